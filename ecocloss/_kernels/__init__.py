@@ -1,0 +1,39 @@
+"""Compiled loops: numbers and class codes in, caller-owned buffers out. This file picks the build."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+try:
+    from . import scalar
+except ImportError as error:
+    raise ImportError(
+        f"the kernels in {os.path.dirname(__file__)} are not compiled. In a checkout, install with "
+        "`pip install -e .`, or work from another folder so that Python finds the installed copy"
+    ) from error
+
+# As in common.pxi and tiles.pxi.
+NO_CLASS, UNDECIDED = -1, -2
+MET_NAN, MET_INFINITY, MET_OUTSIDE_UNIT, MET_NO_ANSWER = 1, 2, 4, 8
+
+BUILDS = scalar.supported_builds()
+_build = os.environ.get("ECOCLOSS_KERNEL", "").lower() or BUILDS[-1]
+if _build not in BUILDS:
+    raise ImportError(f"ECOCLOSS_KERNEL must be one of {BUILDS} on this CPU, got {_build!r}")
+
+if TYPE_CHECKING:
+    from . import baseline as vector
+else:
+    vector = import_module(f"{__name__}.{_build}")
+
+
+def kernel_build() -> str:
+    """Name the compiled build in use: ``"baseline"``, ``"avx2"`` or ``"avx512"``.
+
+    It is the fastest that the CPU can run, unless the environment variable ``ECOCLOSS_KERNEL``
+    named another when the package was imported.
+    """
+    return vector.__name__.rpartition(".")[2]
+
+
+__all__ = ["BUILDS", "kernel_build", "scalar", "vector"]

@@ -1,0 +1,23 @@
+# avx2 and avx512 have the same interface.
+from typing import Any
+
+from numpy.typing import NDArray
+
+_Array = NDArray[Any]
+
+def elementary(x: float) -> tuple[float, float, float]: ...
+def decode(
+    plan: _Array,
+    counts: _Array,
+    choice: tuple[int, int, bool],
+    scores: _Array,
+    neg_loss: _Array | None,
+    chosen: _Array | None,
+) -> int: ...
+def best_class(scores: _Array, chosen: _Array) -> int: ...
+def true_scores(scores: _Array, truth: _Array, out: _Array, margin: bool) -> None: ...
+def normal_joint(X: _Array, parameters: _Array, start: _Array, joint: _Array) -> int: ...
+def kernel_mass(
+    sample: _Array, weight: _Array, kind: int, bandwidth: float, reach: float, x: _Array, nearest: _Array, mass: _Array
+) -> None: ...
+def normalise(joint: _Array, posterior: _Array | None, summary: _Array | None) -> None: ...

@@ -1,0 +1,275 @@
+# Binary scores to negated losses and class numbers, by walking a plan of additions (plan.pxi).
+
+from libc.math cimport INFINITY, M_LN2, NAN, frexp, ldexp
+
+cdef enum:  # numbered as in BINARY_LOSSES and DECODINGS
+    HINGE, EXPONENTIAL, BINODEVIANCE, LOGIT, LINEAR, HAMMING, QUADRATIC
+
+cdef enum:
+    LOSSWEIGHTED, LOSSBASED, ALLWEIN
+
+cdef enum:
+    # Totals are set aside after this many panels. Rounding error grows with the longest chain of
+    # additions, which then stays under 900 (1e-13) up to nine million learners.
+    CARRY_EVERY = 256
+    MAX_STRIPE = 32
+
+
+cdef struct Rule:
+    const int* plan
+    const double* counts  # non-zero entries in each class's row
+    int loss, decoding
+    bint probabilities
+    # Every g is multiplied by scale = 2^shift, about 1 / denominator, which is exact and means that
+    # a total overflows only if the mean does.
+    double shift, scale
+
+
+cdef struct Totals:  # for one tile of rows
+    Tiles sums, carried
+    Tiles absent  # abstaining learners of each class, and then of the whole row; set only if `gaps`
+    bint gaps
+
+
+cdef inline void binary_loss(int loss, const Rule* rule, vec s, vec* plus, vec* minus) noexcept nogil:
+    """The scaled g(u) for the entries +1 and -1."""
+    cdef vec zero = splat(0), half = splat(rule.scale / 2), whole = splat(rule.scale), shared, slope
+    if loss == HINGE:
+        plus[0] = larger(muladd(s, -half, half), zero)
+        minus[0] = larger(muladd(s, half, half), zero)
+    elif loss == LINEAR:
+        plus[0] = muladd(s, -half, half)
+        minus[0] = muladd(s, half, half)
+    elif loss == EXPONENTIAL:
+        exp_both(s, rule.shift - 1, minus, plus)
+    elif loss == HAMMING:
+        shared = splat(0.5 if rule.probabilities else 0)
+        plus[0] = where(below(s, shared), whole, where(below(shared, s), zero, half))
+        minus[0] = whole - plus[0]
+    elif loss == QUADRATIC:  # (1 - u)^2 / 2 without forming u = 2s - 1, which would round a small s away
+        plus[0] = (splat(1) - s) * (splat(1) - s) * (whole + whole)
+        minus[0] = s * s * (whole + whole)
+    else:  # log(1 + exp(-u)) = max(0, -u) + log1p(exp(-|u|)), and minus[0] holds that exp
+        shared = log1p_of(minus[0]) * splat(rule.scale / (2 * M_LN2))
+        slope = splat(rule.scale / (2 * M_LN2) * (2 if loss == BINODEVIANCE else 1))
+        plus[0] = muladd(larger(-s, zero), slope, shared)
+        minus[0] = muladd(larger(s, zero), slope, shared)
+
+
+cdef inline bint apply_loss(int loss, Rule rule, Tiles scores, Tiles slots) noexcept nogil:
+    cdef Py_ssize_t j, v
+    cdef mask missing = no_lanes()
+    cdef vec rate = splat(-2 if loss == BINODEVIANCE else -1)
+    if loss == BINODEVIANCE or loss == LOGIT:  # a loop of its own: short chains overlap better
+        for j in range(scores.count):
+            for v in range(VECTORS):
+                at(slots, 2 * j + 1)[v] = exp_of(rate * magnitude(at(scores, j)[v]))
+    for j in range(scores.count):
+        for v in range(VECTORS // 2):
+            missing = either(missing, either_nan(at(scores, j)[2 * v], at(scores, j)[2 * v + 1]))
+        for v in range(VECTORS):
+            binary_loss(loss, &rule, at(scores, j)[v], at(slots, 2 * j) + v, at(slots, 2 * j + 1) + v)
+    return any_lane(missing)
+
+
+cdef bint fill_slots(const Rule* rule, Tiles scores, Tiles slots) noexcept nogil:
+    """Put each column's two losses in slots 2j and 2j + 1, and say whether any score is NaN."""
+    # A constant first argument makes the compiler write one branch-free loop for each loss.
+    if rule.loss == HINGE:
+        return apply_loss(HINGE, rule[0], scores, slots)
+    if rule.loss == EXPONENTIAL:
+        return apply_loss(EXPONENTIAL, rule[0], scores, slots)
+    if rule.loss == BINODEVIANCE:
+        return apply_loss(BINODEVIANCE, rule[0], scores, slots)
+    if rule.loss == LOGIT:
+        return apply_loss(LOGIT, rule[0], scores, slots)
+    if rule.loss == LINEAR:
+        return apply_loss(LINEAR, rule[0], scores, slots)
+    if rule.loss == HAMMING:
+        return apply_loss(HAMMING, rule[0], scores, slots)
+    return apply_loss(QUADRATIC, rule[0], scores, slots)
+
+
+cdef const int* add_up(const int* plan, Tiles slots, Tiles sums) noexcept nogil:
+    """Run one panel of the plan, and return where the next begins."""
+    cdef Py_ssize_t i, v, pairs = plan[0], classes = plan[1]
+    cdef const int* end
+    cdef vec total[VECTORS]
+    cdef vec* target
+    plan += 2
+    for i in range(pairs):
+        for v in range(VECTORS):
+            total[v] = at(slots, plan[0])[v] + at(slots, plan[1])[v]
+        for v in range(VECTORS):
+            at(slots, 2 * PANEL + i)[v] = total[v]
+        plan += 2
+    for i in range(classes):
+        target = at(sums, plan[0])
+        end = plan + 2 + plan[1]
+        for v in range(VECTORS):
+            total[v] = at(slots, plan[2])[v]
+        plan += 3
+        while plan != end:
+            for v in range(VECTORS):
+                total[v] = total[v] + at(slots, plan[0])[v]
+            plan += 1
+        for v in range(VECTORS):
+            target[v] = target[v] + total[v]
+    return plan
+
+
+cdef const int* add_up_with_gaps(const int* plan, Tiles scores, Tiles slots, Totals* totals) noexcept nogil:
+    """Add 0 for each NaN score; then run the same plan on flags, to count what each class lost."""
+    cdef Py_ssize_t j, v
+    cdef vec flag
+    cdef vec* in_row = at(totals.absent, totals.sums.count)
+    if not totals.gaps:
+        totals.gaps = True
+        fill(totals.absent, 0)
+    for j in range(2 * scores.count):
+        for v in range(VECTORS):
+            at(slots, j)[v] = where(is_nan(at(scores, j >> 1)[v]), splat(0), at(slots, j)[v])
+    add_up(plan, slots, totals.sums)
+    for j in range(scores.count):
+        for v in range(VECTORS):
+            flag = where(is_nan(at(scores, j)[v]), splat(1), splat(0))
+            at(slots, 2 * j)[v] = flag
+            at(slots, 2 * j + 1)[v] = flag
+            in_row[v] = in_row[v] + flag
+    return add_up(plan, slots, totals.absent)
+
+
+cdef void pour(Tiles source, Tiles target) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(source.count * VECTORS):
+        target.data[i] = target.data[i] + source.data[i]
+    fill(source, 0)
+
+
+cdef inline void finish(Rule rule, Totals totals, double learners, vec* winner, bint gaps) noexcept nogil:
+    """Turn the sums into negated losses, in place, and find the first largest of each row."""
+    cdef Py_ssize_t k, v
+    cdef vec best[VECTORS]
+    cdef vec index[VECTORS]
+    cdef mask clash[VECTORS]
+    cdef vec value, used, width
+    cdef vec zero_entry = splat(-rule.scale / 2 if rule.decoding == ALLWEIN else 0)
+    for v in range(VECTORS):
+        best[v] = splat(-INFINITY)
+        index[v] = splat(NO_CLASS if gaps else UNDECIDED)
+        clash[v] = no_lanes()
+    for k in range(totals.sums.count):
+        for v in range(VECTORS):
+            used = splat(rule.counts[k])
+            width = splat(learners)
+            if gaps:
+                used = used - at(totals.absent, k)[v]
+                width = width - at(totals.absent, totals.sums.count)[v]
+            value = muladd(width - used, zero_entry, splat(0)) - at(totals.sums, k)[v]
+            clash[v] = either(clash[v], is_nan(value))  # inf - inf
+            # A true division, so that equal fractions tie exactly.
+            value = value / ((used if rule.decoding == LOSSWEIGHTED else width) * splat(rule.scale))
+            if gaps:
+                value = where(equal(used, splat(0)), splat(NAN), value)
+                index[v] = where(equal(best[v], value), where(below(index[v], splat(0)), splat(UNDECIDED),
+                                                              index[v]), index[v])
+            index[v] = where(below(best[v], value), splat(k), index[v])
+            best[v] = larger(value, best[v])
+            at(totals.sums, k)[v] = value
+    for v in range(VECTORS):
+        winner[v] = where(clash[v], splat(UNDECIDED), index[v])
+
+
+cdef int add_stripe(
+    const Rule* rule, const Matrix* source, Py_ssize_t row, Totals* totals, Py_ssize_t height,
+    Tiles panel, Tiles slots, int met,
+) noexcept nogil:
+    """Sum the losses of `height` tiles of rows, one panel of columns after another."""
+    cdef Py_ssize_t p, column, t, ahead
+    cdef const int* plan = rule.plan
+    cdef const int* following = NULL
+    cdef bint long_sum = source.columns > CARRY_EVERY * PANEL
+    cdef Tiles scores
+    for t in range(height):
+        totals[t].gaps = False
+        fill(totals[t].sums, 0)
+        if long_sum:
+            fill(totals[t].carried, 0)
+    for p in range(pieces(source.columns, PANEL)):
+        column = p * PANEL
+        scores = part(panel, 0, min(PANEL, source.columns - column))
+        for t in range(height):
+            if height == 1 or source.columns <= PANEL:
+                ahead = next_panel(source, column)
+            elif t + 1 < height:
+                ahead = TILE * source.down
+            else:
+                ahead = next_panel(source, column)
+                if column + PANEL < source.columns:
+                    ahead -= t * TILE * source.down
+            gather(source, row + t * TILE, column, scores, ahead)
+            if not met & MET_OUTSIDE_UNIT:
+                met |= check_unit(scores)
+            if fill_slots(rule, scores, slots):
+                following = add_up_with_gaps(plan, scores, slots, &totals[t])
+            else:
+                following = add_up(plan, slots, totals[t].sums)
+            if long_sum and (p + 1) % CARRY_EVERY == 0:
+                pour(totals[t].sums, totals[t].carried)
+        plan = following
+    if long_sum:
+        for t in range(height):
+            pour(totals[t].carried, totals[t].sums)
+    return met
+
+
+def decode(
+    const int[::1] plan not None, const double[::1] counts not None, tuple choice not None,
+    scores not None, neg_loss, Py_ssize_t[::1] chosen,
+):
+    """Fill `neg_loss` (n, K) and `chosen` (n,), either of which may be None. Returns MET_ bits.
+
+    `choice` is the binary loss, the decoding, and whether the scores are probabilities.
+    """
+    cdef int loss, decoding
+    cdef bint probabilities
+    loss, decoding, probabilities = choice
+    cdef Matrix source = view(scores), target = view(neg_loss)
+    cdef Py_ssize_t classes = counts.shape[0], row, t, k, height, stripe = 1
+    cdef bint choose = chosen is not None
+    cdef Totals totals[MAX_STRIPE]
+    cdef vec winner[VECTORS]
+    cdef int met = 0, exponent
+    cdef double widest = 0 if decoding == LOSSWEIGHTED else source.columns
+    for k in range(classes):
+        widest = max(widest, counts[k])
+    frexp(widest, &exponent)
+    cdef Rule rule = Rule(&plan[1], &counts[0], loss, decoding, probabilities, -exponent, ldexp(1, -exponent))
+
+    # Column-major scores are read in long runs down each column, while their sums fit the L2 cache.
+    if abs(source.down) < abs(source.across) and source.columns > PANEL:
+        stripe = max(1, min(MAX_STRIPE, 2048 // classes, source.rows // TILE))
+    cdef Scratch scratch = Scratch(PANEL + plan[0] + stripe * (3 * classes + 1))
+    cdef Tiles panel = scratch.take(PANEL), slots = scratch.take(plan[0])
+    for t in range(stripe):
+        totals[t].sums = scratch.take(classes)
+    for t in range(stripe):
+        totals[t].absent = scratch.take(classes + 1)
+        totals[t].carried = scratch.take(classes)
+
+    with nogil:
+        row = 0
+        while row < source.rows:
+            height = min(stripe, pieces(source.rows - row, TILE))
+            met = add_stripe(&rule, &source, row, totals, height, panel, slots, met)
+            for t in range(height):
+                if totals[t].gaps:
+                    finish(rule, totals[t], source.columns, winner, True)
+                else:
+                    finish(rule, totals[t], source.columns, winner, False)
+                if target.rows:
+                    scatter(&target, row, totals[t].sums)
+                if choose:
+                    met |= write_classes(&chosen[row], source.rows - row, winner)
+                row += TILE
+    return met

@@ -1,0 +1,158 @@
+# Log densities, and the step from them to posteriors.
+
+from libc.math cimport INFINITY, sqrt
+
+cdef enum:  # numbered as in KERNELS
+    NORMAL, BOX, TRIANGLE, EPANECHNIKOV
+
+
+cdef inline void subtract_normal(
+    Tiles x, const double* mean, const double* slope, const double* constant, vec* joint, bint gaps
+) noexcept nogil:
+    cdef Py_ssize_t j, v
+    cdef vec total[VECTORS]
+    cdef vec z, term
+    for v in range(VECTORS):
+        total[v] = splat(0)
+    for j in range(x.count):
+        for v in range(VECTORS):
+            z = (at(x, j)[v] - splat(mean[j])) * splat(slope[j])  # centred first: no digits are lost
+            term = muladd(z, z, splat(constant[j]))
+            total[v] = total[v] + (where(is_nan(at(x, j)[v]), splat(0), term) if gaps else term)
+    for v in range(VECTORS):
+        joint[v] = joint[v] - total[v]
+
+
+cdef inline int check_finite(Tiles tiles) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef mask missing = no_lanes(), infinite = no_lanes()
+    for i in range(tiles.count * VECTORS):
+        missing = either(missing, is_nan(tiles.data[i]))
+        infinite = either(infinite, equal(magnitude(tiles.data[i]), splat(INFINITY)))
+    return (MET_NAN if any_lane(missing) else 0) | (MET_INFINITY if any_lane(infinite) else 0)
+
+
+def normal_joint(
+    X not None, const double[:, :, ::1] parameters not None, const double[::1] start not None, joint not None
+):
+    """joint[i, k] = start[k] - sum_j ((x_ij - mean) * slope)^2 + constant, over the cells present.
+
+    `parameters` is (3, K, p): mean, slope, constant. Returns MET_ bits.
+    """
+    cdef Matrix source = view(X), target = view(joint)
+    cdef Scratch scratch = Scratch(PANEL + target.columns)
+    cdef Tiles panel = scratch.take(PANEL), sums = scratch.take(target.columns), x
+    cdef Py_ssize_t t, p, j, k
+    cdef int met = 0, found
+    with nogil:
+        for t in range(pieces(source.rows, TILE)):
+            for k in range(sums.count):
+                fill(part(sums, k, 1), start[k])
+            for p in range(pieces(source.columns, PANEL)):
+                j = p * PANEL
+                x = part(panel, 0, min(PANEL, source.columns - j))
+                gather(&source, t * TILE, j, x, next_panel(&source, j))
+                found = check_finite(x)
+                met |= found
+                for k in range(sums.count):
+                    if found:
+                        subtract_normal(x, &parameters[0, k, j], &parameters[1, k, j], &parameters[2, k, j],
+                                        at(sums, k), True)
+                    else:
+                        subtract_normal(x, &parameters[0, k, j], &parameters[1, k, j], &parameters[2, k, j],
+                                        at(sums, k), False)
+            scatter(&target, t * TILE, sums)
+    return met
+
+
+cdef inline vec bounded(vec z) noexcept nogil:
+    """Keep a distance finite, and its square too."""
+    return smaller(splat(1e150), larger(splat(-1e150), z))
+
+
+cdef inline vec kernel_term(int kind, vec x, vec nearest, vec point, vec slope) noexcept nogil:
+    """The kernel at unit variance, without its constant factor; the normal one relative to `nearest`."""
+    cdef vec z, gap
+    if kind == NORMAL:  # z^2 less the nearest point's, as a product, which is exact enough however far x is
+        z = bounded((x - nearest) * slope)
+        gap = bounded((nearest - point) * slope)
+        return exp_of(smaller(splat(0), gap * muladd(gap, splat(-0.5), -z)))
+    z = magnitude(x - point) * slope
+    if kind == BOX:
+        return where(below(splat(sqrt(3)), z), splat(0), splat(1))
+    if kind == TRIANGLE:
+        return larger(splat(1) - z * splat(1 / sqrt(6)), splat(0))
+    return larger(splat(1) - z * z * splat(0.2), splat(0))
+
+
+def kernel_mass(
+    const double[::1] sample not None, const double[::1] weight not None, int kind, double bandwidth,
+    double reach, const double[::1] x not None, double[::1] nearest not None, double[::1] mass not None,
+):
+    """For each x, the nearest sample point and the weighted sum of `kernel_term`.
+
+    `sample` and `x` are ascending, so a tile of x shares one window of the sample: the points
+    within `reach` of it or of its nearest points.
+    """
+    cdef Py_ssize_t t, i, v, rows, row, near = 0, low = 0, high = 0, size = sample.shape[0]
+    cdef vec here[VECTORS]
+    cdef vec centre[VECTORS]
+    cdef vec total[VECTORS]
+    cdef vec slope = splat(1 / bandwidth)
+    with nogil:
+        for t in range(pieces(x.shape[0], TILE)):
+            rows = min(TILE, x.shape[0] - t * TILE)
+            for i in range(TILE):
+                row = t * TILE + min(i, rows - 1)
+                while near + 1 < size and (sample[near + 1] <= x[row]
+                                           or sample[near + 1] - x[row] < x[row] - sample[near]):
+                    near += 1
+                nearest[row] = sample[near]
+                (<double*>here)[i], (<double*>centre)[i] = x[row], sample[near]
+            while sample[low] < min(x[t * TILE], nearest[t * TILE]) - reach:
+                low += 1
+            while high < size and sample[high] <= max(x[row], nearest[row]) + reach:
+                high += 1
+            for v in range(VECTORS):
+                total[v] = splat(0)
+            for i in range(low, high):
+                for v in range(VECTORS):
+                    total[v] = muladd(kernel_term(kind, here[v], centre[v], splat(sample[i]), slope),
+                                      splat(weight[i]), total[v])
+            for i in range(rows):
+                mass[t * TILE + i] = (<double*>total)[i]
+
+
+def normalise(joint not None, posterior, summary):
+    """Turn log weights into `posterior` (n, K) and `summary` (n, 2); either may be None.
+
+    The summary is each row's largest entry, and the sum of exp(entry - largest) over the other entries.
+    Every row needs a finite entry.
+    """
+    cdef Matrix source = view(joint), target = view(posterior), brief = view(summary)
+    cdef Scratch scratch = Scratch(source.columns + 2)
+    cdef Tiles x = scratch.take(source.columns), both = scratch.take(2)
+    cdef Py_ssize_t t, k, v
+    cdef vec top, rest, ties, value, share
+    cdef mask lower
+    with nogil:
+        for t in range(pieces(source.rows, TILE)):
+            gather(&source, t * TILE, 0, x, TILE * source.down)
+            for v in range(VECTORS):
+                top, rest, ties = splat(-INFINITY), splat(0), splat(-1)
+                for k in range(x.count):
+                    top = larger(at(x, k)[v], top)
+                for k in range(x.count):
+                    lower = below(at(x, k)[v], top)
+                    value = exp_of(at(x, k)[v] - top)
+                    rest = rest + where(lower, value, splat(0))
+                    ties = ties + where(lower, splat(0), splat(1))
+                    at(x, k)[v] = value
+                at(both, 0)[v], at(both, 1)[v] = top, rest + ties
+                share = splat(1) / (splat(1) + at(both, 1)[v])
+                for k in range(x.count):
+                    at(x, k)[v] = at(x, k)[v] * share
+            if target.rows:
+                scatter(&target, t * TILE, x)
+            if brief.rows:
+                scatter(&brief, t * TILE, both)
