@@ -1,0 +1,1 @@
+"""The pure functions: arrays in, arrays out."""

@@ -1,0 +1,180 @@
+"""Coding matrices: the seven designs, and the rules that any matrix must meet."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._inputs.arrays import floats, is_masked, real_array, require
+from .._inputs.checks import generator, integer, option
+
+Coding = NDArray[np.int8]
+MAX_ENTRIES = 1 << 30
+
+
+def _one_vs_one(K: int, B: int) -> Coding:
+    coding = np.zeros((K, B), np.int8)
+    earlier, later = np.triu_indices(K, 1)
+    coding[earlier, np.arange(B)] = 1
+    coding[later, np.arange(B)] = -1
+    return coding
+
+
+def _one_vs_all(K: int, B: int) -> Coding:
+    coding = np.full((K, B), -1, np.int8)
+    np.fill_diagonal(coding, 1)
+    return coding
+
+
+def _ordinal(K: int, B: int) -> Coding:
+    coding = np.tri(K, B, -1, dtype=np.int8)
+    coding *= 2
+    coding -= 1
+    return coding
+
+
+def _binary_complete(K: int, B: int) -> Coding:
+    coding = np.ones((K, B), np.int8)
+    for k in range(1, K):
+        coding[k] = np.tile(np.repeat(np.array([1, -1], np.int8), 2 ** (K - 1 - k)), 2 ** (k - 1))[1:]
+    return coding
+
+
+def _ternary_complete(K: int, B: int) -> Coding:
+    coding = np.zeros((K, B), np.int8)
+    signs = np.array([-1, 0, 1], np.int8)
+    start = 0
+    for last in range(1, K):
+        earlier = np.array([np.tile(np.repeat(signs, 3**k), 3 ** (last - 1 - k)) for k in range(last)])
+        earlier = earlier[:, earlier.min(axis=0) < 0]
+        columns = slice(start, start + earlier.shape[1])
+        coding[:last, columns], coding[last, columns] = earlier, 1
+        start = columns.stop
+    return coding
+
+
+def _random_columns(K: int, B: int, entries: Sequence[int], rng: "np.random.Generator") -> Coding:
+    """B two-sided columns, none equal or opposite to another."""
+    columns: dict[bytes, Coding] = {}
+    while len(columns) < B:
+        drawn = np.array(entries, np.int8)[rng.integers(len(entries), size=(B, K), dtype=np.int8)]
+        drawn = drawn[(drawn.max(axis=1) > 0) & (drawn.min(axis=1) < 0)]
+        leading = drawn[np.arange(len(drawn)), (drawn != 0).argmax(axis=1)]
+        columns.update(zip(map(bytes, drawn * leading[:, None]), drawn))
+    return np.array(list(columns.values())[:B]).T.copy()
+
+
+def _least_distance(coding: Coding, to_beat: float) -> float:
+    """The fewest columns in which two rows have opposite signs. Stops once it cannot exceed `to_beat`."""
+    plus, minus = (coding > 0).astype(np.float32), (coding < 0).astype(np.float32)
+    left, right = np.hstack([plus, minus]), np.hstack([minus, plus])
+    least = math.inf
+    for start in range(0, len(coding), 128):
+        distance = left[start : start + 128] @ right[start:].T
+        np.fill_diagonal(distance, np.inf)
+        least = min(least, distance.min())
+        if least <= to_beat:
+            break
+    return least
+
+
+def _best_random(K: int, B: int, entries: Sequence[int], rng: "np.random.Generator") -> Coding:
+    draws = min(max(int(1e10 / (K * K * B)), 2), 1000)  # about the same work at any large K
+    best, distance = None, 0.0
+    while best is None or draws > 0:
+        coding = _random_columns(K, B, entries, rng)
+        if (least := _least_distance(coding, distance)) > distance:
+            best, distance = coding, least
+        draws -= 1
+    return best
+
+
+# Exponents are capped far above the size limit, so that a huge K is refused without huge integers.
+_WIDTHS: dict[str, Callable[[int], int]] = {
+    "onevsone": lambda K: K * (K - 1) // 2,
+    "onevsall": lambda K: K,
+    "ordinal": lambda K: K - 1,
+    "binarycomplete": lambda K: 2 ** (min(K, 64) - 1) - 1,
+    "ternarycomplete": lambda K: (3 ** min(K, 64) - 2 ** (min(K, 64) + 1) + 1) // 2,
+    "denserandom": lambda K: min(math.ceil(10 * math.log2(K)), _WIDTHS["binarycomplete"](K)),
+    "sparserandom": lambda K: min(math.ceil(15 * math.log2(K)), _WIDTHS["ternarycomplete"](K)),
+}
+_FIXED = {
+    "onevsone": _one_vs_one,
+    "onevsall": _one_vs_all,
+    "ordinal": _ordinal,
+    "binarycomplete": _binary_complete,
+    "ternarycomplete": _ternary_complete,
+}
+_RANDOM = {"denserandom": (-1, 1), "sparserandom": (-1, 0, 0, 1)}
+DESIGNS = tuple(_WIDTHS)
+
+
+def coding_matrix(n_classes: int, design: str = "onevsone", *, rng: Any = None) -> Coding:
+    """Make a coding matrix, with MATLAB's column order and signs.
+
+    Parameters
+    ----------
+    n_classes : int
+        K, at least 2. Every design gives ``[[-1], [1]]`` for two classes.
+    design : str
+        ``"onevsone"``, ``"onevsall"``, ``"ordinal"``, ``"binarycomplete"``, ``"ternarycomplete"``,
+        ``"denserandom"`` or ``"sparserandom"``.
+    rng : seed, Generator or RandomState, optional
+        For the random designs, which keep the draw whose closest two rows are furthest apart.
+
+    Returns
+    -------
+    (K, B) int8 array
+        +1 or -1 for the side that class k takes in learner j, and 0 where it takes no part.
+
+    Examples
+    --------
+    >>> coding_matrix(3).tolist()
+    [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
+    """
+    K = integer(n_classes, "n_classes")
+    design = option(design, "design", DESIGNS)
+    if K < 2:
+        raise ValueError(f"n_classes must be at least 2, got {K}")
+    if K == 2:
+        return np.array([[-1], [1]], np.int8)
+    B = _WIDTHS[design](K)
+    if K * B > MAX_ENTRIES:
+        raise ValueError(f"design {design!r} for n_classes={K} would have more than 2^30 entries; use a shorter one")
+    return _FIXED[design](K, B) if design in _FIXED else _best_random(K, B, _RANDOM[design], generator(rng))
+
+
+def as_coding(coding: Any, labels: Sequence[Any] | None = None) -> Coding:
+    """A checked, read-only, C-ordered int8 copy. Messages name rows by `labels`, where there are any."""
+    if isinstance(coding, str):
+        raise TypeError(f"coding must be a matrix, got {coding!r}; make one with coding_matrix(K, {coding!r})")
+    given = real_array(coding, "coding")
+    if given.ndim != 2 or given.shape[0] < 2 or given.shape[1] < 1:
+        raise ValueError(f"coding must have shape (K, B), with K >= 2 classes and B >= 1; got {given.shape}")
+    if given.size > MAX_ENTRIES:
+        raise ValueError(f"coding must have at most 2^30 entries, got shape {given.shape}")
+    if labels is not None and len(labels) != len(given):
+        hint = "; its transpose would fit" if len(labels) == given.shape[1] else ""
+        raise ValueError(f"coding must have a row for each of {len(labels)} classes, got shape {given.shape}{hint}")
+    if given.dtype == object or is_masked(given):
+        given = floats(given, "coding")
+    lowest = given.min()
+    if given.dtype.kind not in "iub" or lowest < -1 or given.max() > 1:
+        require((given == 0) | (given == 1) | (given == -1), given, "coding", "-1, 0 or +1")
+    if lowest >= 0:
+        raise ValueError("coding has no -1. Here 0 means 'not trained on'; for a 0/1 code book M, pass 2 * M - 1")
+    matrix = given.astype(np.int8, order="C")
+    matrix.flags.writeable = False
+
+    words = {bytes(matrix.shape[1]): -1}
+    for k, row in enumerate(matrix):
+        if (twin := words.setdefault(row.tobytes(), k)) != k:
+            rows = [k] if twin < 0 else [twin, k]
+            named = "" if labels is None else f" (class {' and class '.join(repr(labels[i]) for i in rows)})"
+            if twin < 0:
+                raise ValueError(f"coding row {k}{named} is all zero, so no learner knows that class")
+            raise ValueError(f"coding rows {twin} and {k}{named} are equal, so no learner tells them apart")
+    return matrix

@@ -1,0 +1,1 @@
+"""Turning what callers pass into checked arrays, labels and options."""

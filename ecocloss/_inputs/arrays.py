@@ -1,0 +1,110 @@
+"""The dtype policy: what counts as real numbers, what counts as missing, and what the kernels can read."""
+
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .checks import is_a
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+Array = NDArray[Any]
+
+NUMBER_TYPES = (Real, Decimal, np.bool_)
+_KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, NaT, pandas' NA, a masked cell, or empty text."""
+    if isinstance(value, str | bytes):
+        return not value
+    if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return True
+    return isinstance(value, NUMBER_TYPES) and bool(value != value)
+
+
+def is_masked(array: Any) -> bool:
+    return is_a(array, "numpy.ma", "MaskedArray")
+
+
+def is_sparse(value: object) -> bool:
+    return is_a(value, "scipy.sparse", "sparray", "spmatrix")
+
+
+def as_array(value: Any, name: str) -> Array:
+    """A plain or masked array, without a copy where the value allows it."""
+    if type(value) is np.ndarray:
+        return value
+    if is_masked(value):
+        return np.ma.MaskedArray(np.asarray(value.data), value.mask)
+    if is_sparse(value):
+        raise TypeError(f"{name} must be dense, got a sparse matrix; pass {name}.toarray()")
+    if is_a(value, "torch", "Tensor"):
+        value = value.detach()
+        if value.is_floating_point() and value.element_size() < 4:  # NumPy has no bfloat16
+            value = value.float()
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array: {error}") from None
+    if isinstance(value, list | tuple) and array.dtype.kind in "US":
+        return np.array(value, dtype=object)  # NumPy would spell the numbers and NaN among text as text
+    return array
+
+
+def real_array(value: Any, name: str) -> Array:
+    """Like `as_array`, for numbers. The cells of an object array are checked later, by `floats`."""
+    array = as_array(value, name)
+    if array.dtype.kind not in "fiubO" and not np.can_cast(array.dtype, np.float64):
+        kind = {"c": "complex numbers", "U": "text", "S": "text", "T": "text"}.get(array.dtype.kind, "values")
+        raise TypeError(f"{name} must hold real numbers, got {kind} of dtype {array.dtype}")
+    return array
+
+
+def is_kernel_ready(array: Array) -> bool:
+    return type(array) is np.ndarray and array.dtype in _KERNEL_TYPES and array.flags.aligned
+
+
+def floats(block: Array, name: str) -> Array:
+    """The block itself if the kernels can read it, else a float64 copy with NaN for missing cells."""
+    if is_kernel_ready(block):
+        return block
+    if is_masked(block):
+        blank = None if block.dtype == object else np.nan
+        return floats(np.where(np.ma.getmaskarray(block), blank, np.ma.getdata(block)), name)  # type: ignore[arg-type]
+    if block.dtype == object and not all(issubclass(t, NUMBER_TYPES) for t in set(map(type, block.flat))):
+        cells = [np.nan if is_missing(cell) else cell for cell in block.flat]
+        for cell in cells:
+            if not isinstance(cell, NUMBER_TYPES):
+                raise TypeError(f"{name} must hold real numbers, got {cell!r}")
+        block = np.array(cells, dtype=object).reshape(block.shape)
+    try:
+        with np.errstate(all="ignore"):
+            return block.astype(np.float64)
+    except OverflowError:
+        raise ValueError(f"{name} holds an integer too large for float64") from None
+
+
+def parameter(value: Any, name: str, *, finite: bool = True) -> Floats:
+    """A private, read-only, C-ordered float64 copy of a small argument."""
+    array = np.array(floats(real_array(value, name), name), dtype=np.float64, order="C")
+    if finite:
+        require(np.isfinite(array), array, name, "finite")
+    array.flags.writeable = False
+    return array
+
+
+def require(valid: Any, array: Array, name: str, expected: str) -> None:
+    """Name the first entry of `array` that is not `valid`."""
+    if not valid.all():
+        index = np.unravel_index(np.argmin(valid), array.shape)
+        place = f" at {name}[{', '.join(map(str, index))}]" if index else ""
+        raise ValueError(f"{name} must be {expected}, got {array[index]}{place}")
+
+
+def first_cell(mask: Array) -> tuple[int, int]:
+    """Row and column of the first true cell of a 2-D mask."""
+    return divmod(int(mask.argmax()), mask.shape[1])

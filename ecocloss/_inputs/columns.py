@@ -1,0 +1,175 @@
+"""One column of labels, weights or predictors, from any library, read a slice of rows at a time."""
+
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._kernels import scalar
+from .arrays import Array, Codes, as_array, floats, is_masked, is_missing, real_array
+from .checks import is_a, listing
+
+_SCAN_ROWS = 1 << 16
+
+
+class Column:
+    """A column held in a NumPy array. Subclasses read other libraries' columns in their own storage."""
+
+    def __init__(self, values: Any, name: str) -> None:
+        self.values = values
+        self.name = name  # for messages
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def order(self) -> list[Any] | None:
+        """The categories, if the column's type gives them an order."""
+        return None
+
+    @cached_property
+    def categorical(self) -> bool:
+        """Whether the values are text, booleans or categories, and not numbers."""
+        if self.values.dtype != object:
+            return self.values.dtype.kind in "bUST"
+        examples = {type(cell): cell for cell in np.ma.compressed(self.values) if not is_missing(cell)}.values()
+        numbers = [cell for cell in examples if not isinstance(cell, str | bytes | bool | np.bool_)]
+        if 0 < len(numbers) < len(examples):
+            raise TypeError(
+                f"{self.name} mixes kinds of value, such as {listing(examples)}; make it all numbers "
+                "(with None for missing) or all text"
+            )
+        return len(numbers) < len(examples)
+
+    def numbers(self, rows: slice) -> Array:
+        """The rows as floats, NaN where missing."""
+        return floats(real_array(self.values[rows], self.name), self.name)
+
+    def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+        block = self.values[rows]
+        if block.dtype.kind in "cmMV":
+            raise TypeError(f"{self.name} must hold text, real numbers or booleans, got dtype {block.dtype}")
+        if is_masked(block):
+            block = np.where(np.ma.getmaskarray(block), None, block.data.astype(object))
+        elif block.dtype.kind == "T" or not block.dtype.isnative:
+            block = block.astype(object)
+        codes, first = scalar.factorize(block)
+        return codes, block[first].tolist()
+
+    def factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+        """Codes and Python values such that row i holds ``values[codes[i]]``. Values may repeat."""
+        codes, values = self._factorize(rows)
+        if not set(map(type, values)) <= {str, int, float, bool, bytes, type(None)}:
+            values = [value.item() if isinstance(value, np.generic) else value for value in values]
+            for value in values:
+                if (type(value).__hash__ is None or isinstance(value, complex)) and not is_missing(value):
+                    raise TypeError(f"{self.name} must hold text, real numbers or booleans, got {value!r}")
+        return codes, values
+
+    def distinct(self, enough: int | None = None) -> list[Any]:
+        """The values present, in order of appearance. Reading stops once `enough` are known."""
+        found: dict[Any, None] = {}
+        start, step = 0, 1 << 10
+        while start < len(self) and (enough is None or len(found) < enough):
+            values = dict.fromkeys(self.factorize(slice(start, start + step))[1])
+            found.update((value, None) for value in values if not is_missing(value))
+            start, step = start + step, min(4 * step, _SCAN_ROWS)
+        return list(found)
+
+
+class _PandasColumn(Column):
+    """An extension array: categorical, string, nullable or Arrow-backed."""
+
+    @property
+    def order(self) -> list[Any] | None:
+        return self.values.categories.tolist() if self.values.dtype == "category" else None
+
+    @cached_property
+    def categorical(self) -> bool:
+        return self.values.dtype.kind not in "iufcmM" and not issubclass(self.values.dtype.type, Decimal)
+
+    def numbers(self, rows: slice) -> Array:
+        if self.values.dtype.kind in "iufb":
+            return self.values[rows].to_numpy(np.float64, na_value=np.nan)
+        return floats(np.asarray(self.values[rows], dtype=object), self.name)
+
+    def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+        codes, values = self.values[rows].factorize(use_na_sentinel=False)
+        return codes, values.tolist()
+
+
+class _PolarsColumn(Column):
+    @property
+    def order(self) -> list[Any] | None:
+        return self.values.dtype.categories.to_list() if is_a(self.values.dtype, "polars", "Enum") else None
+
+    @cached_property
+    def categorical(self) -> bool:
+        return is_a(self.values.dtype, "polars", "String", "Binary", "Boolean", "Categorical", "Enum")
+
+    def numbers(self, rows: slice) -> Array:
+        return floats(real_array(self.values[rows].to_numpy(), self.name), self.name)
+
+    def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+        block = self.values[rows]
+        ranks = block.rank("dense").fill_null(0).to_numpy() if block.count() else np.zeros(len(block))
+        codes, first = scalar.factorize(ranks)
+        return codes, block.gather(first).to_list()
+
+
+class _ArrowColumn(Column):
+    @property
+    def order(self) -> list[Any] | None:
+        if getattr(self.values.type, "ordered", False):
+            return self._block(slice(None)).dictionary.to_pylist()
+        return None
+
+    @cached_property
+    def categorical(self) -> bool:
+        return str(self.values.type).removeprefix("large_").startswith(("string", "binary", "bool", "dictionary"))
+
+    def _block(self, rows: slice) -> Any:
+        block = self.values[rows]
+        return block.combine_chunks() if hasattr(block, "chunks") else block
+
+    def numbers(self, rows: slice) -> Array:
+        return floats(real_array(self._block(rows).to_numpy(zero_copy_only=False), self.name), self.name)
+
+    def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+        block = self._block(rows)
+        codes, first = scalar.factorize(block.dictionary_encode().indices.cast("int64").fill_null(-1).to_numpy())
+        return codes, [block[row].as_py() for row in first.tolist()]
+
+
+def as_column(values: Any, name: str) -> Column:
+    """Wrap a list, an (n,) or (n, 1) array, a series or a one-column frame."""
+    if type(values) is not np.ndarray:
+        if isinstance(values, Column):
+            return values
+        if is_a(values, "pandas", "DataFrame") and values.shape[1] == 1:
+            values = values.iloc[:, 0]
+        elif is_a(values, "polars", "DataFrame") and values.width == 1:
+            values = values.to_series()
+        if is_a(values, "pandas", "Series", "Index"):
+            values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+        if is_a(values, "pandas.api.extensions", "ExtensionArray"):
+            return _PandasColumn(values, name)
+        if is_a(values, "polars", "Series"):
+            return _PolarsColumn(values, name)
+        if is_a(values, "pyarrow", "Array", "ChunkedArray"):
+            return _ArrowColumn(values, name)
+    array = as_array(values, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        got = f"shape {array.shape}" if array.ndim else repr(values)
+        raise ValueError(f"{name} must have one value a row, with shape (n,) or (n, 1); got {got}")
+    return Column(array, name)
+
+
+def column_of_length(values: Any, name: str, n_rows: int, rows_of: str) -> Column:
+    column = as_column(values, name)
+    if len(column) != n_rows:
+        raise ValueError(f"{name} has {len(column)} rows but {rows_of} has {n_rows}")
+    return column

@@ -1,0 +1,147 @@
+"""Labels to class numbers."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from .._kernels import NO_CLASS
+from .arrays import Array, Codes, is_missing
+from .checks import RowError, listing
+from .columns import Column, as_column
+
+UNKNOWN = -2
+
+
+def label_array(labels: Sequence[Any], like: Column | None = None) -> Array:
+    """A read-only array of the labels, with the dtype they came in or else the natural one."""
+    if like is not None and isinstance(like.values, np.ndarray) and like.values.dtype.kind in "iufb":
+        array = np.array(labels, dtype=like.values.dtype.newbyteorder("="))
+    elif set(map(type, labels)) in ({str}, {bytes}, {int}, {float}, {bool}):
+        array = np.array(labels)
+    else:
+        array = np.fromiter(labels, dtype=object)
+    array.flags.writeable = False
+    return array
+
+
+def look_up(column: Column, rows: slice, index: dict[Any, int]) -> Codes:
+    """Each row's number in `index`: NO_CLASS for a missing value, UNKNOWN for one that is not there."""
+    codes, values = column.factorize(rows)
+    numbers = list(map(index.get, values, repeat(UNKNOWN)))
+    if UNKNOWN in numbers:
+        numbers = [NO_CLASS if k == UNKNOWN and is_missing(value) else k for k, value in zip(numbers, values)]
+    return np.array(numbers, dtype=np.intp).take(codes, out=codes if codes.flags.writeable else None, mode="clip")
+
+
+def in_order(labels: Iterable[Any], order: list[Any] | None, name: str) -> list[Any]:
+    """The labels in their categorical's `order`, or else sorted."""
+    labels = set(labels)
+    if order is not None:
+        return [label for label in order if label in labels]
+    try:
+        return sorted(labels)
+    except TypeError:
+        examples = {type(label): label for label in labels}.values()
+        raise TypeError(
+            f"{name} mixes kinds of label that cannot be sorted, such as {listing(examples)}; "
+            "use one kind, or give their order with classes="
+        ) from None
+
+
+class Classes:
+    """The labels of the K classes, in order."""
+
+    def __init__(self, classes: Any, n_classes: int | None = None, *, inferred: bool = False) -> None:
+        if isinstance(classes, set | frozenset):
+            raise TypeError("classes must be in order, got a set")
+        column = as_column(classes, "classes")
+        codes, values = column.factorize(slice(None))
+        labels = [values[code] for code in codes.tolist()]
+        if any(map(is_missing, labels)):
+            raise ValueError(f"classes must not hold a missing label, got {listing(labels)}")
+        self.index = {label: k for k, label in enumerate(labels)}
+        if len(self.index) < len(labels):
+            raise ValueError(f"classes must be distinct, got {Counter(labels).most_common(1)[0][0]!r} twice")
+        if n_classes is not None and len(labels) != n_classes:
+            raise ValueError(f"classes must list {n_classes} labels, got {len(labels)}: {listing(labels)}")
+        if len(labels) < 2:
+            raise ValueError(f"classes must list at least two labels, got {listing(labels)}")
+        self.labels = label_array(labels, column)
+        self.inferred = inferred
+
+    @classmethod
+    def infer(cls, found: Iterable[Any], order: list[Any] | None, n_classes: int, name: str) -> "Classes":
+        """The classes of K score columns, when the labels alone settle them."""
+        labels = in_order(found, None, name)
+        if len(labels) != n_classes:
+            raise ValueError(_cannot_infer(name, f"holds {len(labels)} distinct labels, {listing(labels)}", n_classes))
+        if order is not None and (own := in_order(labels, order, name)) != labels:
+            problem = f"is a categorical whose order, {listing(own)}, is not the sorted one"
+            raise ValueError(_cannot_infer(name, problem, n_classes))
+        return cls(label_array(labels), inferred=True)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def encode(self, column: Column, rows: slice) -> Codes:
+        """Class numbers, with NO_CLASS for a missing label."""
+        codes = look_up(column, rows, self.index)
+        if codes.min(initial=0) == UNKNOWN:
+            self.refuse_unknown(codes == UNKNOWN, column, rows)
+        return codes
+
+    def refuse_unknown(self, unknown: Array, column: Column, rows: slice) -> None:
+        if unknown.any():
+            row = int(unknown.argmax())
+            places, values = column.factorize(rows)
+            label = values[places[row]]
+            if self.inferred:
+                problem = f"holds {label!r} as well as {listing(self.index)}"
+                raise RowError(row, _cannot_infer(column.name, problem, len(self)))
+            raise RowError(row, f"{column.name} holds {label!r}, which is not in classes {listing(self.index)}")
+
+
+def _cannot_infer(name: str, problem: str, n_classes: int) -> str:
+    return (
+        f"{name} {problem}, and the scores are for {n_classes} classes; pass classes= with the label of "
+        f"each class in order (range({n_classes}) if the labels are class numbers)"
+    )
+
+
+def rows_by_class(codes: Codes, n_classes: int) -> list[Codes]:
+    """The ascending row numbers of each class."""
+    shifted = (codes + 1).astype(np.min_scalar_type(n_classes))  # NumPy sorts narrow integers by radix
+    ends = np.bincount(shifted, minlength=n_classes + 1).cumsum()
+    return np.split(shifted.argsort(kind="stable"), ends[:-1])[1:]
+
+
+class Levels:
+    """The values that a categorical predictor took in training."""
+
+    MISSING, UNSEEN = NO_CLASS, UNKNOWN
+
+    def __init__(self, values: Any) -> None:
+        column = as_column(values, "levels")
+        self.values = label_array(column.values.tolist(), column)
+        self.index = {value: i for i, value in enumerate(self.values.tolist())}
+        self.kinds = set(map(_kind, self.index))
+
+    def encode(self, column: Column, rows: slice) -> Codes:
+        """Level numbers. A value of another kind, like 1 for "1", is no unseen level but a misread column."""
+        codes = look_up(column, rows, self.index)
+        if self.index and len(unseen := np.flatnonzero(codes == UNKNOWN)):
+            places, values = column.factorize(rows)
+            for place, first in zip(*np.unique(places[unseen], return_index=True)):
+                if (value := values[place]) in (np.inf, -np.inf):
+                    raise RowError(unseen[first], f"{column.name} of X must be finite or missing, got {value}")
+                if _kind(value) not in self.kinds:
+                    problem = f"holds {value!r}, but in training it held {_kind(self.values[0])}"
+                    raise RowError(unseen[first], f"{column.name} {problem}, such as {listing(self.index, 3)}")
+        return codes
+
+
+def _kind(value: Any) -> str:
+    return "text" if isinstance(value, str) else "bytes" if isinstance(value, bytes) else "numbers or booleans"

@@ -1,0 +1,149 @@
+"""Predictors in any container: a matrix, a sparse matrix, or a table of named columns."""
+
+import sys
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import as_array, first_cell, floats, is_sparse, real_array
+from .checks import RowError, is_a, listing, option
+from .columns import Column, as_column
+
+
+def is_frame(value: object) -> bool:
+    return (
+        is_a(value, "pandas", "DataFrame")
+        or is_a(value, "polars", "DataFrame")
+        or is_a(value, "pyarrow", "Table", "RecordBatch")
+    )
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """The names of a table's columns, or None if X is not a table."""
+    if isinstance(X, Mapping):
+        return list(X)
+    if isinstance(X, np.ndarray):
+        return list(X.dtype.names) if X.dtype.names else None
+    if is_frame(X) or is_a(X, "dask.dataframe", "DataFrame"):
+        return list(X.column_names if hasattr(type(X), "column_names") else X.columns)
+    return None
+
+
+def take_rows(value: Any, rows: Any) -> Any:
+    """Rows by position (a slice or an index array), in the container they came in."""
+    if isinstance(value, Mapping):
+        return {name: take_rows(column, rows) for name, column in value.items()}
+    if is_a(value, "pandas", "DataFrame", "Series"):
+        return value.iloc[rows]
+    if not isinstance(rows, slice):
+        if is_a(value, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+            return value.take(rows)
+        if isinstance(value, Sequence):
+            return [value[row] for row in rows]
+    return (value.tocsr() if is_sparse(value) else value)[rows]
+
+
+def rows_first(X: Any, observations_in: str) -> Any:
+    """X with one observation a row: a view, never a copy."""
+    if option(observations_in, "observations_in", ("rows", "columns")) == "rows":
+        return X
+    if column_names(X) is not None:
+        raise ValueError('observations_in="columns" needs a matrix, got a table, whose rows are observations')
+    return (X if is_sparse(X) or is_a(X, "dask.array", "Array") else as_array(X, "X")).T
+
+
+class Table:
+    """The p predictors of n rows."""
+
+    def __init__(self, X: Any, names: Sequence[Hashable] | None = None) -> None:
+        """Take all of X, or only the columns of a table that `names` lists, in that order."""
+        self.source = X
+        self.matrix: Any = None
+        present = column_names(X)
+        self.names = present if names is None or present is None else list(names)
+        if self.names is None:
+            self.matrix = X.tocsr() if is_sparse(X) else as_array(X, "X")
+            if self.matrix.ndim != 2:
+                got = f"shape {self.matrix.shape}" if self.matrix.ndim else type(X).__name__
+                raise ValueError(
+                    f"X must be a table or a 2-D array, got {got}. Reshape your data: X[:, None] is one "
+                    "predictor, X[None] is one row"
+                )
+            if self.matrix.dtype.kind == "c":
+                raise TypeError(f"X must hold real numbers, got complex numbers of dtype {self.matrix.dtype}")
+            self.n_rows, self.n_columns = self.matrix.shape
+        else:
+            counts = Counter(present)
+            if absent := [name for name in self.names if not counts[name]]:
+                raise ValueError(f"X lacks the columns {listing(absent)}; it has {listing(counts)}")
+            if repeated := [name for name in counts if counts[name] > 1 and name in self.names]:
+                raise ValueError(f"X has more than one column named {listing(repeated)}")
+            self._columns = [as_column(X[name], f"column {name!r}") for name in self.names]
+            self.n_columns = len(self._columns)
+            self.n_rows = len(self._columns[0]) if self._columns else 0
+            for column in self._columns:
+                if len(column) != self.n_rows:
+                    raise ValueError(f"{column.name} has {len(column)} rows but {self.name(0)} has {self.n_rows}")
+        self.sparse = is_sparse(self.matrix)
+        self.cells_a_row = self.matrix.nnz / max(self.n_rows, 1) if self.sparse else self.n_columns
+
+    def name(self, j: int) -> str:
+        return f"column {j if self.names is None else self.names[j]!r}"
+
+    def column(self, j: int) -> Column:
+        return self._columns[j] if self.matrix is None else Column(self.matrix[:, j], self.name(j))
+
+    def categorical(self) -> list[bool]:
+        """For each column, whether it holds text, booleans or categories."""
+        if self.sparse or (self.matrix is not None and self.matrix.dtype.kind in "iuf"):
+            return [False] * self.n_columns
+        return [self.column(j).categorical for j in range(self.n_columns)]
+
+    def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
+        """The given rows and ascending columns as floats, NaN where missing. Sparse stays sparse."""
+        columns = range(self.n_columns) if columns is None else columns
+        if self.matrix is not None and self.matrix.dtype.kind in "iufb":
+            block = self.matrix[rows]
+            block = block if len(columns) == self.n_columns else block[:, columns]
+            return block.astype(np.float64) if self.sparse else floats(real_array(block, "X"), "X")
+        block = np.empty((len(range(self.n_rows)[rows]), len(columns)), order="F")
+        for place, j in enumerate(columns):
+            block[:, place] = self.column(j).numbers(rows)
+        return block
+
+    def check_numbers(self, block: Any, columns: Sequence[int], *, counts: bool = False) -> None:
+        """Name the first infinite cell of a block from `numbers`, or with `counts` a negative one too."""
+        cells = block.data if is_sparse(block) else block
+        bad = np.isinf(cells) | (cells < 0) if counts else np.isinf(cells)
+        if bad.any():
+            if is_sparse(block):
+                entry = bad.argmax()
+                row, place = int(np.searchsorted(block.indptr, entry, side="right")) - 1, block.indices[entry]
+            else:
+                row, place = first_cell(bad)
+            expected = "a finite count, not negative," if counts else "finite"
+            raise RowError(
+                row, f"{self.name(columns[place])} of X must be {expected} or missing, got {block[row, place]}"
+            )
+
+    def native(self, rows: slice, names: Sequence[Hashable] | None) -> Any:
+        """Rows for another library's estimator: a frame if it knows its columns by `names`, else a matrix."""
+        X = self.source
+        if names is not None and is_frame(X):
+            X = take_rows(X, rows)
+            return X[self.names] if is_a(X, "pandas", "DataFrame") else X.select(self.names)
+        if self.matrix is not None:
+            block = self.matrix[rows]
+            if np.ma.isMaskedArray(block):
+                block = floats(block, "X")
+        elif not any(self.categorical()):
+            block = self.numbers(rows)
+        else:
+            factorized = (column.factorize(rows) for column in self._columns)
+            block = np.column_stack([np.array(values, dtype=object)[codes] for codes, values in factorized])
+        library = sys.modules.get("pandas") or sys.modules.get("polars")
+        if names is None or library is None or self.sparse:
+            return block
+        return library.DataFrame({name: block[:, j].tolist() for j, name in enumerate(names)})

@@ -1,0 +1,1 @@
+"""Ways to push rows through a function: in blocks on threads, or in Dask chunks."""

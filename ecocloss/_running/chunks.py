@@ -1,0 +1,166 @@
+"""Rows in Dask chunks. Dask is imported only once one of its collections has arrived."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._inputs.checks import RowError, counting_from, is_a
+from .._inputs.tables import take_rows
+
+T = TypeVar("T")
+_FAN_IN = 16
+
+
+def is_lazy(value: object) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
+def empty_like(value: Any) -> Any:
+    """The value with no rows, for the checks and result shapes that need no data."""
+    if not is_lazy(value):
+        return value if _is_constant(value) else _take(value, slice(0))
+    if not is_a(value, "dask.array", "Array"):
+        return value._meta
+    shape = list(value.shape)
+    shape[_row_axis(value)] = 0
+    if np.isnan(shape).any():
+        raise ValueError(f"only the number of rows may be unknown, got shape {value.shape}; call compute_chunk_sizes()")
+    return np.empty(shape, value.dtype)
+
+
+class Chunks:
+    """Several arguments, cut into segments of the same rows. The first need not be the lazy one.
+
+    None and column names are passed to every segment as they are.
+    """
+
+    def __init__(self, **arguments: Any) -> None:
+        import dask
+
+        rowwise = {name: value for name, value in arguments.items() if not _is_constant(value)}
+        parts = {name: _split(value) for name, value in rowwise.items()}
+        sizes = {name: _known_sizes(value) for name, value in rowwise.items()}
+        if len(rowwise) > 1:  # only the sizes can show which rows belong together
+            unknown = [name for name in rowwise if sizes[name] is None]
+            sizes.update(dask.compute({name: _measure(rowwise[name]) for name in unknown})[0])
+
+        cuts: dict[str, list[tuple[Any, slice | None]]]
+        self.starts: Sequence[int | None]
+        self.sizes: Sequence[float]
+        first = next(iter(rowwise))
+        if sizes[first] is None:
+            cuts = {first: [(part, None) for part in parts[first]]}
+            self.starts, self.sizes = [None] * len(parts[first]), [np.nan] * len(parts[first])
+        else:
+            edges = {name: np.cumsum([0, *size]) for name, size in sizes.items()}  # type: ignore[misc]
+            for name, edge in edges.items():
+                if edge[-1] != edges[first][-1]:
+                    raise ValueError(f"{name} has {edge[-1]} rows but {first} has {edges[first][-1]}")
+            spans = list(pairwise(np.unique(np.concatenate(list(edges.values()))).tolist())) or [(0, 0)]
+            cuts = {name: [_cut(parts[name], edges[name], *span) for span in spans] for name in rowwise}
+            self.starts, self.sizes = [start for start, _ in spans], [stop - start for start, stop in spans]
+        self.segments = [
+            [cuts[name][i] if name in cuts else (value, None) for name, value in arguments.items()]
+            for i in range(len(self.starts))
+        ]
+
+    def _tasks(self, work: Callable[..., Any]) -> list[Any]:
+        import dask
+
+        shared = dask.delayed([work], traverse=False)  # one node of the graph, so a model is sent once
+        task = dask.delayed(_run_segment)
+        return [
+            task(shared, number, start, [rows for _, rows in segment], *(part for part, _ in segment))
+            for number, (start, segment) in enumerate(zip(self.starts, self.segments))
+        ]
+
+    def reduce(self, work: Callable[..., T], combine: Callable[[list[T]], T]) -> T:
+        """Compute `work` on each segment, and combine the results in a tree."""
+        import dask
+
+        level = self._tasks(work)
+        while len(level) > 1:
+            level = [dask.delayed(combine)(level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+        return level[0].compute()
+
+    def map(self, work: Callable[..., Any], empty: Any, axis: int) -> Any:
+        """A lazy array of each segment's result. `empty` is a result with no rows along `axis`."""
+        import dask
+        import dask.array as da
+        from dask.highlevelgraph import HighLevelGraph
+
+        tasks = self._tasks(work)
+        name = f"ecocloss-{dask.base.tokenize(tasks[0].key)}"
+        before, after = (0,) * axis, (0,) * (empty.ndim - axis - 1)
+        layer = {(name, *before, i, *after): task.key for i, task in enumerate(tasks)}
+        chunks = [tuple(self.sizes) if i == axis else (size,) for i, size in enumerate(empty.shape)]
+        return da.Array(HighLevelGraph.from_collections(name, layer, tasks), name, chunks, meta=empty)
+
+
+def _is_constant(value: object) -> bool:
+    return value is None or np.isscalar(value)
+
+
+def _row_axis(value: Any) -> int:
+    return 1 if getattr(value, "ndim", 0) == 3 else 0  # a path of scores is (L, n, B)
+
+
+def _n_rows(value: Any) -> int:
+    if isinstance(value, Mapping):
+        return len(next(iter(value.values())))
+    return value.shape[_row_axis(value)] if hasattr(value, "shape") else len(value)
+
+
+def _take(value: Any, rows: slice | None) -> Any:
+    if rows is None:
+        return value
+    return value[:, rows] if _row_axis(value) else take_rows(value, rows)
+
+
+def _split(value: Any) -> list[Any]:
+    """One delayed part for each chunk of whole rows. Data in memory is one part."""
+    if not is_lazy(value):
+        return [value]
+    if is_a(value, "dask.array", "Array"):
+        whole = {axis: -1 for axis in range(value.ndim) if axis != _row_axis(value)}
+        return list(value.rechunk(whole).to_delayed(optimize_graph=False).ravel())
+    return value.to_delayed()
+
+
+def _known_sizes(value: Any) -> Sequence[int] | None:
+    if not is_lazy(value):
+        return [_n_rows(value)]
+    if is_a(value, "dask.array", "Array") and not np.isnan(value.shape[_row_axis(value)]):
+        return value.chunks[_row_axis(value)]
+    return None
+
+
+def _measure(value: Any) -> list[Any]:
+    import dask
+
+    return [dask.delayed(_n_rows)(part) for part in _split(value)]
+
+
+def _cut(parts: list[Any], edges: Any, start: int, stop: int) -> tuple[Any, slice | None]:
+    """The part that holds rows start to stop, and where they are in it."""
+    import dask
+
+    i = min(int(np.searchsorted(edges, start, side="right")), len(parts)) - 1
+    rows = slice(start - int(edges[i]), stop - int(edges[i]))
+    if is_lazy(parts[i]):
+        return parts[i], rows
+    return dask.delayed(_take(parts[i], rows), traverse=False), None
+
+
+def _run_segment(
+    work: list[Callable[..., T]], number: int, start: int | None, rows: list[slice | None], *parts: Any
+) -> T:
+    try:
+        with counting_from(start or 0):
+            return work[0](*map(_take, parts, rows))
+    except RowError as error:
+        if start is None:
+            raise ValueError(f"chunk {number}, {error}") from None
+        raise
