@@ -1,0 +1,1 @@
+"""Fitted models: a block of predictors in, class scores out."""

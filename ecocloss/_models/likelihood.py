@@ -1,0 +1,166 @@
+"""The log of prior times density, for every class and a block of rows."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _kernels
+from .._inputs.arrays import Array, Floats, is_sparse
+from .._inputs.checks import RowError
+from .._inputs.labels import Levels
+from .._inputs.tables import Table
+from .._kernels import MET_INFINITY, MET_NAN
+from .densities import LOG_ROOT_TWO_PI, CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
+
+_FAR = -(2.0**20)  # below this, rounding in a log density starts to show in the posterior (2e-10)
+
+
+class Joint:
+    """(K, n) log weights, and what was met in the rows."""
+
+    def __init__(self, n_classes: int, n_rows: int) -> None:
+        self.logs = np.empty((n_classes, n_rows))
+        self.incomplete, self.unseen = np.zeros((2, n_rows), bool)
+
+
+class Likelihood:
+    """A model's densities, grouped by kind."""
+
+    def __init__(self, densities: Sequence[Density], prior: Floats) -> None:
+        with np.errstate(divide="ignore"):
+            self.log_prior = np.log(prior)
+            self.token_logs = np.log([each.probability for each in densities if isinstance(each, TokenDensity)])
+        self.kernels = {j: each for j, each in enumerate(densities) if isinstance(each, KernelDensity)}
+        self.categorical = {
+            j: each for j, each in enumerate(densities) if isinstance(each, CategoricalDensity) and len(each.levels)
+        }
+        normal = {
+            j: each for j, each in enumerate(densities) if isinstance(each, NormalDensity) and not np.isnan(each.std[0])
+        }
+        self.normal_columns = list(normal)
+        self.mean, self.std = (
+            np.array([[each.mean, each.std] for each in normal.values()]).reshape(-1, 2, len(prior)).transpose(1, 0, 2)
+        )
+        # A constant column stays in the block, with no effect, so that the caller's array is read in place.
+        self.varies = self.std[:, 0] > 0
+        self.normal = np.zeros((3, len(prior), len(normal)))
+        std = self.std[self.varies].T
+        self.normal[:, :, self.varies] = self.mean[self.varies].T, math.sqrt(0.5) / std, np.log(std) + LOG_ROOT_TWO_PI
+
+        # A kernel density's cost for a row grows with its sample, and a block has to stay short enough to interrupt.
+        points = sum(len(sample) for each in self.kernels.values() for sample in each.samples)
+        self.width = max(len(prior), points / 256)
+
+    def joint(self, table: Table, rows: slice) -> Joint:
+        if table.sparse and not len(self.token_logs):
+            raise TypeError("X must be dense unless distribution='mn', got a sparse matrix; pass X.toarray()")
+        joint = Joint(len(self.log_prior), len(range(table.n_rows)[rows]))
+        x = table.numbers(rows, self.normal_columns) if self.normal_columns else np.empty((len(joint.unseen), 0))
+        met = _kernels.vector.normal_joint(x, self.normal, self.log_prior, joint.logs.T)
+        if met & MET_INFINITY:
+            table.check_numbers(x, self.normal_columns)
+        if met & MET_NAN:
+            joint.incomplete |= np.isnan(x[:, self.varies]).any(axis=1)
+        for j, density in self.kernels.items():
+            x = table.numbers(rows, [j])
+            table.check_numbers(x, [j])
+            joint.incomplete |= np.isnan(x[:, 0])
+            with np.errstate(over="ignore"):
+                joint.logs += density._log_density(x[:, 0])
+        self._add_categorical(joint, table, rows)
+        if len(self.token_logs):
+            self._add_tokens(joint, table, rows)
+        return joint
+
+    def _add_categorical(self, joint: Joint, table: Table, rows: slice) -> None:
+        for j, density in self.categorical.items():
+            codes = density._levels.encode(table.column(j), rows)
+            joint.logs += density._logs.take(codes, axis=1)
+            joint.incomplete |= codes == Levels.MISSING
+            joint.unseen |= codes == Levels.UNSEEN
+
+    @np.errstate(all="ignore")
+    def _add_tokens(self, joint: Joint, table: Table, rows: slice) -> None:
+        counts = table.numbers(rows)
+        table.check_numbers(counts, range(table.n_columns), counts=True)
+        counts, joint.incomplete = without_gaps(counts)
+        never = self.token_logs == -np.inf  # only an adopted model without smoothing has these
+        total = counts @ (np.where(never, 0, self.token_logs) if never.any() else self.token_logs)
+        if np.isinf(total).any():
+            raise RowError(int(np.isinf(total).any(axis=1).argmax()), "the counts in X are too large to add up")
+        if never.any():
+            total[counts @ never.astype(np.float64) > 0] = -np.inf
+        joint.logs += total.T
+
+    def log_weights(self, table: Table, rows: slice, unseen_is_impossible: bool) -> Floats:
+        """(n, K) log posteriors, each row off by a constant. A row that no class can explain gets the prior."""
+        joint = self.joint(table, rows)
+        logs = joint.logs
+        if logs.min() < _FAR and len(far := np.flatnonzero(logs.max(axis=0) < _FAR)):
+            if self.normal_columns or self.kernels:
+                logs[:, far] = self._far_rows(table, rows, far)
+            logs[:, far[logs[:, far].max(axis=0) == -np.inf]] = self.log_prior[:, None]
+        if unseen_is_impossible:
+            logs[:, joint.unseen] = self.log_prior[:, None]
+        return logs.T
+
+    @np.errstate(all="ignore")
+    def _far_rows(self, table: Table, rows: slice, far: Array) -> Floats:
+        """Log weights for rows so far out that their squared distances overflow or swamp the differences."""
+        others = Joint(len(self.log_prior), len(range(table.n_rows)[rows]))
+        others.logs[:] = self.log_prior[:, None]
+        self._add_categorical(others, table, rows)
+        rest = others.logs[:, far]
+        squares = []  # for each column: x (n,), its centre in each class (K, n), and the widths (K, 1)
+        numbers = table.numbers(rows, self.normal_columns)[far].astype(np.float64)
+        for x, mean, std in zip(numbers.T[self.varies], self.mean[self.varies], self.std[self.varies]):
+            rest -= np.where(np.isnan(x), 0, np.log(std)[:, None])
+            squares.append((x, np.broadcast_to(mean[:, None], rest.shape), std[:, None]))
+        for j, density in self.kernels.items():
+            x = table.numbers(rows, [j])[far, 0].astype(np.float64)
+            order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
+            centre = np.zeros(rest.shape)
+            x[order], centre[:, order], part = density._parts(x[order])
+            rest[:, order] += part
+            squares.append((x, centre, density.bandwidth[:, None]))
+        return _relative_to_best(rest, squares)
+
+
+def _relative_to_best(rest: Floats, squares: list[tuple[Floats, Floats, Floats]]) -> Floats:
+    """``rest - sum(z^2) / 2``, less the best class's, with z = (x - centre) / width.
+
+    Against class r, a column adds (z_k - z_r)(z_k + z_r) / 2, whose first factor is formed without
+    subtracting large numbers. Each row's z are scaled by a power of two that keeps the product finite.
+    """
+    every_row = np.arange(rest.shape[1])
+    exponent = np.zeros(rest.shape[1], np.intc)
+    for x, centre, width in squares:
+        size = np.frexp(np.nan_to_num(x / 2 - centre / 2))[1] - np.frexp(width)[1]
+        exponent = np.maximum(exponent, size.max(axis=0) - 480)
+    best = rest.argmax(axis=0)
+    for _ in rest:  # each pass moves to a likelier class, until there is none
+        excess = np.zeros(rest.shape)
+        for x, centre, width in squares:
+            own_centre, own_width = centre[best, every_row], width[best, 0]
+            distance = np.ldexp(x, -exponent) - np.ldexp(own_centre, -exponent)
+            z = distance / own_width
+            difference = z * ((own_width - width) / width) + np.ldexp(own_centre - centre, -exponent) / width
+            excess += np.where(np.isnan(x), 0, difference * (z + difference / 2))
+        excess[rest == -np.inf] = np.inf
+        logs = rest - np.ldexp(excess, 2 * exponent)
+        previous, best = best, np.where(logs.max(axis=0) == np.inf, excess.argmin(axis=0), logs.argmax(axis=0))
+        if np.array_equal(previous, best):
+            break
+    return np.minimum(logs, np.finfo(np.float64).max)
+
+
+def without_gaps(counts: Any) -> tuple[Any, Array]:
+    """Dense or sparse counts with 0 for each missing cell, and which rows had one."""
+    if not np.isnan(counts.data if is_sparse(counts) else counts).any():
+        return counts, np.zeros(counts.shape[0], bool)
+    incomplete = np.isnan(counts @ np.zeros(counts.shape[1]))
+    counts = counts.copy()
+    np.nan_to_num(counts.data if is_sparse(counts) else counts, copy=False)
+    return counts, incomplete
