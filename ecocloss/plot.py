@@ -1,0 +1,134 @@
+"""Pictures of codes, losses and margins. Needs the extra ``plot``.
+
+Each function draws on `ax`, or on a new figure, and returns the axes.
+"""
+
+from collections.abc import Iterable
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from ._functions.coding import as_coding
+from ._functions.decoding import BINARY_LOSSES, neg_loss
+from ._functions.measures import MARGIN_LOSSES
+from ._inputs.arrays import parameter, require
+from ._inputs.checks import needing, option
+from ._inputs.columns import as_column
+from ._inputs.labels import Classes, in_order
+
+with needing("matplotlib", "plot", "ecocloss.plot"):
+    from matplotlib import pyplot
+    from matplotlib.axes import Axes
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+    from matplotlib.ticker import MaxNLocator
+
+__all__ = ["binary_losses", "classification_losses", "coding_matrix", "loss_path", "margins"]
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart. Curves differ in dashes too.
+_BLUE, _ORANGE = "#0072B2", "#E69F00"
+_COLOURS = (_BLUE, "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#000000", _ORANGE)
+_DASHES = ("-", "--", "-.", ":")
+
+
+def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
+    ax = pyplot.subplots(layout="constrained")[1] if ax is None else ax
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    return ax
+
+
+def _names(losses: str | Iterable[str] | None, valid: Iterable[str]) -> list[str]:
+    valid = list(valid)
+    losses = [losses] if isinstance(losses, str) else losses
+    return valid if losses is None else [option(name, "losses", valid) for name in losses]
+
+
+def _curves(ax: Axes, curves: dict[str, tuple[Any, Any]], top: float) -> Axes:
+    for (name, (x, y)), colour, dashes in zip(curves.items(), cycle(_COLOURS), cycle(_DASHES)):
+        ax.plot(x, y, label=name, color=colour, linestyle=dashes)
+    ax.set_ylim(top=top)
+    ax.grid(alpha=0.3)
+    ax.legend()
+    return ax
+
+
+def coding_matrix(coding: Any, *, classes: Any = None, ax: Axes | None = None) -> Axes:
+    """Draw a (K, B) coding matrix, with its rows named by `classes`."""
+    matrix = as_coding(coding)
+    labels = None if classes is None else Classes(classes, len(matrix)).labels
+    ax = _axes(ax, "binary learner", "class")
+    colours = {"-1": _ORANGE, "0": "#F2F2F2", "+1": _BLUE}
+    ax.imshow(
+        matrix, cmap=ListedColormap(list(colours.values())), vmin=-1.5, vmax=1.5, aspect="auto", interpolation="nearest"
+    )
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    if labels is not None:
+        ax.set_yticks(range(len(labels)), list(map(str, labels)))
+    key = [Patch(facecolor=colour, edgecolor="grey", label=entry) for entry, colour in reversed(colours.items())]
+    ax.legend(handles=key, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def binary_losses(losses: str | Iterable[str] | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw g(u) for the named binary losses, by default all. Probabilities reach only -1 <= u <= 1."""
+    curves = {}
+    for name in _names(losses, BINARY_LOSSES):
+        score_type = BINARY_LOSSES[name][0]
+        u = np.arange(-200, 201) / (100 if score_type == "decision" else 200)
+        scores = u if score_type == "decision" else (u + 1) / 2
+        curves[name] = u, -neg_loss(scores, [[1], [-1]], binary_loss=name, score_type=score_type)[:, 0]
+    return _curves(_axes(ax, "u: coding entry times score", "binary loss g(u)"), curves, top=2.5)
+
+
+def classification_losses(losses: str | Iterable[str] | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw a row's loss against its true class's score m, by default for all the losses that have such a curve.
+
+    The error is drawn for two classes scored (-m, m), and the cross-entropy for two classes and 0 < m <= 1.
+    """
+    m = np.arange(-200, 301) / 100
+    p = np.geomspace(1e-4, 1, 200)
+    curves: dict[str, Any] = {name: (m, term(m)) for name, term in MARGIN_LOSSES.items()}
+    curves |= {"classiferror": (m, (m < 0) * 1.0), "crossentropy": (p, -np.log(p) / 2)}
+    ax = _axes(ax, "m: score of the true class", "loss of one row")
+    _curves(ax, {name: curves[name] for name in _names(losses, curves)}, top=4).set_ylim(bottom=-0.1)
+    return ax
+
+
+def loss_path(lambdas: Any, losses: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw (L,) losses against lambda and mark the least; among equals, the one of largest lambda."""
+    lambdas, losses = parameter(lambdas, "lambdas"), parameter(losses, "losses", finite=False)
+    if lambdas.ndim != 1 or lambdas.shape != losses.shape or not np.isfinite(losses).any():
+        raise ValueError(
+            f"lambdas and losses must both be (L,), with a finite loss; got {lambdas.shape} and {losses.shape}"
+        )
+    require(lambdas > 0, lambdas, "lambdas", "positive")
+    order, best = lambdas.argsort(), np.lexsort((-lambdas, losses))[0]
+    ax = _axes(ax, "regularisation strength λ", "loss")
+    ax.semilogx(lambdas[order], losses[order], "o-", color=_BLUE, markersize=4)
+    label = f"least: {losses[best]:.4g} at λ = {lambdas[best]:.3g}"
+    ax.plot(lambdas[best], losses[best], "*", color=_COLOURS[1], markersize=15, label=label)
+    ax.grid(alpha=0.3)
+    ax.legend()
+    return ax
+
+
+def margins(y_true: Any, margins: Any, *, classes: Any = None, ax: Axes | None = None) -> Axes:
+    """Draw a box of the (n,) margins for each true class. Rows below 0 are misclassified."""
+    column, values = as_column(y_true, "y_true"), parameter(margins, "margins", finite=False)
+    if values.shape != (len(column),):
+        raise ValueError(f"margins must have shape ({len(column)},), like y_true; got {values.shape}")
+    labels = Classes(in_order(column.distinct(), column.order, "y_true") if classes is None else classes)
+    truth = labels.encode(column, slice(None))
+    ax = _axes(ax, "true class", "margin")
+    ax.axhline(0, color="grey", linestyle="--", linewidth=1)
+    ax.boxplot(
+        [values[(truth == k) & np.isfinite(values)] for k in range(len(labels))],
+        tick_labels=list(map(str, labels.labels)),
+        patch_artist=True,
+        boxprops={"facecolor": "#56B4E9"},
+        medianprops={"color": "black"},
+        flierprops={"markersize": 3},
+    )
+    return ax
