@@ -1,0 +1,63 @@
+"""``python -m benchmarks [section ...]``: print the tables of docs/performance.md."""
+
+import argparse
+import platform
+
+import numpy as np
+from matplotlib.figure import Figure
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import ecocloss as ec
+
+from . import decoding, losses, models, out_of_core, scale
+from .harness import print_table
+from .peers import LOSSES
+
+SECTIONS = {
+    "peers": decoding.against_peers,
+    "input": decoding.other_input,
+    "small": decoding.small_calls,
+    "labels": losses.labels_and_weights,
+    "losses": losses.class_scores,
+    "models": models.scoring_and_fitting,
+    "letter": models.on_letter,
+    "scale": scale.rows_and_threads,
+    "large": scale.large_codes,
+    "dask": out_of_core.on_a_cluster,
+}
+
+
+def draw_chart(path: str) -> None:
+    figure = Figure(figsize=(7.5, 4.5), layout="constrained")
+    ax, places = figure.subplots(), np.arange(len(decoding.SPEEDUPS))
+    for i, (loss, colour) in enumerate(zip(LOSSES, ("#0072B2", "#E69F00", "#009E73"))):
+        speedups = [by_loss[i] for by_loss in decoding.SPEEDUPS.values()]
+        ax.bar_label(
+            ax.barh(places + 0.28 * (i - 1), speedups, 0.28, label=loss, color=colour), fmt="%.1f", padding=2, size=8
+        )
+    ax.axvline(1, color="black", linewidth=1)
+    ax.set_yticks(places, list(decoding.SPEEDUPS))
+    ax.invert_yaxis()
+    ax.set(xlabel="speed of Decoder.decode over the faster of NumPy/BLAS and Numba", ylabel="code, K x B")
+    ax.legend(title="binary loss")
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="section", help=f"any of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--chart", metavar="PNG", help="draw the section 'peers' into this file")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"unknown sections {sorted(unknown)}")
+    blas = {pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
+    print(f"ecocloss {ec.kernel_build()}; Python {platform.python_version()}; NumPy {np.__version__}; BLAS {blas}\n")
+    with threadpool_limits(1):
+        figures = [figure for name in arguments.sections or SECTIONS for figure in SECTIONS[name]()]
+    print_table(["measurement", "result", "target", ""], [figure.cells() for figure in figures])
+    if arguments.chart and decoding.SPEEDUPS:
+        draw_chart(arguments.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Timing, memory and the rows of the report."""
+
+import csv
+import os
+import time
+import tracemalloc
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+ROUNDS = 7
+
+
+class Figure(NamedTuple):
+    """A measurement, and the bound that it should meet."""
+
+    what: str
+    value: float
+    unit: str = "x"
+    least: float | None = None
+    most: float | None = None
+
+    def cells(self) -> list[str]:
+        bounds = [f"{sign} {bound:g}" for sign, bound in [("≥", self.least), ("≤", self.most)] if bound is not None]
+        met = (self.least is None or self.value >= self.least) and (self.most is None or self.value <= self.most)
+        shown = f"{self.value:.3g}" if self.value < 1000 else f"{self.value:,.0f}"
+        unit = "\N{MULTIPLICATION SIGN}" if self.unit == "x" else f" {self.unit}"
+        return [self.what, shown + unit, ", ".join(bounds), "" if met else "**missed**"]
+
+
+def seconds(*calls: Callable[[], object], rounds: int = ROUNDS, repeat: int = 1) -> list[float]:
+    """Each call's best time. The calls take turns, so that a noisy spell falls on them all."""
+    best = [np.inf] * len(calls)
+    for _ in range(rounds):
+        for i, call in enumerate(calls):
+            start = time.perf_counter()
+            for _ in range(repeat):
+                call()
+            best[i] = min(best[i], (time.perf_counter() - start) / repeat)
+    return best
+
+
+def ratio(numerator: Callable[[], object], denominator: Callable[[], object], **options: int) -> float:
+    above, below = seconds(numerator, denominator, **options)
+    return above / below
+
+
+def extra_megabytes(call: Callable[[], Any]) -> float:
+    """The peak of what a call allocates, kernels included, beyond its result."""
+    tracemalloc.start()
+    result = call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return (peak - np.asarray(result).nbytes) / 1e6
+
+
+def geometric_mean(values: Iterable[float]) -> float:
+    return float(np.exp(np.log(list(values)).mean()))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Markdown that also lines up in a terminal."""
+    table = [header, *rows]
+    widths = [max(3, *map(len, column)) for column in zip(*table)]
+    table.insert(1, ["-" * width for width in widths])
+    print("\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in table), end="\n\n", flush=True)
+
+
+def blobs(n: int, p: int, K: int) -> tuple[Any, Any]:
+    """Overlapping normal classes."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(K, size=n)
+    return rng.normal(size=(K, p))[y] + rng.normal(size=(n, p)), y
+
+
+def letter() -> tuple[Any, Any, str]:
+    """UCI letter if ECOCLOSS_TEST_DATA has it, else generated rows of its size; and which it is."""
+    if "ECOCLOSS_TEST_DATA" not in os.environ:
+        X, y = blobs(20_000, 16, 26)
+        return np.round(2 * X), y, "letter-like rows"
+    with open(Path(os.environ["ECOCLOSS_TEST_DATA"], "data", "letter.csv"), newline="") as file:
+        cells = np.array(list(csv.reader(file))[1:])
+    return cells[:, :-1].astype(float), cells[:, -1].astype("U1"), "letter"

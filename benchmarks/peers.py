@@ -1,0 +1,104 @@
+"""The decoders that a careful user could write. Each shares one exp between the two signs."""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from .harness import seconds
+
+LOSSES = ("hinge", "exponential", "logit")
+_FACTORS = {"hinge": 0.5, "exponential": 0.5, "logit": 0.5 / math.log(2)}
+
+
+class Blas:
+    """Two matrix products a block, in place where possible, at the best of several block sizes."""
+
+    def __init__(self, coding: Any, loss: str, sample: Any) -> None:
+        weight = -_FACTORS[loss] / np.abs(coding).sum(axis=1)
+        self.plus, self.minus, self.loss = (coding > 0).T * weight, (coding < 0).T * weight, loss
+        times = {}
+        for cells in (1 << 14, 1 << 16, 1 << 18, 1 << 20):
+            self.rows = max(16, cells // max(coding.shape))
+            times[self.rows] = seconds(lambda: self.decode(sample), rounds=2)[0]
+        self.rows = min(times, key=times.__getitem__)
+
+    def block(self, s: Any, out: Any = None) -> Any:
+        if self.loss == "hinge":
+            plus, minus = 1 - s, 1 + s
+            np.maximum(plus, 0, out=plus)
+            np.maximum(minus, 0, out=minus)
+        elif self.loss == "exponential":
+            minus = np.exp(s)
+            plus = 1 / minus
+        else:
+            minus = np.abs(s)
+            np.log1p(np.exp(np.negative(minus, out=minus), out=minus), out=minus)
+            minus += np.maximum(s, 0)
+            plus = minus - s
+        out = np.matmul(plus, self.plus, out=out)
+        out += minus @ self.minus
+        return out
+
+    def decode(self, scores: Any) -> Any:
+        out = np.empty(len(scores), np.intp)
+        for start in range(0, len(scores), self.rows):
+            self.block(scores[start : start + self.rows]).argmax(axis=1, out=out[start : start + self.rows])
+        return out
+
+    def neg_loss(self, scores: Any) -> Any:
+        out = np.empty((len(scores), self.plus.shape[1]))
+        for start in range(0, len(scores), self.rows):
+            self.block(scores[start : start + self.rows], out[start : start + self.rows])
+        return out
+
+
+@numba.njit(fastmath=True)
+def _loop(scores: Any, loss: int, starts: Any, terms: Any, weight: Any, values: Any, chosen: Any) -> None:
+    B = scores.shape[1]
+    g = np.empty(2 * B)
+    for i in range(len(scores)):
+        s = scores[i]
+        if loss == 0:
+            for j in range(B):
+                g[j], g[B + j] = max(0.0, 1 - s[j]), max(0.0, 1 + s[j])
+        elif loss == 1:
+            for j in range(B):
+                rising = math.exp(s[j])
+                g[j], g[B + j] = 1 / rising, rising
+        else:
+            for j in range(B):
+                shared = math.log1p(math.exp(-abs(s[j])))
+                g[j], g[B + j] = shared + max(0.0, -s[j]), shared + max(0.0, s[j])
+        best, index = -1e308, 0
+        for k in range(len(weight)):
+            total = 0.0
+            for t in range(starts[k], starts[k + 1]):
+                total += g[terms[t]]
+            total *= weight[k]
+            if len(values):
+                values[i, k] = total
+            elif total > best:
+                best, index = total, k
+        if len(chosen):
+            chosen[i] = index
+
+
+class Numba:
+    """A compiled loop over each class's non-zero entries, with fast-math for this very CPU."""
+
+    def __init__(self, coding: Any, loss: str) -> None:
+        counts = np.abs(coding).sum(axis=1)
+        terms = np.hstack([coding > 0, coding < 0]).nonzero()[1].astype(np.uint32)
+        self.plan = LOSSES.index(loss), np.append(0, counts.cumsum()).astype(np.uint64), terms, -_FACTORS[loss] / counts
+
+    def decode(self, scores: Any) -> Any:
+        out = np.empty(len(scores), np.intp)
+        _loop(scores, *self.plan, np.empty((0, 0)), out)
+        return out
+
+    def neg_loss(self, scores: Any) -> Any:
+        out = np.empty((len(scores), len(self.plan[-1])))
+        _loop(scores, *self.plan, out, np.empty(0, np.intp))
+        return out
