@@ -72,7 +72,8 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
         return NaiveBayesModel(_densities(kind, inner), prior=own_prior if prior is None else prior, **shared)
     coding, learners = _coding_and_learners(kind, inner)
     signed = kind == "OutputCodeClassifier" and "decision" not in offered_scores(learners[0])
-    bank = OutsideBank(learners, coding.shape[1], getattr(learners[0], "feature_names_in_", None), signed)
+    one_vs_rest = kind in ("OneVsRestClassifier", "LinearSVC") and len(coding) > 2
+    bank = OutsideBank(learners, coding.shape[1], getattr(learners[0], "feature_names_in_", None), signed, one_vs_rest)
     return ECOCModel(coding, bank, binary_loss=natural_loss(learners[0])[0], prior=prior, **shared)
 
 

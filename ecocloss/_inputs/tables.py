@@ -20,9 +20,13 @@ def is_frame(value: object) -> bool:
     )
 
 
+def is_dict(value: object) -> bool:
+    return isinstance(value, Mapping) and not is_sparse(value)  # SciPy's DOK format is a dict too
+
+
 def column_names(X: Any) -> list[Any] | None:
     """The names of a table's columns, or None if X is not a table."""
-    if isinstance(X, Mapping):
+    if is_dict(X):
         return list(X)
     if isinstance(X, np.ndarray):
         return list(X.dtype.names) if X.dtype.names else None
@@ -33,7 +37,7 @@ def column_names(X: Any) -> list[Any] | None:
 
 def take_rows(value: Any, rows: Any) -> Any:
     """Rows by position (a slice or an index array), in the container they came in."""
-    if isinstance(value, Mapping):
+    if is_dict(value):
         return {name: take_rows(column, rows) for name, column in value.items()}
     if is_a(value, "pandas", "DataFrame", "Series"):
         return value.iloc[rows]

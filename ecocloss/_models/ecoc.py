@@ -11,8 +11,8 @@ from .._functions.decoding import BINARY_LOSSES, BinaryLoss, DecodedScores, Deco
 from .._functions.evaluate import all_values, fill
 from .._functions.measures import LossFunction, loss_function
 from .._functions.posterior import Coupling
-from .._functions.scores import Batch, Block
-from .._inputs.arrays import Array, Floats, parameter
+from .._functions.scores import Batch, Block, best_class
+from .._inputs.arrays import Array, Codes, Floats, parameter
 from .._inputs.checks import option
 from .._inputs.labels import Classes
 from .._inputs.tables import Table
@@ -290,6 +290,14 @@ class _ECOCScores(DecodedScores, ModelScores):
         else:  # a call into another library costs as much as thousands of rows
             size = block_rows(width, 1 << (18 if bank.is_one_product(decoder.score_type) else 21))
         super().__init__(decoder, table.n_rows, bank.path, size)
+
+    def best(self, block: Block) -> Codes:
+        # Against the rest, every named loss but Hamming ranks the classes as their own scores do. Those
+        # keep differences that the sums round away, such as that between probabilities 1e-30 and 1e-40.
+        bank, loss = self.model.bank, self.decoder.binary_loss
+        if isinstance(bank, OutsideBank) and bank.one_vs_rest and loss != "hamming" and not callable(loss):
+            return best_class(bank.scores(*self.model._block_of(self.table, block.rows), 0, bank.score_types[0]))[0]
+        return super().best(block)
 
     def binary(self, block: Block) -> Array:
         model, score_type = self.model, self.decoder.score_type

@@ -132,25 +132,27 @@ def _relative_to_best(rest: Floats, squares: list[tuple[Floats, Floats, Floats]]
     """``rest - sum(z^2) / 2``, less the best class's, with z = (x - centre) / width.
 
     Against class r, a column adds (z_k - z_r)(z_k + z_r) / 2, whose first factor is formed without
-    subtracting large numbers. Each row's z are scaled by a power of two that keeps the product finite.
+    subtracting large numbers. Each cell's z are scaled by a power of two that keeps the product finite.
     """
     every_row = np.arange(rest.shape[1])
-    exponent = np.zeros(rest.shape[1], np.intc)
-    for x, centre, width in squares:
-        size = np.frexp(np.nan_to_num(x / 2 - centre / 2))[1] - np.frexp(width)[1]
-        exponent = np.maximum(exponent, size.max(axis=0) - 480)
+    exponents = [
+        np.maximum(np.frexp(np.nan_to_num(x / 2 - centre / 2))[1] - np.frexp(width)[1] - 480, 0).max(axis=0)
+        for x, centre, width in squares
+    ]
+    largest = np.max(exponents, axis=0) if squares else 0
     best = rest.argmax(axis=0)
     for _ in rest:  # each pass moves to a likelier class, until there is none
-        excess = np.zeros(rest.shape)
-        for x, centre, width in squares:
+        excess, shrunk = np.zeros((2, *rest.shape))
+        for (x, centre, width), exponent in zip(squares, exponents):
             own_centre, own_width = centre[best, every_row], width[best, 0]
-            distance = np.ldexp(x, -exponent) - np.ldexp(own_centre, -exponent)
-            z = distance / own_width
+            z = (np.ldexp(x, -exponent) - np.ldexp(own_centre, -exponent)) / own_width
             difference = z * ((own_width - width) / width) + np.ldexp(own_centre - centre, -exponent) / width
-            excess += np.where(np.isnan(x), 0, difference * (z + difference / 2))
-        excess[rest == -np.inf] = np.inf
-        logs = rest - np.ldexp(excess, 2 * exponent)
-        previous, best = best, np.where(logs.max(axis=0) == np.inf, excess.argmin(axis=0), logs.argmax(axis=0))
+            term = np.where(np.isnan(x), 0, difference * (z + difference / 2))
+            excess += np.ldexp(term, 2 * exponent)
+            shrunk += np.ldexp(term, 2 * (exponent - largest))  # settles inf - inf between columns
+        logs = rest - np.where(np.isnan(excess), np.ldexp(shrunk, 2 * largest), excess)
+        logs[rest == -np.inf] = -np.inf
+        previous, best = best, logs.argmax(axis=0)
         if np.array_equal(previous, best):
             break
     return np.minimum(logs, np.finfo(np.float64).max)

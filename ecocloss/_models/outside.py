@@ -89,7 +89,8 @@ class OutsideBank(Stored):
     """B fitted estimators, or one whose ``decision_function`` gives all B columns.
 
     `names` are the columns that they were fitted on, if that was a frame. With `signed`, a learner
-    that has only probabilities gives 2p - 1 as its decision score.
+    that has only probabilities gives 2p - 1 as its decision score. `one_vs_rest` says that learner k is
+    class k against the rest.
     """
 
     path = ()
@@ -97,11 +98,17 @@ class OutsideBank(Stored):
     n_learners: int
     names: tuple[Hashable, ...] | None
     signed: bool
+    one_vs_rest: bool
     score_types: tuple[str, ...]
     _linear: LinearBank | None
 
     def __init__(
-        self, estimators: Sequence[Any], n_learners: int, names: Sequence[Hashable] | None, signed: bool = False
+        self,
+        estimators: Sequence[Any],
+        n_learners: int,
+        names: Sequence[Hashable] | None,
+        signed: bool = False,
+        one_vs_rest: bool = False,
     ) -> None:
         offered = [kind for kind in _METHODS if all(kind in offered_scores(each) for each in estimators)]
         if len(estimators) < n_learners:
@@ -111,6 +118,7 @@ class OutsideBank(Stored):
             n_learners=n_learners,
             names=None if names is None else tuple(names),
             signed=signed,
+            one_vs_rest=one_vs_rest,
             score_types=("decision", "probability") if signed else tuple(offered),
             _linear=_collapse(estimators),
         )

@@ -14,6 +14,7 @@ from .._running.blocks import block_rows
 
 MAX_SIDE = 3000  # of the square system that every step solves
 _MAX_STEPS = 200
+_WORK = 1 << 32  # multiplications in one call to LAPACK or BLAS, which Ctrl-C cannot interrupt
 
 
 class Solution(NamedTuple):
@@ -32,11 +33,10 @@ class Design:
         self.varying = self.varying[np.argsort(-size[self.varying], kind="stable")]  # as a graded QR needs
         X = X[:, self.varying]
 
-        # With more columns than rows, beta lies in the span of the rows: X = R'Q', found in pieces so
-        # that no one call is too long to interrupt.
+        # With more columns than rows, beta lies in the span of the rows: X = R'Q', found in pieces.
         self.bases: list[Floats] = []
         if X.shape[1] > len(X):
-            triangle, step = np.empty((0, len(X))), max(len(X), (1 << 32) // len(X) ** 2)
+            triangle, step = np.empty((0, len(X))), max(len(X), _WORK // len(X) ** 2)
             for start in range(0, X.shape[1], step):
                 basis, triangle = np.linalg.qr(np.vstack([triangle, X[:, start : start + step].T]))
                 self.bases.append(basis)
@@ -61,7 +61,7 @@ def _newton_system(design: Design, curvature: Floats) -> Callable[[Floats], Floa
     """A solver for diag(penalty) + A' diag(curvature) A."""
     A, root = design.matrix, np.sqrt(curvature)[:, None]
     system = np.diag(design.penalty)
-    step = block_rows(A.shape[1] ** 2, 1 << 33)
+    step = block_rows(A.shape[1] ** 2, _WORK)
     for start in range(0, len(A), step):
         weighted = A[start : start + step] * root[start : start + step]
         system += weighted.T @ weighted

@@ -1,13 +1,13 @@
 """Rows in Dask chunks. Dask is imported only once one of its collections has arrived."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._inputs.checks import RowError, counting_from, is_a
-from .._inputs.tables import take_rows
+from .._inputs.tables import is_dict, take_rows
 
 T = TypeVar("T")
 _FAN_IN = 16
@@ -108,7 +108,7 @@ def _row_axis(value: Any) -> int:
 
 
 def _n_rows(value: Any) -> int:
-    if isinstance(value, Mapping):
+    if is_dict(value):
         return len(next(iter(value.values())))
     return value.shape[_row_axis(value)] if hasattr(value, "shape") else len(value)
 

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ecocloss as ec
+from ecocloss import plot
+
+CALLS = [
+    (plot.coding_matrix, [ec.coding_matrix(3)]),
+    (plot.binary_losses, []),
+    (plot.classification_losses, []),
+    (plot.loss_path, [[1, 2], [0.2, 0.1]]),
+    (plot.margins, [list("aab"), [1, np.nan, -1]]),
+]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(("draw", "arguments"), CALLS)
+def test_draws_on_the_given_axes_and_labels_them(draw, arguments):
+    figure, ax = pyplot.subplots()
+    assert draw(*arguments, ax=ax) is ax
+    figure.canvas.draw()
+    assert ax.get_xlabel()
+    assert ax.get_ylabel()
+    assert len(pyplot.get_fignums()) == 1
+
+
+def test_what_is_drawn():
+    ax = plot.coding_matrix(ec.coding_matrix(3), classes=list("xyz"))
+    assert_array_equal(ax.images[0].get_array(), ec.coding_matrix(3))
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == list("xyz")
+    u, g = plot.binary_losses("quadratic").lines[0].get_data()
+    assert_allclose(g, (1 - u) ** 2 / 2)
+    m, term = plot.classification_losses(["Logit"]).lines[0].get_data()
+    assert_allclose(term, np.log1p(np.exp(-m)))
+    assert plot.loss_path([10, 0.1, 1, 5], [0.3, 0.1, 0.1, np.nan]).lines[1].get_xydata().tolist() == [[1, 0.1]]
+    ax = plot.margins(list("abab"), [1, -1, 3, -3], classes=list("ba"))
+    assert [box.get_path().vertices[:4, 1].mean() for box in ax.patches] == [-2, 2]
+
+
+@pytest.mark.parametrize(
+    ("draw", "arguments"),
+    [
+        (plot.binary_losses, ["square"]),
+        (plot.loss_path, [[1, 2], [1]]),
+        (plot.loss_path, [[0], [1]]),
+        (plot.margins, [[0, 1], [1]]),
+    ],
+)
+def test_bad_input(draw, arguments):
+    with pytest.raises(ValueError, match="must"):
+        draw(*arguments)

@@ -1,0 +1,26 @@
+from importlib import import_module
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ecocloss import _kernels
+from ecocloss.datasets import load_iris
+
+matplotlib.use("Agg")
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=_kernels.BUILDS)
+def build(request, monkeypatch):
+    """Runs a test once on each build that this CPU supports."""
+    monkeypatch.setattr(_kernels, "vector", import_module(f"ecocloss._kernels.{request.param}"))
+    return request.param
+
+
+@pytest.fixture
+def iris():
+    return load_iris()

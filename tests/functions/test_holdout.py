@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ecocloss as ec
+
+
+def test_draws_the_rows_of_matlabs_manual(iris):
+    # MathWorks, "loss (ClassificationECOC)": rng(1) and a 15% holdout.
+    test = ec.holdout(iris[1], 0.15, rng=np.random.RandomState(1))[1]
+    assert test.tolist() == [
+        1,
+        8,
+        15,
+        17,
+        18,
+        32,
+        46,
+        50,
+        59,
+        62,
+        73,
+        75,
+        80,
+        92,
+        94,
+        100,
+        109,
+        117,
+        126,
+        128,
+        134,
+        147,
+    ]
+
+
+@given(st.lists(st.sampled_from(["a", "b", "c", None]), max_size=60), st.floats(0.01, 0.99))
+def test_is_a_stratified_partition_of_the_labelled_rows(y, fraction):
+    train, test = ec.holdout(y, fraction, rng=0)
+    assert sorted([*train, *test]) == [i for i, label in enumerate(y) if label]
+    for label in set(y) - {None}:
+        tested = sum(y[i] == label for i in test)
+        assert tested < y.count(label)
+        assert abs(tested - fraction * y.count(label)) <= 1
+
+
+def test_rounding_does_not_lose_a_test_row():
+    assert len(ec.holdout([0] * 100, 0.29, rng=0)[1]) == 29
+
+
+@pytest.mark.parametrize(("fraction", "rng"), [(0, 0), (1, 0), (np.nan, 0), ("half", 0), (0.5, -1), (0.5, "seed")])
+def test_bad_input(fraction, rng):
+    with pytest.raises((ValueError, TypeError), match="(test_fraction|rng) must be"):
+        ec.holdout([0, 0, 1, 1], fraction, rng=rng)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import softmax, xlogy
+
+import ecocloss as ec
+
+DESIGNS = ["onevsone", "onevsall", "ordinal", "binarycomplete", "ternarycomplete", "denserandom", "sparserandom"]
+CODES = [ec.coding_matrix(K, design, rng=0) for design in DESIGNS for K in (2, 3, 6)]
+CODES += [ec.coding_matrix(20, design, rng=0) for design in DESIGNS if "complete" not in design]
+codes, seeds = st.sampled_from(CODES), st.integers(0, 2**32)
+
+
+def implied(p, coding):
+    return (p @ (coding > 0)) / (p @ (coding != 0))
+
+
+def divergence(p, r, coding, w):
+    whole = p @ (coding != 0)
+    return -(xlogy(r, p @ (coding > 0) / whole) + xlogy(1 - r, p @ (coding < 0) / whole)) @ w
+
+
+@given(codes, seeds, st.sampled_from([0.1, 1, 4, 12]))
+def test_consistent_probabilities_give_back_p(coding, seed, spread):
+    rng = np.random.default_rng(seed)
+    p = softmax(spread * rng.normal(size=(20, len(coding))), axis=1)
+    got = ec.ecoc_posterior(np.minimum(implied(p, coding), 1), coding, learner_weight=rng.random(coding.shape[1]) + 0.1)
+    assert_allclose(got, p, atol=1e-6, rtol=0)
+
+
+@given(codes, seeds, st.booleans())
+def test_no_nearby_point_fits_inconsistent_probabilities_better(coding, seed, hard):
+    rng = np.random.default_rng(seed)
+    r, w = rng.random(coding.shape[1]), rng.random(coding.shape[1]) + 0.1
+    r = np.round(r) if hard else r
+    p = ec.ecoc_posterior(r[None], coding, learner_weight=w)[0]
+    assert p.min() >= 0
+    assert p.sum() == pytest.approx(1, abs=1e-14)
+    start = np.log(p + 1e-4)
+    rival = minimize(
+        lambda z: divergence(softmax(z), r, coding, w), start, method="L-BFGS-B", bounds=[(-25, 5)] * len(p)
+    )
+    assert divergence(p, r, coding, w) <= rival.fun + 1e-8
+
+
+def test_abstentions_paths_and_two_classes():
+    coding, p = ec.coding_matrix(3), np.array([0.5, 0.3, 0.2])
+    r = np.tile(implied(p, coding), (3, 1))
+    r[1, 0] = r[2, :2] = np.nan
+    got = ec.ecoc_posterior(r, coding)
+    assert_allclose(got, [p, p, [np.nan] * 3], atol=1e-9)
+    assert_array_equal(ec.ecoc_posterior([r, r[::-1]], coding), [got, got[::-1]])
+    assert_allclose(ec.ecoc_posterior([0.2, 1], [[-1], [1]]), [[0.8, 0.2], [0, 1]], atol=1e-9)
+    assert ec.ecoc_posterior(np.empty((0, 3)), coding).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("r", "coding", "weight", "message"),
+    [
+        ([[0.5] * 2], [[1, 1], [1, -1], [-1, 1], [-1, -1]], None, "cannot determine 4"),
+        ([[0.5] * 3], [[1, 0, 1], [-1, 0, -1], [0, 1, 0], [0, -1, 0]], None, "cannot determine 4"),
+        ([[0.5] * 3], ec.coding_matrix(3), [1, 0, 0], "cannot determine 3"),
+        ([[0.5] * 3], ec.coding_matrix(3), [1, -1, 1], "learner_weight must be non-negative"),
+        ([[0.5] * 3], ec.coding_matrix(3), [1, 1], "learner_weight must have shape"),
+        ([[0.5, 0.5, 1.5]], ec.coding_matrix(3), None, "row 0: .*1.5 in column 2"),
+    ],
+)
+def test_bad_input(r, coding, weight, message):
+    with pytest.raises(ValueError, match=message):
+        ec.ecoc_posterior(r, coding, learner_weight=weight)

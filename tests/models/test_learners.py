@@ -1,0 +1,145 @@
+"""The built-in solvers against scikit-learn's."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+
+import ecocloss as ec
+from ecocloss._models import solvers
+
+import shared
+
+
+def pair(name):
+    rng = np.random.default_rng(0)
+    if name in ("vowel", "letter"):
+        frame = shared.table(name)
+        frame = frame[frame["label"].isin(["hid", "hId", "O", "Q"])]
+        return frame.iloc[:, :-1].to_numpy(float), frame["label"].isin(["hid", "O"]).to_numpy()
+    X, y = ec.datasets.load_iris()
+    return {
+        "iris": (X[50:], y[50:] == "virginica"),
+        "separable": (X[:100], y[:100] == "setosa"),
+        "duplicated": (np.hstack([X[50:], X[50:], np.ones((100, 1))]), y[50:] == "virginica"),
+        "wide": (rng.normal(size=(30, 200)), np.arange(30) % 2 == 0),
+        "noise": (rng.normal(size=(60, 8)), rng.random(60) < 0.4),
+        "two rows": (np.array([[0.0], [2.0]]), np.array([False, True])),
+        "same rows": (np.ones((6, 2)), np.arange(6) < 2),
+    }[name]
+
+
+PAIRS = ["iris", "separable", "duplicated", "wide", "noise", "two rows", "same rows", "vowel", "letter"]
+
+
+def hinge_objective(X, y, c, coef, intercept):
+    return coef @ coef / 2 + (c * np.maximum(0, 1 - np.where(y, 1, -1) * (X @ coef + intercept))).sum()
+
+
+@pytest.mark.parametrize("name", PAIRS)
+@pytest.mark.parametrize("C", [0.01, 1, 10])
+def test_the_svm_is_no_worse_than_libsvm(name, C):
+    X, y = pair(name)
+    w = np.random.default_rng(0).random(len(y)) + 0.5
+    w /= w.mean()
+    (ours,) = ec.fit_ecoc(X, y, learner=ec.LinearSVM(C=C), sample_weight=7 * w).learners
+    peer = SVC(kernel="linear", C=C, tol=1e-8).fit(X, y, sample_weight=w)
+    best = hinge_objective(X, y, C * w, peer.coef_[0], peer.intercept_[0])
+    assert hinge_objective(X, y, C * w, ours.coef, ours.intercept) <= best * (1 + 1e-10)
+
+
+def test_a_bias_that_is_not_unique_is_libsvms(iris):
+    X, y = iris[0][50:], iris[1][50:]
+    (ours,) = ec.fit_ecoc(X, y, learner=ec.LinearSVM(C=0.001)).learners
+    assert ours.intercept == pytest.approx(SVC(kernel="linear", C=0.001, tol=1e-10).fit(X, y).intercept_[0], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_logistic_matches_scikit_learn(name):
+    X, y = pair(name)
+    model = ec.fit_ecoc(X, y, learner=ec.LinearLogistic())
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
+    assert_allclose(model.learners[0].coef, peer.coef_[0], atol=1e-7)
+    assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-7)
+
+
+@pytest.mark.parametrize("learner", [ec.LinearSVM, ec.LinearLogistic])
+@pytest.mark.parametrize("name", ["iris", "separable", "duplicated", "wide", "noise"])
+def test_converges_whatever_the_scales_and_offsets(learner, name):
+    X, y = pair(name)
+    X = np.round(X * 64) / 64  # so that the shift is exact
+    plain = ec.fit_ecoc(X, y, learner=learner()).binary_scores(X)
+    assert_allclose(ec.fit_ecoc(X + 2**30, y, learner=learner()).binary_scores(X + 2**30), plain, atol=1e-5)
+    for size in (1e-8, 1e8):  # the same problem, with the penalty scaled to match
+        scaled = ec.fit_ecoc(X * size, y, learner=learner(lambdas=size**2 / len(y)))
+        assert_allclose(scaled.binary_scores(X * size), plain, atol=1e-5)
+    for scales in (np.geomspace(1e-8, 1e8, X.shape[1]), 1e9, 1e-9):  # would warn if it stopped short
+        assert ec.fit_ecoc(X * scales, y, learner=learner()).loss(X * scales, y) <= 0.5
+    standard = ec.fit_ecoc(X, y, learner=learner(standardize=True)).binary_scores(X)
+    for changed in (X * 1e200, X * 1e-200):
+        assert_allclose(
+            ec.fit_ecoc(changed, y, learner=learner(standardize=True)).binary_scores(changed), standard, atol=1e-5
+        )
+
+
+def test_a_wide_problem_reduced_in_pieces_is_the_same_problem(monkeypatch):
+    X, y = pair("wide")
+    whole = ec.fit_ecoc(X, y).learners[0].coef
+    monkeypatch.setattr(solvers, "_WORK", 1)
+    assert_allclose(ec.fit_ecoc(X, y).learners[0].coef, whole, atol=1e-9)
+
+
+@pytest.mark.parametrize("learner", [ec.LinearSVM(), ec.LinearLogistic()])
+def test_stopping_short_is_said(learner, iris, monkeypatch):
+    monkeypatch.setattr(solvers, "_MAX_STEPS", 2)
+    with pytest.warns(RuntimeWarning, match=r"stopped short .* learners \[0, 1, 2\]"):
+        ec.fit_ecoc(*iris, learner=learner)
+
+
+@pytest.mark.parametrize("learner", [ec.LinearSVM, ec.LinearLogistic])
+@pytest.mark.parametrize("fit_posterior", [False, True])
+def test_a_path_is_its_points_in_the_order_given(learner, fit_posterior, iris):
+    X, y = iris
+    lambdas = [0.1, 10, 0.001]
+    path, *points = (
+        ec.fit_ecoc(X, y, learner=learner(lambdas=each, standardize=True), fit_posterior=fit_posterior)
+        for each in [lambdas, *lambdas]
+    )
+    calls = [
+        lambda m: m.loss(X, y),
+        lambda m: m.edge(X, y),
+        lambda m: m.margin(X, y),
+        lambda m: m.neg_loss(X),
+        lambda m: m.binary_scores(X),
+        lambda m: m.predict(X) == y,
+        lambda m: m.learners[1].coef,
+    ]
+    for call in calls + [lambda m: m.predict_proba(X)] * fit_posterior:
+        assert_allclose(call(path), [call(point) for point in points], atol=1e-7, strict=True)
+    assert ec.fit_ecoc(X, y, learner=learner(lambdas=[0.1])).loss(X, y).shape == (1,)
+    assert "a path of 3" in repr(path)
+
+
+def test_data_too_large_both_ways_is_refused_with_an_alternative():
+    y = np.arange(4000) % 2
+    for X in (np.broadcast_to(1.0, (4000, 4000)), sparse.eye_array(4000, 10**6), {"id": np.arange(4000).astype(str)}):
+        with pytest.raises(ValueError, match="too large .*LinearSVC"):
+            ec.fit_ecoc(X, y)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"C": 1, "lambdas": 1}, "not both"),
+        ({"C": 0}, "C must be positive"),
+        ({"C": [1, 2]}, "one number"),
+        ({"lambdas": []}, "non-empty"),
+        ({"lambdas": [1, np.inf]}, "finite"),
+        ({"standardize": "no"}, "True or False"),
+    ],
+)
+def test_bad_settings(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        ec.LinearSVM(**options)
