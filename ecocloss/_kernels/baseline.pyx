@@ -1,5 +1,12 @@
 """The vector loops, for the instructions that every CPU of the platform has (SSE2, NEON)."""
 
+# The loops are specialised by passing constants to inline functions, so inlining must not be optional.
+cdef extern from *:
+    """
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    """
+
 include "common.pxi"
 include "tiles.pxi"
 include "elementary.pxi"

@@ -20,9 +20,9 @@ cdef struct Rule:
     const double* counts  # non-zero entries in each class's row
     int loss, decoding
     bint probabilities
-    # Every g is multiplied by scale = 2^shift, about 1 / denominator, which is exact and means that
+    # Every g is multiplied by a power of two near 1 / denominator, which is exact and means that
     # a total overflows only if the mean does.
-    double shift, scale
+    double scale
 
 
 cdef struct Totals:  # for one tile of rows
@@ -33,7 +33,7 @@ cdef struct Totals:  # for one tile of rows
 
 cdef inline void binary_loss(int loss, const Rule* rule, vec s, vec* plus, vec* minus) noexcept nogil:
     """The scaled g(u) for the entries +1 and -1."""
-    cdef vec zero = splat(0), half = splat(rule.scale / 2), whole = splat(rule.scale), shared, slope
+    cdef vec zero = splat(0), half = splat(rule.scale / 2), whole = splat(rule.scale), shared
     if loss == HINGE:
         plus[0] = larger(muladd(s, -half, half), zero)
         minus[0] = larger(muladd(s, half, half), zero)
@@ -41,7 +41,7 @@ cdef inline void binary_loss(int loss, const Rule* rule, vec s, vec* plus, vec* 
         plus[0] = muladd(s, -half, half)
         minus[0] = muladd(s, half, half)
     elif loss == EXPONENTIAL:
-        exp_both(s, rule.shift - 1, minus, plus)
+        exp_both(s, rule.scale / 2, minus, plus)
     elif loss == HAMMING:
         shared = splat(0.5 if rule.probabilities else 0)
         plus[0] = where(below(s, shared), whole, where(below(shared, s), zero, half))
@@ -49,53 +49,69 @@ cdef inline void binary_loss(int loss, const Rule* rule, vec s, vec* plus, vec* 
     elif loss == QUADRATIC:  # (1 - u)^2 / 2 without forming u = 2s - 1, which would round a small s away
         plus[0] = (splat(1) - s) * (splat(1) - s) * (whole + whole)
         minus[0] = s * s * (whole + whole)
-    else:  # log(1 + exp(-u)) = max(0, -u) + log1p(exp(-|u|)), and minus[0] holds that exp
-        shared = log1p_of(minus[0]) * splat(rule.scale / (2 * M_LN2))
-        slope = splat(rule.scale / (2 * M_LN2) * (2 if loss == BINODEVIANCE else 1))
-        plus[0] = muladd(larger(-s, zero), slope, shared)
-        minus[0] = muladd(larger(s, zero), slope, shared)
+    else:  # only the first half, because two short chains of operations overlap better than one long one
+        plus[0] = s
+        minus[0] = exp_of(splat(-2 if loss == BINODEVIANCE else -1) * magnitude(s))
 
 
-cdef inline bint apply_loss(int loss, Rule rule, Tiles scores, Tiles slots) noexcept nogil:
+cdef void finish_logistic(Rule rule, Tiles slots) noexcept nogil:
+    """From s and exp(-|u|) to log(1 + exp(-u)) = max(0, -u) + log1p(exp(-|u|))."""
     cdef Py_ssize_t j, v
-    cdef mask missing = no_lanes()
-    cdef vec rate = splat(-2 if loss == BINODEVIANCE else -1)
-    if loss == BINODEVIANCE or loss == LOGIT:  # a loop of its own: short chains overlap better
-        for j in range(scores.count):
-            for v in range(VECTORS):
-                at(slots, 2 * j + 1)[v] = exp_of(rate * magnitude(at(scores, j)[v]))
-    for j in range(scores.count):
-        for v in range(VECTORS // 2):
-            missing = either(missing, either_nan(at(scores, j)[2 * v], at(scores, j)[2 * v + 1]))
+    cdef vec s, shared, unit = splat(rule.scale / (2 * M_LN2))
+    cdef vec slope = unit * splat(2 if rule.loss == BINODEVIANCE else 1)
+    for j in range(0, slots.count, 2):
         for v in range(VECTORS):
+            s, shared = at(slots, j)[v], log1p_of(at(slots, j + 1)[v]) * unit
+            at(slots, j)[v] = muladd(smaller(s, splat(0)), -slope, shared)
+            at(slots, j + 1)[v] = muladd(larger(s, splat(0)), slope, shared)
+
+
+cdef inline bint apply_loss(int loss, Rule rule, Window w, Py_ssize_t direct, Tiles scores, Tiles slots) noexcept nogil:
+    cdef Py_ssize_t i, j, v
+    cdef mask missing = no_lanes()
+    cdef vec s[4]
+    for j in range(0, direct, 4):
+        for v in range(VECTORS):
+            read_four(w, j, v, s, 1)
+            missing = either(missing, either(either_nan(s[0], s[1]), either_nan(s[2], s[3])))
+            for i in range(4):
+                binary_loss(loss, &rule, s[i], at(slots, 2 * (j + i)) + v, at(slots, 2 * (j + i) + 1) + v)
+    for j in range(direct, scores.count):
+        for v in range(VECTORS):
+            missing = either(missing, is_nan(at(scores, j)[v]))
             binary_loss(loss, &rule, at(scores, j)[v], at(slots, 2 * j) + v, at(slots, 2 * j + 1) + v)
+    if loss == BINODEVIANCE or loss == LOGIT:
+        finish_logistic(rule, part(slots, 0, 2 * scores.count))
     return any_lane(missing)
 
 
-cdef bint fill_slots(const Rule* rule, Tiles scores, Tiles slots) noexcept nogil:
-    """Put each column's two losses in slots 2j and 2j + 1, and say whether any score is NaN."""
-    # A constant first argument makes the compiler write one branch-free loop for each loss.
+cdef bint fill_slots(const Rule* rule, Window w, Py_ssize_t direct, Tiles scores, Tiles slots) noexcept nogil:
+    """Put each column's two losses in slots 2j and 2j + 1, and say whether any score is NaN.
+
+    The first `direct` columns come straight from the caller's array, so that waiting for memory
+    overlaps the arithmetic. The others are in `scores`.
+    """
+    # A constant first argument makes the compiler write one loop for each loss.
     if rule.loss == HINGE:
-        return apply_loss(HINGE, rule[0], scores, slots)
+        return apply_loss(HINGE, rule[0], w, direct, scores, slots)
     if rule.loss == EXPONENTIAL:
-        return apply_loss(EXPONENTIAL, rule[0], scores, slots)
+        return apply_loss(EXPONENTIAL, rule[0], w, direct, scores, slots)
     if rule.loss == BINODEVIANCE:
-        return apply_loss(BINODEVIANCE, rule[0], scores, slots)
+        return apply_loss(BINODEVIANCE, rule[0], w, direct, scores, slots)
     if rule.loss == LOGIT:
-        return apply_loss(LOGIT, rule[0], scores, slots)
+        return apply_loss(LOGIT, rule[0], w, direct, scores, slots)
     if rule.loss == LINEAR:
-        return apply_loss(LINEAR, rule[0], scores, slots)
+        return apply_loss(LINEAR, rule[0], w, direct, scores, slots)
     if rule.loss == HAMMING:
-        return apply_loss(HAMMING, rule[0], scores, slots)
-    return apply_loss(QUADRATIC, rule[0], scores, slots)
+        return apply_loss(HAMMING, rule[0], w, direct, scores, slots)
+    return apply_loss(QUADRATIC, rule[0], w, direct, scores, slots)
 
 
 cdef const int* add_up(const int* plan, Tiles slots, Tiles sums) noexcept nogil:
     """Run one panel of the plan, and return where the next begins."""
-    cdef Py_ssize_t i, v, pairs = plan[0], classes = plan[1]
+    cdef Py_ssize_t i, k, v, pairs = plan[0], classes = plan[1]
     cdef const int* end
     cdef vec total[VECTORS]
-    cdef vec* target
     plan += 2
     for i in range(pairs):
         for v in range(VECTORS):
@@ -104,7 +120,7 @@ cdef const int* add_up(const int* plan, Tiles slots, Tiles sums) noexcept nogil:
             at(slots, 2 * PANEL + i)[v] = total[v]
         plan += 2
     for i in range(classes):
-        target = at(sums, plan[0])
+        k = plan[0]
         end = plan + 2 + plan[1]
         for v in range(VECTORS):
             total[v] = at(slots, plan[2])[v]
@@ -113,8 +129,12 @@ cdef const int* add_up(const int* plan, Tiles slots, Tiles sums) noexcept nogil:
             for v in range(VECTORS):
                 total[v] = total[v] + at(slots, plan[0])[v]
             plan += 1
-        for v in range(VECTORS):
-            target[v] = target[v] + total[v]
+        if k < 0:
+            for v in range(VECTORS):
+                at(sums, ~k)[v] = total[v]
+        else:
+            for v in range(VECTORS):
+                at(sums, k)[v] = at(sums, k)[v] + total[v]
     return plan
 
 
@@ -146,8 +166,8 @@ cdef void pour(Tiles source, Tiles target) noexcept nogil:
     fill(source, 0)
 
 
-cdef inline void finish(Rule rule, Totals totals, double learners, vec* winner, bint gaps) noexcept nogil:
-    """Turn the sums into negated losses, in place, and find the first largest of each row."""
+cdef inline void finish(Rule rule, Totals totals, double learners, vec* winner, bint keep, bint gaps) noexcept nogil:
+    """Turn the sums into negated losses, in place if `keep`, and find the first largest of each row."""
     cdef Py_ssize_t k, v
     cdef vec best[VECTORS]
     cdef vec index[VECTORS]
@@ -175,7 +195,8 @@ cdef inline void finish(Rule rule, Totals totals, double learners, vec* winner, 
                                                               index[v]), index[v])
             index[v] = where(below(best[v], value), splat(k), index[v])
             best[v] = larger(value, best[v])
-            at(totals.sums, k)[v] = value
+            if keep:
+                at(totals.sums, k)[v] = value
     for v in range(VECTORS):
         winner[v] = where(clash[v], splat(UNDECIDED), index[v])
 
@@ -185,32 +206,30 @@ cdef int add_stripe(
     Tiles panel, Tiles slots, int met,
 ) noexcept nogil:
     """Sum the losses of `height` tiles of rows, one panel of columns after another."""
-    cdef Py_ssize_t p, column, t, ahead
+    cdef Py_ssize_t p, column, t, direct
+    cdef Window w
     cdef const int* plan = rule.plan
     cdef const int* following = NULL
     cdef bint long_sum = source.columns > CARRY_EVERY * PANEL
     cdef Tiles scores
     for t in range(height):
         totals[t].gaps = False
-        fill(totals[t].sums, 0)
         if long_sum:
             fill(totals[t].carried, 0)
     for p in range(pieces(source.columns, PANEL)):
         column = p * PANEL
         scores = part(panel, 0, min(PANEL, source.columns - column))
         for t in range(height):
-            if height == 1 or source.columns <= PANEL:
-                ahead = next_panel(source, column)
-            elif t + 1 < height:
-                ahead = TILE * source.down
-            else:
-                ahead = next_panel(source, column)
-                if column + PANEL < source.columns:
-                    ahead -= t * TILE * source.down
-            gather(source, row + t * TILE, column, scores, ahead)
-            if not met & MET_OUTSIDE_UNIT:
+            w = window(source, row + t * TILE, column)
+            direct = scores.count // 4 * 4 if met & MET_OUTSIDE_UNIT and w.layout != SCATTERED else 0
+            if direct == 0:
+                gather(source, row + t * TILE, column, scores)
                 met |= check_unit(scores)
-            if fill_slots(rule, scores, slots):
+            elif direct < scores.count:
+                gather(source, row + t * TILE, column + scores.count - 4, part(scores, scores.count - 4, 4))
+            if fill_slots(rule, w, direct, scores, slots):
+                if direct:
+                    gather(source, row + t * TILE, column, scores)
                 following = add_up_with_gaps(plan, scores, slots, &totals[t])
             else:
                 following = add_up(plan, slots, totals[t].sums)
@@ -244,7 +263,7 @@ def decode(
     for k in range(classes):
         widest = max(widest, counts[k])
     frexp(widest, &exponent)
-    cdef Rule rule = Rule(&plan[1], &counts[0], loss, decoding, probabilities, -exponent, ldexp(1, -exponent))
+    cdef Rule rule = Rule(&plan[1], &counts[0], loss, decoding, probabilities, ldexp(1, -exponent))
 
     # Column-major scores are read in long runs down each column, while their sums fit the L2 cache.
     if abs(source.down) < abs(source.across) and source.columns > PANEL:
@@ -264,9 +283,9 @@ def decode(
             met = add_stripe(&rule, &source, row, totals, height, panel, slots, met)
             for t in range(height):
                 if totals[t].gaps:
-                    finish(rule, totals[t], source.columns, winner, True)
+                    finish(rule, totals[t], source.columns, winner, target.rows > 0, True)
                 else:
-                    finish(rule, totals[t], source.columns, winner, False)
+                    finish(rule, totals[t], source.columns, winner, target.rows > 0, False)
                 if target.rows:
                     scatter(&target, row, totals[t].sums)
                 if choose:

@@ -51,7 +51,7 @@ def normal_joint(
             for p in range(pieces(source.columns, PANEL)):
                 j = p * PANEL
                 x = part(panel, 0, min(PANEL, source.columns - j))
-                gather(&source, t * TILE, j, x, next_panel(&source, j))
+                gather(&source, t * TILE, j, x)
                 found = check_finite(x)
                 met |= found
                 for k in range(sums.count):
@@ -137,7 +137,7 @@ def normalise(joint not None, posterior, summary):
     cdef mask lower
     with nogil:
         for t in range(pieces(source.rows, TILE)):
-            gather(&source, t * TILE, 0, x, TILE * source.down)
+            gather(&source, t * TILE, 0, x)
             for v in range(VECTORS):
                 top, rest, ties = splat(-INFINITY), splat(0), splat(-1)
                 for k in range(x.count):

@@ -8,8 +8,8 @@ cdef inline vec horner(vec x, vec higher, double coefficient) noexcept nogil:
     return muladd(higher, x, splat(coefficient))
 
 
-cdef inline void exp_both(vec x, double shift, vec* rising, vec* falling) noexcept nogil:
-    """exp(x) 2^shift and exp(-x) 2^shift, for whole |shift| < 64 and any x.
+cdef inline void exp_both(vec x, double factor, vec* rising, vec* falling) noexcept nogil:
+    """factor * exp(x) and factor * exp(-x), for any x and a power of two above 2^-64 as factor.
 
     Relative error under 6e-16, or one step of the subnormals. With x = k log 2 + r and |r| <= 0.347,
     the Taylor series to r^12 leaves 2.4e-16, and its even and odd halves serve both signs.
@@ -21,19 +21,19 @@ cdef inline void exp_both(vec x, double shift, vec* rising, vec* falling) noexce
     r = muladd(k, splat(-2977044471.0 / 4294967296.0), x)
     r = muladd(k, splat(-1.9082149292705877e-10), r)
     square = r * r
-    even = horner(square, splat(1.0 / 479001600), 1.0 / 3628800)
-    even = horner(square, horner(square, even, 1.0 / 40320), 1.0 / 720)
-    even = square * horner(square, horner(square, even, 1.0 / 24), 0.5)
-    odd = horner(square, splat(1.0 / 39916800), 1.0 / 362880)
-    odd = horner(square, horner(square, odd, 1.0 / 5040), 1.0 / 120)
-    odd = horner(square, horner(square, odd, 1.0 / 6), 1)
-    rising[0] = times_two_to(splat(1) + muladd(r, odd, even), splat(shift) + k)
-    falling[0] = times_two_to(splat(1) + muladd(-r, odd, even), splat(shift) - k)
+    even = horner(square, splat(factor / 479001600), factor / 3628800)
+    even = horner(square, horner(square, even, factor / 40320), factor / 720)
+    even = horner(square, horner(square, horner(square, even, factor / 24), factor / 2), factor)
+    odd = horner(square, splat(factor / 39916800), factor / 362880)
+    odd = horner(square, horner(square, odd, factor / 5040), factor / 120)
+    odd = horner(square, horner(square, odd, factor / 6), factor)
+    rising[0] = times_two_to(muladd(r, odd, even), k)
+    falling[0] = times_two_to(muladd(-r, odd, even), -k)
 
 
 cdef inline vec exp_of(vec x) noexcept nogil:
     cdef vec rising, falling
-    exp_both(x, 0, &rising, &falling)
+    exp_both(x, 1, &rising, &falling)
     return rising
 
 
@@ -56,6 +56,6 @@ cdef inline vec log1p_of(vec t) noexcept nogil:
 def elementary(double x):
     """exp(x), exp(-x) and log1p(x) as the loops compute them, so that their bounds can be tested."""
     cdef vec results[3]
-    exp_both(splat(x), 0, &results[0], &results[1])
+    exp_both(splat(x), 1, &results[0], &results[1])
     results[2] = log1p_of(splat(x))
     return (<double*>results)[0], (<double*>results)[LANES], (<double*>results)[2 * LANES]

@@ -7,7 +7,8 @@
 #   plan  = slots needed, panel...
 #   panel = P, C, P times (slot, slot), C times (class, T, T times slot)
 #
-# Pair i fills slot 2 * PANEL + i; each class adds the sum of its T slots to its total.
+# Pair i fills slot 2 * PANEL + i; each class adds the sum of its T slots to its total. Where that is
+# its first sum, which replaces the total instead, the class is written as ~class.
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint64_t
@@ -52,7 +53,8 @@ cdef Py_ssize_t pair_up(
 
 
 cdef Py_ssize_t write_panel(
-    const int[:, ::1] terms, Py_ssize_t width, const int[:, ::1] pairs, Py_ssize_t count, int[::1] out
+    const int[:, ::1] terms, Py_ssize_t width, const int[:, ::1] pairs, Py_ssize_t count, int[::1] out,
+    unsigned char[::1] begun,
 ) noexcept:
     cdef Py_ssize_t i, j, k, head, end = 2 + 2 * count
     out[0], out[1] = count, 0
@@ -68,7 +70,8 @@ cdef Py_ssize_t write_panel(
         if end == head + 2:
             end = head
         else:
-            out[head], out[head + 1] = k, end - head - 2
+            out[head], out[head + 1] = k if begun[k] else ~k, end - head - 2
+            begun[k] = True
             out[1] += 1
     return end
 
@@ -87,6 +90,7 @@ def make_plan(const signed char[:, ::1] coding not None):
     counts = np.zeros(classes)
     cdef int[::1] out = panel
     cdef double[::1] used = counts
+    cdef unsigned char[::1] begun = bytearray(classes)
     panels = []
     for p in range(pieces(columns, PANEL)):
         start = p * PANEL
@@ -105,7 +109,7 @@ def make_plan(const signed char[:, ::1] coding not None):
                 break
             count, side, width = more, 1 - side, (width + 1) // 2
         most = max(most, count)
-        end = write_panel(terms[side], width, pairs, count, out)
+        end = write_panel(terms[side], width, pairs, count, out, begun)
         panels.append(panel[:end].tobytes())
         PyErr_CheckSignals()
     out[0] = 2 * PANEL + most

@@ -23,7 +23,7 @@ def best_class(scores not None, Py_ssize_t[::1] chosen not None):
             for p in range(pieces(source.columns, PANEL)):
                 column = p * PANEL
                 tiles = part(panel, 0, min(PANEL, source.columns - column))
-                gather(&source, row, column, tiles, next_panel(&source, column))
+                gather(&source, row, column, tiles)
                 for j in range(tiles.count):
                     for v in range(VECTORS):
                         value = at(tiles, j)[v]

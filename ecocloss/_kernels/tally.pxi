@@ -35,7 +35,8 @@ def tally(
     cdef bint weighted = weights is not None, given = terms is not None, costed = cost is not None
     cdef bint valid = True
     cdef Py_ssize_t i, k
-    cdef double weight = 1, scaled
+    cdef double weight = 1, scaled, term
+    cdef double[2] unit_cost = [0, 1]
     cdef double* row
     with nogil:
         for i in range(truth.shape[0]):
@@ -52,15 +53,18 @@ def tally(
             if scaled > 1:
                 make_room(row, weight)
                 scaled = weight * row[SCALE]
-            row[WEIGHT] += scaled
             if given:
-                row[TOTAL] += scaled * terms[i] if scaled > 0 or terms[i] - terms[i] == 0 else terms[i]
+                term = terms[i]
+                if scaled == 0 and not -INFINITY < term < INFINITY:  # too light to register, but inf is inf
+                    row[TOTAL] += term
+                    continue
             elif chosen[i] < 0:
                 row[UNASSIGNED] += scaled
-            elif costed:
-                row[TOTAL] += scaled * cost[k, chosen[i]]
-            else:
-                row[TOTAL] += scaled * <double>(chosen[i] != k)
+                term = 0
+            else:  # a look-up, because a branch on being right would often be mispredicted
+                term = cost[k, chosen[i]] if costed else unit_cost[chosen[i] != k]
+            row[WEIGHT] += scaled
+            row[TOTAL] += scaled * term
     return valid
 
 

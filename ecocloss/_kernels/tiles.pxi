@@ -28,6 +28,7 @@ cdef extern from "vector.h" nogil:
     void store(void*, vec)
     void read_columns(const char*, Py_ssize_t stride, bint single, vec*, int step)
     void write_columns(char*, Py_ssize_t stride, const vec*, int step)
+    const char* beyond(const char*, Py_ssize_t offset)
     void prefetch(const char*, Py_ssize_t offset)
 
 cdef enum:
@@ -113,55 +114,95 @@ cdef Matrix view(array) except *:
                       doubles.strides[0], doubles.strides[1], False)
 
 
-cdef inline void gather_as(
-    const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles to, Py_ssize_t ahead, bint single
-) noexcept nogil:
-    cdef Py_ssize_t size = 4 if single else 8, down = source.down, across = source.across
-    cdef Py_ssize_t i, j, v, rows = min(TILE, source.rows - row)
-    cdef const char* corner = source.data + row * down + column * across
-    cdef const char* start
-    if rows == TILE and across == size and to.count >= 4:
-        for v in range(VECTORS):
-            start = corner + v * LANES * down
-            for j in range(0, to.count, 4):
-                if j * size % CACHE_LINE == 0:
-                    for i in range(LANES):
-                        prefetch(start + i * down + j * size, ahead)
-                j = min(j, to.count - 4)  # the last four overlap the ones before
-                read_columns(start + j * size, down, single, at(to, j) + v, VECTORS)
-    elif rows == TILE and down == size:
-        for j in range(to.count):
-            for i in range(TILE * size // CACHE_LINE):
-                prefetch(corner + j * across + i * CACHE_LINE, ahead)
-            for v in range(VECTORS):
-                at(to, j)[v] = load(corner + j * across + v * LANES * size, single)
+cdef enum:  # how a tile lies in memory; the float32 ones are odd
+    BY_ROW, BY_ROW_SINGLE, BY_COLUMN, BY_COLUMN_SINGLE, SCATTERED
+
+
+cdef struct Window:  # TILE rows of a matrix, from some column on
+    const char* corner
+    Py_ssize_t down, across
+    int layout
+    const char* later  # what to prefetch while the corner is read
+    bint in_order  # whether `later` is walked in address order, or in the window's own shape
+
+
+cdef inline Window window(const Matrix* source, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    """A tile is read in short runs from many places, which the CPU does not foresee, so this says what is next."""
+    cdef Window w
+    cdef Py_ssize_t size = 4 if source.single else 8
+    require(0 <= row < source.rows)
+    w.corner = source.data + row * source.down + column * source.across
+    w.down, w.across, w.layout = source.down, source.across, SCATTERED
+    if row + TILE <= source.rows and w.across == size:
+        w.layout = BY_ROW + source.single
+    elif row + TILE <= source.rows and w.down == size:
+        w.layout = BY_COLUMN + source.single
+    w.in_order = w.down == source.columns * size <= 16384  # a tile of whole rows sits well within the L2 cache
+    if w.in_order:
+        w.later = beyond(source.data, (row + TILE) * w.down + column * TILE * size + 4096)
+    elif w.across == size and column + PANEL < source.columns:
+        w.later = beyond(w.corner, PANEL * size)
+    elif w.across == size:
+        w.later = beyond(w.corner, TILE * w.down - column * size)
     else:
-        for j in range(to.count):
-            for v in range(VECTORS):
-                at(to, j)[v] = splat(element(corner + j * across, single))
-            for i in range(1, rows):
-                (<double*>at(to, j))[i] = element(corner + i * down + j * across, single)
+        w.later = beyond(w.corner, 2 * TILE * w.down)
+    return w
 
 
-cdef void gather(
-    const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles to, Py_ssize_t ahead
-) noexcept nogil:
-    """Fill `to` from (row, column) on, and prefetch what lies `ahead` bytes further.
+cdef inline void read_rows(Window w, Py_ssize_t j, Py_ssize_t v, vec* to, int step, bint single) noexcept nogil:
+    cdef Py_ssize_t i, size = 4 if single else 8, offset = j * size + v * LANES * w.down
+    for i in range(LANES // 2):  # as many bytes as are read; a cache line holds eight columns of a row
+        if w.in_order:
+            prefetch(w.later, (j * TILE + v * 4 * LANES + i * 8) * size)
+        else:
+            prefetch(w.later, offset + (2 * i + (j >> 2 & 1)) * w.down)
+    read_columns(w.corner + offset, w.down, single, to, step)
+
+
+cdef inline void read_four(Window w, Py_ssize_t j, Py_ssize_t v, vec* to, int step) noexcept nogil:
+    """Vector v of columns j to j + 3, put `step` vectors apart."""
+    cdef Py_ssize_t i, offset
+    if w.layout == BY_ROW:
+        read_rows(w, j, v, to, step, False)
+    elif w.layout == BY_ROW_SINGLE:
+        read_rows(w, j, v, to, step, True)
+    else:
+        for i in range(4):
+            offset = (j + i) * w.across + v * LANES * w.down
+            prefetch(w.later, offset)
+            to[i * step] = load(w.corner + offset, w.layout == BY_COLUMN_SINGLE)
+
+
+cdef void gather(const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles to) noexcept nogil:
+    """Fill `to` from (row, column) on.
 
     Lanes past the last row repeat the tile's first, so they show nothing that the data does not.
     """
-    require(0 <= row < source.rows and 0 <= column and column + to.count <= source.columns)
-    if source.single:
-        gather_as(source, row, column, to, ahead, True)
+    cdef Window w = window(source, row, column)
+    cdef Py_ssize_t i, j, v
+    cdef vec four[4]
+    require(0 <= column <= source.columns - to.count)
+    if w.layout != SCATTERED and to.count >= 4:
+        for j in range(0, to.count, 4):
+            j = min(j, to.count - 4)  # the last four overlap the ones before
+            for v in range(VECTORS):
+                read_four(w, j, v, at(to, j) + v, VECTORS)
+    elif w.in_order and w.layout <= BY_ROW_SINGLE and row + TILE + 3 <= source.rows:
+        for v in range(VECTORS):  # too few columns: read on into the next rows, and drop the excess
+            read_four(w, 0, v, four, 1)
+            for j in range(3):
+                if j < to.count:
+                    at(to, j)[v] = four[j]
+    elif w.layout == BY_COLUMN or w.layout == BY_COLUMN_SINGLE:
+        for j in range(to.count):
+            for v in range(VECTORS):
+                at(to, j)[v] = load(w.corner + j * w.across + v * LANES * w.down, source.single)
     else:
-        gather_as(source, row, column, to, ahead, False)
-
-
-cdef inline Py_ssize_t next_panel(const Matrix* source, Py_ssize_t column) noexcept nogil:
-    """Bytes from this panel to one soon to be read, when each tile of rows is read from left to right."""
-    if column + PANEL < source.columns:
-        return PANEL * source.across
-    return max(1, PANEL // source.columns) * TILE * source.down - column * source.across
+        for j in range(to.count):
+            for v in range(VECTORS):
+                at(to, j)[v] = splat(element(w.corner + j * w.across, source.single))
+            for i in range(1, min(TILE, source.rows - row)):
+                (<double*>at(to, j))[i] = element(w.corner + i * w.down + j * w.across, source.single)
 
 
 cdef void scatter(const Matrix* target, Py_ssize_t row, Tiles tiles) noexcept nogil:
@@ -174,6 +215,8 @@ cdef void scatter(const Matrix* target, Py_ssize_t row, Tiles tiles) noexcept no
             for j in range(0, tiles.count, 4):
                 j = min(j, tiles.count - 4)
                 write_columns(corner + v * LANES * down + j * 8, down, at(tiles, j) + v, VECTORS)
+                for i in range(LANES // 2):  # as many bytes of the next tile
+                    prefetch(corner, TILE * down + (v * tiles.count + j) * LANES * 8 + i * CACHE_LINE)
     elif rows == TILE and down == 8:
         for j in range(tiles.count):
             for v in range(VECTORS):

@@ -15,7 +15,10 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-#define prefetch(address, offset) __builtin_prefetch((const void *)((uintptr_t)(address) + (offset)))
+
+/* An address to prefetch may lie outside its array, where pointer arithmetic is undefined. */
+#define beyond(address, offset) ((const char *)((uintptr_t)(address) + (offset)))
+#define prefetch(address, offset) __builtin_prefetch(beyond(address, offset))
 
 typedef double vec __attribute__((vector_size(8 * LANES), may_alias));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
