@@ -9,6 +9,7 @@ cdef extern from *:
 
 include "common.pxi"
 include "tiles.pxi"
+include "matrix.pxi"
 include "elementary.pxi"
 include "decode.pxi"
 include "rank.pxi"

@@ -46,10 +46,12 @@ cdef inline vec log1p_of(vec t) noexcept nogil:
     cdef mask halve = below(splat(M_SQRT2 - 1), t)
     cdef vec shift = where(halve, splat(1), splat(0))
     cdef vec twice = (t - shift) / muladd(t + shift, splat(0.5), splat(1))
-    cdef vec square = twice * twice * splat(0.25)
-    cdef vec series = horner(square, horner(square, splat(1.0 / 19), 1.0 / 17), 1.0 / 15)
-    series = horner(square, horner(square, horner(square, series, 1.0 / 13), 1.0 / 11), 1.0 / 9)
-    series = horner(square, horner(square, horner(square, series, 1.0 / 7), 1.0 / 5), 1.0 / 3)
+    cdef vec square = twice * twice
+    cdef vec fourth = square * square  # two short chains; the shifts make up for the doubled argument
+    cdef vec even = horner(fourth, horner(fourth, splat(1.0 / (19 << 18)), 1.0 / (15 << 14)), 1.0 / (11 << 10))
+    cdef vec odd = horner(fourth, horner(fourth, splat(1.0 / (17 << 16)), 1.0 / (13 << 12)), 1.0 / (9 << 8))
+    even = horner(fourth, horner(fourth, even, 1.0 / (7 << 6)), 1.0 / (3 << 2))
+    cdef vec series = muladd(square, horner(fourth, odd, 1.0 / (5 << 4)), even)
     return muladd(shift, splat(M_LN2), muladd(twice * square, series, twice))
 
 
