@@ -29,7 +29,7 @@ __all__ = ["binary_losses", "classification_losses", "coding_matrix", "loss_path
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Curves differ in dashes too.
 _BLUE, _ORANGE = "#0072B2", "#E69F00"
 _COLOURS = (_BLUE, "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#000000", _ORANGE)
-_DASHES = ("-", "--", "-.", ":")
+_DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (3, 3)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
 
 
 def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
@@ -49,7 +49,7 @@ def _curves(ax: Axes, curves: dict[str, tuple[Any, Any]], top: float) -> Axes:
         ax.plot(x, y, label=name, color=colour, linestyle=dashes)
     ax.set_ylim(top=top)
     ax.grid(alpha=0.3)
-    ax.legend()
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

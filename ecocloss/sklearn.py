@@ -6,7 +6,4 @@ with needing("scikit-learn", "sklearn", "ecocloss.sklearn"):
     from ._adapters.estimators import ECOCClassifier, NaiveBayesClassifier
     from ._adapters.scorer import loss_scorer
 
-# Pickles name these by their public home.
-ECOCClassifier.__module__ = NaiveBayesClassifier.__module__ = __name__
-
 __all__ = ["ECOCClassifier", "NaiveBayesClassifier", "loss_scorer"]
