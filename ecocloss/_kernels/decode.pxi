@@ -51,17 +51,19 @@ cdef inline void binary_loss(int loss, const Rule* rule, vec s, vec* plus, vec* 
         minus[0] = s * s * (whole + whole)
     else:  # only the first half, because two short chains of operations overlap better than one long one
         plus[0] = s
-        minus[0] = exp_of(splat(-2 if loss == BINODEVIANCE else -1) * magnitude(s))
+        minus[0] = softplus_argument(magnitude(s + s if loss == BINODEVIANCE else s))
 
 
 cdef void finish_logistic(Rule rule, Tiles slots) noexcept nogil:
-    """From s and exp(-|u|) to log(1 + exp(-u)) = max(0, -u) + log1p(exp(-|u|))."""
+    """The second half of log(1 + exp(-u)) = max(0, -u) + log(1 + exp(-|u|))."""
     cdef Py_ssize_t j, v
-    cdef vec s, shared, unit = splat(rule.scale / (2 * M_LN2))
-    cdef vec slope = unit * splat(2 if rule.loss == BINODEVIANCE else 1)
+    cdef double unit = rule.scale / (2 * M_LN2)
+    cdef vec s, shared, slope = splat(unit * (2 if rule.loss == BINODEVIANCE else 1))
     for j in range(0, slots.count, 2):
         for v in range(VECTORS):
-            s, shared = at(slots, j)[v], log1p_of(at(slots, j + 1)[v]) * unit
+            s = at(slots, j)[v]
+            # An ulp high and then capped, so that g(0) is exactly 1/2.
+            shared = smaller(twice_atanh(at(slots, j + 1)[v], unit * (1 + 2.0 ** -52)), splat(rule.scale / 2))
             at(slots, j)[v] = muladd(smaller(s, splat(0)), -slope, shared)
             at(slots, j + 1)[v] = muladd(larger(s, splat(0)), slope, shared)
 

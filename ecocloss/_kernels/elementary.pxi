@@ -1,25 +1,29 @@
-# exp and log1p without branches, because libm's do not vectorise. tests/kernels/test_elementary.py
+# exp and log(1 + exp) without branches, because libm's do not vectorise. tests/kernels/test_elementary.py
 # holds each to the bound stated here.
 
-from libc.math cimport M_LN2, M_LOG2E, M_SQRT2
+from libc.math cimport M_LOG2E
 
 
 cdef inline vec horner(vec x, vec higher, double coefficient) noexcept nogil:
     return muladd(higher, x, splat(coefficient))
 
 
+cdef inline vec reduce(vec x, vec* k) noexcept nogil:
+    """r and whole k with x = k log 2 + r and |r| <= 0.347, for |x| <= 800."""
+    k[0] = horner(x, splat(M_LOG2E), 6755399441055744.0) - splat(6755399441055744.0)  # 1.5 * 2^52 rounds
+    # log 2 in two parts. The first has 32 bits, so that its product with k is exact without an FMA.
+    x = muladd(k[0], splat(-2977044471.0 / 4294967296.0), x)
+    return muladd(k[0], splat(-1.9082149292705877e-10), x)
+
+
 cdef inline void exp_both(vec x, double factor, vec* rising, vec* falling) noexcept nogil:
     """factor * exp(x) and factor * exp(-x), for any x and a power of two above 2^-64 as factor.
 
-    Relative error under 6e-16, or one step of the subnormals. With x = k log 2 + r and |r| <= 0.347,
-    the Taylor series to r^12 leaves 2.4e-16, and its even and odd halves serve both signs.
+    Relative error under 6e-16, or one step of the subnormals. The Taylor series to r^12 leaves
+    2.4e-16, and its even and odd halves serve both signs.
     """
-    cdef vec k, r, square, even, odd
-    x = smaller(splat(800), larger(splat(-800), x))
-    k = horner(x, splat(M_LOG2E), 6755399441055744.0) - splat(6755399441055744.0)  # 1.5 * 2^52 rounds
-    # log 2 in two parts. The first has 32 bits, so that its product with k is exact without an FMA.
-    r = muladd(k, splat(-2977044471.0 / 4294967296.0), x)
-    r = muladd(k, splat(-1.9082149292705877e-10), r)
+    cdef vec k, square, even, odd
+    cdef vec r = reduce(smaller(splat(800), larger(splat(-800), x)), &k)
     square = r * r
     even = horner(square, splat(factor / 479001600), factor / 3628800)
     even = horner(square, horner(square, even, factor / 40320), factor / 720)
@@ -37,27 +41,32 @@ cdef inline vec exp_of(vec x) noexcept nogil:
     return rising
 
 
-cdef inline vec log1p_of(vec t) noexcept nogil:
-    """log(1 + t) for t in [0, 1], with relative error under 6e-16; exactly log 2 at 1.
+# log(1 + exp(-a)) = 2 atanh(z) for a >= 0, where z = 1 / (1 + 2 exp(a)) is at most 1/3. The two halves
+# together have relative error under 2e-15, or two steps of the subnormals.
 
-    log y = 2 atanh((y - 1) / (y + 1)), for y = 1 + t or half of it, whichever is nearer to 1.
-    The argument is then at most 0.172, and ten terms of the series leave 3e-17.
-    """
-    cdef mask halve = below(splat(M_SQRT2 - 1), t)
-    cdef vec shift = where(halve, splat(1), splat(0))
-    cdef vec twice = (t - shift) / muladd(t + shift, splat(0.5), splat(1))
-    cdef vec square = twice * twice
-    cdef vec fourth = square * square  # two short chains; the shifts make up for the doubled argument
-    cdef vec even = horner(fourth, horner(fourth, splat(1.0 / (19 << 18)), 1.0 / (15 << 14)), 1.0 / (11 << 10))
-    cdef vec odd = horner(fourth, horner(fourth, splat(1.0 / (17 << 16)), 1.0 / (13 << 12)), 1.0 / (9 << 8))
-    even = horner(fourth, horner(fourth, even, 1.0 / (7 << 6)), 1.0 / (3 << 2))
-    cdef vec series = muladd(square, horner(fourth, odd, 1.0 / (5 << 4)), even)
-    return muladd(shift, splat(M_LN2), muladd(twice * square, series, twice))
+cdef inline vec softplus_argument(vec a) noexcept nogil:
+    """z. exp(r) is the ratio of its [5/5] Pade approximant (error 9e-16), so one division serves for both."""
+    cdef vec k
+    cdef vec r = reduce(larger(splat(-800), -a), &k), square = r * r
+    cdef vec even = horner(square, horner(square, splat(1.0 / 1008), 1.0 / 9), 1)
+    cdef vec odd = horner(square, horner(square, splat(1.0 / 30240), 1.0 / 72), 0.5)
+    cdef vec above = times_two_to(muladd(r, odd, even), k)
+    return above / muladd(muladd(-r, odd, even), splat(2), above)
+
+
+cdef inline vec twice_atanh(vec z, double factor) noexcept nogil:
+    """factor * 2 atanh(z), by the Chebyshev fit of 2 atanh(z) / z as a polynomial in z^2 (error 5e-17)."""
+    cdef vec square = z * z
+    cdef vec series = horner(square, splat(0.17780763826113302 * factor), 0.09880789048764786 * factor)
+    series = horner(square, horner(square, series, 0.13591305485579894 * factor), 0.15363676248891633 * factor)
+    series = horner(square, horner(square, series, 0.1818285980047391 * factor), 0.22222190861346283 * factor)
+    series = horner(square, horner(square, series, 0.2857142911165716 * factor), 0.399999999952876 * factor)
+    return z * horner(square, horner(square, series, 0.6666666666668257 * factor), 2 * factor)
 
 
 def elementary(double x):
-    """exp(x), exp(-x) and log1p(x) as the loops compute them, so that their bounds can be tested."""
+    """exp(x), exp(-x) and log(1 + exp(-|x|)) as the loops compute them, so that their bounds can be tested."""
     cdef vec results[3]
     exp_both(splat(x), 1, &results[0], &results[1])
-    results[2] = log1p_of(splat(x))
+    results[2] = twice_atanh(softplus_argument(magnitude(splat(x))), 1)
     return (<double*>results)[0], (<double*>results)[LANES], (<double*>results)[2 * LANES]

@@ -8,7 +8,10 @@ from mpmath import mp, mpf
 from ecocloss import _kernels
 
 pytestmark = pytest.mark.usefixtures("build")
-BOUND = 6e-16  # as stated in elementary.pxi
+BOUND = 6e-16  # the bounds are those stated in elementary.pxi
+intervals = pytest.mark.parametrize(
+    "interval", list(pairwise([0, 1e-300, 1e-8, 0.34, 0.3466, 0.35, 1.04, 10, 700, 709, 710, 746, 900]))
+)
 
 
 def assert_within_bound(got, exact):
@@ -18,9 +21,7 @@ def assert_within_bound(got, exact):
         assert abs(mpf(got) - exact) <= max(BOUND * exact, mpf(5e-324))
 
 
-@pytest.mark.parametrize(
-    "interval", list(pairwise([0, 1e-300, 1e-8, 0.34, 0.3466, 0.35, 1.04, 10, 700, 709, 710, 746, 900]))
-)
+@intervals
 def test_exp_of_both_signs(interval):
     with mp.workprec(120):
         for x in np.linspace(*interval, 400):
@@ -30,17 +31,15 @@ def test_exp_of_both_signs(interval):
                 assert_within_bound(falling, mp.exp(-signed))
 
 
-@pytest.mark.parametrize(
-    "interval", list(pairwise([0, 1e-300, 1e-16, 1e-8, 0.1, 0.41, math.sqrt(2) - 1, 0.42, 0.7, 1]))
-)
-def test_log1p(interval):
+@intervals
+def test_log_of_one_plus_exp(interval):
     with mp.workprec(120):
-        for t in np.linspace(*interval, 400):
-            assert_within_bound(_kernels.vector.elementary(t)[2], mp.log1p(t))
+        for x in np.linspace(*interval, 400):
+            exact = mp.log1p(mp.exp(-x))
+            assert abs(_kernels.vector.elementary(x)[2] - exact) <= max(2e-15 * exact, mpf(1e-323))
 
 
 def test_exact_values():
-    assert _kernels.vector.elementary(0) == (1, 1, 0)
-    assert _kernels.vector.elementary(1)[2] == math.log(2)
-    assert _kernels.vector.elementary(math.inf)[:2] == (math.inf, 0)
-    assert _kernels.vector.elementary(-1e308)[:2] == (0, math.inf)
+    assert _kernels.vector.elementary(0)[:2] == (1, 1)
+    assert _kernels.vector.elementary(math.inf) == (math.inf, 0, 0)
+    assert _kernels.vector.elementary(-1e308) == (0, math.inf, 0)
