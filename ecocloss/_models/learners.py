@@ -74,7 +74,8 @@ class Settings(Stored):
         solutions = [self._solve(design, signs, total * v) for total in np.atleast_1d(totals)]
         coef, intercept = map(np.array, zip(*(design.coefficients(solution.theta) for solution in solutions)))
         point = slice(None) if np.ndim(totals) else 0
-        return LinearLearner(coef[point], intercept[point], mean, scale), all(s.converged for s in solutions)
+        converged = all(solution.converged and design.reproduces(solution.theta) for solution in solutions)
+        return LinearLearner(coef[point], intercept[point], mean, scale), converged
 
 
 class LinearSVM(Settings):

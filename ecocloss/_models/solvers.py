@@ -1,10 +1,11 @@
 """Ridge-penalised linear SVM and logistic fits, for data that is small in rows or in columns.
 
-Both minimise ``sum_i c_i loss_i + |beta|^2 / 2`` with an unpenalised bias, by Newton steps, so the
-scales of the columns do not matter.
+Both minimise ``sum_i c_i loss_i + |beta|^2 / 2`` with an unpenalised bias, by Newton steps, which
+cope with columns of very different scales.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from .._inputs.arrays import Floats
 from .._running.blocks import block_rows
 
 MAX_SIDE = 3000  # of the square system that every step solves
-_MAX_STEPS = 200
+MAX_RANGE = 1e100  # of a column, so that its squares fit in float64
+_MAX_STEPS = 500
 _WORK = 1 << 32  # multiplications in one call to LAPACK or BLAS, which Ctrl-C cannot interrupt
 
 
@@ -23,11 +25,14 @@ class Solution(NamedTuple):
 
 
 class Design:
-    """Predictors as the solvers want them: centred, no wider than tall, of size 1, with a column of ones."""
+    """Predictors as the solvers want them: centred, no wider than tall, of size 1, with a column of ones.
+
+    Centres and sizes are medians, so that one wild cell does not flatten the rest of its column.
+    """
 
     def __init__(self, X: Floats) -> None:
-        self.centre = X[0] + (X - X[0]).mean(axis=0)
-        X = X - self.centre
+        self.centre = np.sort(X.T)[:, len(X) // 2]
+        self.centred = X = X - self.centre
         size = np.abs(X).max(axis=0)
         self.varying = np.flatnonzero(size > 1e-100)  # the penalty leaves nothing of a smaller column
         self.varying = self.varying[np.argsort(-size[self.varying], kind="stable")]  # as a graded QR needs
@@ -41,10 +46,16 @@ class Design:
                 basis, triangle = np.linalg.qr(np.vstack([triangle, X[:, start : start + step].T]))
                 self.bases.append(basis)
             X = triangle.T
-        self.size = np.maximum(np.abs(X).max(axis=0), 1e-100)
+        sizes = np.sort(np.abs(X.T))
+        self.size = np.maximum(sizes[np.arange(len(sizes)), -1 - np.count_nonzero(sizes, axis=1) // 2], 1e-100)
         self.matrix = np.ones((len(X), X.shape[1] + 1), order="F")
         np.divide(X, self.size, out=self.matrix[:, :-1])
         self.penalty = np.append(self.size**-2.0, 0)
+
+    def reproduces(self, theta: Floats) -> bool:
+        """Whether the given columns score as the solver's did. Rounding can mislead the reduction of a wide X."""
+        given = self.centred @ self.coefficients(theta)[0] + theta[-1]
+        return np.allclose(given, self.matrix @ theta, rtol=1e-3, atol=1e-3)
 
     def coefficients(self, theta: Floats) -> tuple[Floats, float]:
         """beta and the bias, for the columns as they were given."""
@@ -60,16 +71,26 @@ class Design:
 def _newton_system(design: Design, curvature: Floats) -> Callable[[Floats], Floats]:
     """A solver for diag(penalty) + A' diag(curvature) A."""
     A, root = design.matrix, np.sqrt(curvature)[:, None]
+    step = max(block_rows(A.shape[1] ** 2, _WORK), A.shape[1])
+    blocks = [slice(start, start + step) for start in range(0, len(A), step)]
     system = np.diag(design.penalty)
-    step = block_rows(A.shape[1] ** 2, _WORK)
-    for start in range(0, len(A), step):
-        weighted = A[start : start + step] * root[start : start + step]
+    for rows in blocks:
+        weighted = A[rows] * root[rows]
         system += weighted.T @ weighted
     unit = 1 / np.sqrt(np.maximum(system.diagonal(), 1e-300))
     system *= unit
     system *= unit[:, None]
-    np.fill_diagonal(system, 1 + 2e-15)  # repeated columns may be too large for the penalty to tell apart
-    return lambda right: unit * np.linalg.solve(system, unit * right)
+    with suppress(np.linalg.LinAlgError):
+        if np.linalg.cholesky(system).diagonal().min() > 1e-6:
+            return lambda right: unit * np.linalg.solve(system, unit * right)
+
+    # Squaring has left too few digits of some direction, such as the gap between two timestamps.
+    # QR works without squaring. Its floor is for repeated columns too large for the penalty to tell apart.
+    triangle: Any = np.diag(np.maximum(np.sqrt(design.penalty) * unit, 1e-14))
+    for rows in blocks:
+        triangle = np.linalg.qr(np.vstack([A[rows] * root[rows] * unit, triangle]), mode="r")
+    lower = triangle.T[::-1, ::-1]  # reversed, it is upper triangular too, so LU is just back substitution
+    return lambda right: unit * np.linalg.solve(triangle, np.linalg.solve(lower, (unit * right)[::-1])[::-1])
 
 
 def solve_svm(design: Design, signs: Floats, c: Floats) -> Solution:
@@ -80,18 +101,33 @@ def solve_svm(design: Design, signs: Floats, c: Floats) -> Solution:
     """
     A, penalty, n = design.matrix, design.penalty, len(signs)
     theta = np.zeros(A.shape[1])
-    state = np.array([np.ones(n), np.full(n, 2.0), c / 2, c / 2])
+    magnitudes = np.abs(A)
+    # A row far out starts light and far from its margin, unless the penalty keeps that column's effect small.
+    wild = np.maximum(
+        (magnitudes[:, :-1] * np.minimum(design.size * c.sum() ** 0.5, 1)).max(axis=1, initial=0) / 100, 1
+    )
+    state = np.array([wild, np.full(n, 2.0), c / 2 / wild, c - c / 2 / wild])
     primal, dual = state[:2], state[2:]
     (surplus, shortfall), (alpha, spare) = primal, dual
     change = np.empty_like(state)
     best, least = theta, np.inf
-    infeasible = 1.0  # the share of the first dual residual that is left; steps shrink it linearly
+    bound, last_gap = -np.inf, np.inf
+
+    def lower_bound() -> float:
+        """The dual objective at alpha with its two sides balanced, allowing for the precision that alpha reaches."""
+        sides = np.bincount(signs > 0, alpha)
+        balanced = alpha * sides.min() / np.where(signs > 0, sides[1], sides[0])
+        pulled = np.maximum(np.abs((signs * balanced) @ A) - 1e-9 * (balanced @ magnitudes), 0)
+        return balanced.sum() - (pulled[:-1] ** 2 / penalty[:-1]).sum() / 2
 
     def direction(target: Floats) -> tuple[Floats, float]:
         """The step that adds `target` to primal * dual, put in `change`, and the reciprocal of its limit."""
-        pull = curvature * (target[0] / alpha - target[1] / spare - residual)
-        step = solve((signs * (alpha + pull)) @ A - penalty * theta)
-        change[2] = pull - curvature * signs * (A @ step)
+        change[2] = curvature * (target[0] / alpha - target[1] / spare - residual)
+        step = np.zeros(len(theta))
+        for _ in range(2 if gap < 1e-3 * least else 1):  # near the end, a second pass undoes the first's rounding
+            more = solve((signs * (alpha + change[2])) @ A - penalty * (theta + step))
+            change[2] -= curvature * signs * (A @ more)
+            step += more
         np.negative(change[2], out=change[3])
         np.divide(target - primal * change[2:], dual, out=change[:2])
         return step, -(change / state).min()
@@ -103,8 +139,15 @@ def solve_svm(design: Design, signs: Floats, c: Floats) -> Solution:
         objective = penalty @ theta**2 / 2 + c @ np.maximum(1 - margins, 0)
         if objective < least:
             best, least = theta, objective
-        if not np.isfinite(gap) or (gap < 1e-11 * least and infeasible < 1e-11):
+        if gap < 1e-4 * least:
+            bound = max(bound, lower_bound())
+        finished = gap < 1e-11 * least and least - bound < 1e-9 * least
+        stalled = (
+            gap < 1e-6 * least and gap > 0.9 * last_gap and least - bound < 1e-5 * least
+        )  # at the limit of rounding
+        if finished or stalled or not gap > 1e-50 * least:
             break
+        last_gap = gap
         residual = margins + shortfall - surplus - 1
         curvature = 1 / (primal / dual).sum(axis=0)
         solve = _newton_system(design, curvature)
@@ -115,8 +158,7 @@ def solve_svm(design: Design, signs: Floats, c: Floats) -> Solution:
         length = 1 / max(limit / 0.995, 1)
         theta = theta + length * step
         state += length * change
-        infeasible *= 1 - length
-    converged = gap < 1e-7 * least and infeasible < 1e-7
+    converged = least - bound < 1e-5 * least
     return Solution(np.append(best[:-1], _best_bias(A[:, :-1] @ best[:-1], signs, c)), bool(converged))
 
 
@@ -157,13 +199,16 @@ def solve_logistic(design: Design, target: Floats, c: Floats) -> Solution:
         gradient = penalty * theta + (c * ((1 - target) * p - target * q)) @ A
         step = -_newton_system(design, c * p * q)(gradient)
         gain = -gradient @ step
-        if gain <= 1e-13 * value:
+        rounding = 1e-15 * (value + (c * np.abs(p - target)) @ (np.abs(A) @ np.abs(theta)))
+        # A row far out can hide a whole column while its own loss fades, so its score has to settle too.
+        settled = (np.abs(A @ step) <= 1e-4 * (1 + np.abs(f))).all()
+        if settled and gain <= max(1e-13 * value, rounding):
             return Solution(theta + step, True)
         for length in 0.5 ** np.arange(50):
-            if (reached := objective(theta + length * step)) <= value - 1e-4 * length * gain:
+            if (reached := objective(theta + length * step)) <= value - 1e-4 * length * gain + rounding:
                 break
         else:
-            return Solution(theta, bool(gain < 1e-8 * value))
+            return Solution(theta, False)
         theta, value = theta + length * step, reached
     return Solution(theta, False)
 

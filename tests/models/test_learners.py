@@ -143,3 +143,43 @@ def test_data_too_large_both_ways_is_refused_with_an_alternative():
 def test_bad_settings(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ec.LinearSVM(**options)
+
+
+@pytest.mark.parametrize("span", [10**6, 10**9])
+def test_the_gap_between_two_timestamps_is_found(span):
+    rng = np.random.default_rng(0)
+    start, wait = 1.7e9 + rng.integers(span, size=500), rng.integers(10, size=500)
+    X, y = np.c_[start, start + wait], wait >= 5
+    assert_allclose(ec.fit_ecoc(X, y).learners[0].coef, [-2, 2], rtol=1e-4)
+    assert ec.fit_ecoc(X, y, learner=ec.LinearLogistic()).loss(X, y) == 0
+
+
+@pytest.mark.parametrize("learner", [ec.LinearSVM(), ec.LinearLogistic()])
+@pytest.mark.parametrize("sentinel", [999_999_999, 1e20, 9.97e36])
+def test_a_wild_cell_on_its_own_side_changes_nothing(learner, sentinel):
+    X, y = pair("iris")
+    (wild,) = ec.fit_ecoc(np.r_[X, [[6, 3, sentinel, 1.4]]], np.r_[y, True], learner=learner).learners
+    assert_allclose(wild.coef, ec.fit_ecoc(X, y, learner=learner).learners[0].coef, atol=1e-6)
+
+
+def test_rounding_noise_in_place_of_zeros_changes_nothing():
+    X, y = pair("noise")
+    noisy, clean = (ec.fit_ecoc(np.where(X > 0.7, X, size * X), y).learners[0].coef for size in (1e-17, 0))
+    assert_allclose(noisy, clean, atol=1e-6)
+
+
+def test_a_wild_cell_does_not_reach_the_learners_that_never_saw_it(iris):
+    X, y = iris
+    before = ec.fit_ecoc(X, y, learner=ec.LinearSVM(standardize=True)).binary_scores(X[50:])
+    X[0, 2] = 1e20
+    after = ec.fit_ecoc(X, y, learner=ec.LinearSVM(standardize=True)).binary_scores(X[50:])
+    assert_allclose(after[:, 2], before[:, 2], atol=1e-9)
+
+
+def test_what_float64_cannot_solve_is_said():
+    X, y = pair("wide")
+    stamps = 1e18 * np.random.default_rng(0).random(len(y))
+    with pytest.warns(RuntimeWarning, match="stopped short"):
+        ec.fit_ecoc(np.c_[X, stamps, stamps], y)
+    with pytest.raises(ValueError, match="column 1 of X spans"):
+        ec.fit_ecoc([[0, -1e308], [1, 1e308]], [0, 1])
