@@ -15,7 +15,7 @@ from ._functions.measures import MARGIN_LOSSES
 from ._inputs.arrays import parameter, require
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column
-from ._inputs.labels import Classes, in_order
+from ._inputs.labels import Classes, in_order, look_up
 
 with needing("matplotlib", "plot", "ecocloss.plot"):
     from matplotlib import pyplot
@@ -65,7 +65,7 @@ def coding_matrix(coding: Any, *, classes: Any = None, ax: Axes | None = None) -
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     if labels is not None:
-        ax.set_yticks(range(len(labels)), list(map(str, labels)))
+        ax.set_yticks(range(len(labels)), list(map(str, labels)), parse_math=False)
     key = [Patch(facecolor=colour, edgecolor="grey", label=entry) for entry, colour in reversed(colours.items())]
     ax.legend(handles=key, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
@@ -119,16 +119,19 @@ def margins(y_true: Any, margins: Any, *, classes: Any = None, ax: Axes | None =
     column, values = as_column(y_true, "y_true"), parameter(margins, "margins", finite=False)
     if values.shape != (len(column),):
         raise ValueError(f"margins must have shape ({len(column)},), like y_true; got {values.shape}")
-    labels = Classes(in_order(column.distinct(), column.order, "y_true") if classes is None else classes)
-    truth = labels.encode(column, slice(None))
+    if classes is None:
+        labels = in_order(column.distinct(), column.order, "y_true")
+        truth = look_up(column, slice(None), {label: k for k, label in enumerate(labels)})
+    else:
+        labels, truth = list(Classes(classes).index), Classes(classes).encode(column, slice(None))
     ax = _axes(ax, "true class", "margin")
     ax.axhline(0, color="grey", linestyle="--", linewidth=1)
     ax.boxplot(
         [values[(truth == k) & np.isfinite(values)] for k in range(len(labels))],
-        tick_labels=list(map(str, labels.labels)),
         patch_artist=True,
         boxprops={"facecolor": "#56B4E9"},
         medianprops={"color": "black"},
         flierprops={"markersize": 3},
     )
+    ax.set_xticks(range(1, len(labels) + 1), list(map(str, labels)), parse_math=False)
     return ax

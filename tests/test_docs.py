@@ -50,7 +50,7 @@ def test_the_pictures(tmp_path, monkeypatch):
 
 def test_the_study(iris):
     errors = runpy.run_path(str(ROOT / "benchmarks" / "study.py"))["study"](
-        pd.DataFrame(iris[0]).assign(species=iris[1])
+        pd.DataFrame(iris[0]).assign(species=iris[1]), "species"
     )
     assert errors.shape == (15, 6)
     assert errors.loc["onevsone"].to_numpy().max() < 0.4

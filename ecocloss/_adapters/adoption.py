@@ -6,17 +6,29 @@ from typing import Any
 import numpy as np
 
 from .._functions.coding import coding_matrix
+from .._inputs.arrays import Array, floats, real_array
 from .._inputs.checks import is_a, logger
 from .._models.densities import CategoricalDensity, Density, NormalDensity, TokenDensity
 from .._models.ecoc import ECOCModel
 from .._models.naive_bayes import NaiveBayesModel
 from .._models.outside import OutsideBank, innermost, natural_loss, offered_scores
+from .._stored import Stored
 
 _SUPPORTED = {
     "sklearn.svm": ("SVC", "NuSVC", "LinearSVC"),
     "sklearn.multiclass": ("OneVsOneClassifier", "OneVsRestClassifier", "OutputCodeClassifier"),
     "sklearn.naive_bayes": ("GaussianNB", "MultinomialNB", "CategoricalNB"),
 }
+
+
+class Truncation(Stored):
+    """A pipeline step that reads numbers as ``CategoricalNB`` does."""
+
+    def __init__(self) -> None:
+        pass
+
+    def transform(self, X: Any) -> Array:
+        return np.trunc(floats(real_array(X, "X"), "X"))
 
 
 def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOCModel | NaiveBayesModel:
@@ -59,6 +71,8 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
         raise ValueError(_refusal(f"a {kind} on a precomputed kernel"))
 
     first = steps[0] if steps else inner
+    if kind == "CategoricalNB":
+        steps.append(Truncation())
     shared = {
         "classes": inner.classes_,
         "cost": cost,

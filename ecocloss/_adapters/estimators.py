@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from .._inputs.arrays import Array, Floats, as_array, is_sparse
-from .._inputs.tables import column_names
+from .._inputs.tables import column_names, is_dict
 from .._models.fit_ecoc import fit_ecoc
 from .._models.fit_naive_bayes import fit_naive_bayes
 from .._models.learners import LinearLogistic, LinearSVM, Settings
@@ -21,7 +21,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """scikit-learn's own checks of names and shape, with the cells left as they are."""
         if not reset:
             check_is_fitted(self)
+        if is_dict(X) or getattr(getattr(X, "dtype", None), "names", None):  # tables that only the model reads
+            return X
         if column_names(X) is None:
+            if hasattr(self, "learner") and hasattr(self.learner, "steps") and np.ndim(X) == 1:
+                return X  # documents, for a text pipeline
             X = X if is_sparse(X) or isinstance(X, np.ndarray) else as_array(X, "X")
             cells = validate_data(self, X, reset=reset, dtype=None, accept_sparse=True, ensure_all_finite=False)
             return X if np.ma.isMaskedArray(X) else cells

@@ -45,6 +45,10 @@ class LossScorer(Stored):
             cost=self.cost,
         )
 
+    def _accept_sample_weight(self) -> bool:
+        """Asked by scikit-learn's searches, of each scorer in a dict."""
+        return True
+
     def _class_scores(self, estimator: Any, X: Any, known: Classes) -> tuple[Floats, float]:
         """(n, K) scores, and the score of a class that the estimator has never seen."""
         if self.loss_fun in ("classiferror", "classifcost"):

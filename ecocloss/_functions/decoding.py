@@ -211,6 +211,7 @@ class DecodedScores(Scores):
             values[i] = 0 - losses
         if (broken := np.isnan(values).any(axis=1) & np.isfinite(scores).all(axis=1)).any():
             raise RowError(int(broken.argmax()), "binary_loss returned NaN for finite scores")
+        values[np.isnan(scores).all(axis=1)] = np.nan
         if chosen is not None:
             chosen[:] = best_class(values)[0]
 
@@ -269,6 +270,8 @@ def binary_array(scores: Any, coding: Coding, name: str) -> Array:
     hint = ""
     if array.shape == (B,):
         hint = f"; for one row, pass {name}[None]"
+    elif B == 1 and array.shape[1:] == (2,) and len(array) > 1:
+        hint = f"; if these are a learner's scores for its two sides, pass {name}[:, 1]"
     elif array.ndim > 1 and array.shape[-2] == B:
         hint = f"; the transpose of {name} would fit"
     elif array.ndim > 1 and array.shape[-1] == K:

@@ -16,7 +16,7 @@ from .._inputs.labels import Classes
 from .._inputs.weights import check_weights
 from .._kernels import NO_CLASS
 from .._running.blocks import Run
-from .._running.chunks import Chunks, empty_like, is_lazy
+from .._running.chunks import Chunks, is_lazy, stand_in
 from .measures import LossFunction, Measure, merge_into, merged, new_tally
 from .scores import Batch, Block, Scores, refuse_unanswered, true_scores
 
@@ -168,7 +168,12 @@ def _sample(bind: Bind, run: Run, data: dict[str, Any]) -> Batch:
     """A batch of no rows, which shows the shapes and meets every check that needs no data."""
     if run.progress:
         raise ValueError("progress cannot follow Dask collections; use Dask's own ProgressBar or dashboard")
-    return bind(*map(empty_like, data.values()))
+    try:
+        return bind(*(stand_in(value, rows=False) for value in data.values()))
+    except ValueError as error:
+        problem = error
+    bind(*(stand_in(value, rows=True) for value in data.values()))  # the same complaint, with the true shapes
+    raise problem
 
 
 def _on_chunk(compute: Callable[[Batch, Run], Array], bind: Bind, run: Run, *data: Any) -> Array:

@@ -193,6 +193,8 @@ class LossAccumulator:
         """Add rows with (n, K) class scores. If that fails, nothing is added."""
         if any(map(is_lazy, (y_true, y_score, sample_weight))):
             raise TypeError("update takes rows in memory; pass Dask collections to classification_loss")
+        if isinstance(y_score, list | tuple) and not y_score:
+            y_score = np.empty((0, len(self._sums)))
         batch = _bind_class_scores(y_score, y_true, sample_weight)
         if batch.scores.path or batch.scores.n_classes != len(self._sums):
             raise ValueError(f"y_score must have shape (n, {len(self._sums)}), got {np.shape(y_score)}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, Codes, Floats, real_array
+from .._inputs.arrays import Array, Codes, Floats, floats, real_array
 from .._inputs.checks import option
 from .._inputs.labels import Classes
 from .._inputs.weights import as_cost, as_prior, check_weights, full_cost, shares
@@ -155,7 +155,8 @@ class Measure:
         with np.errstate(under="ignore"):
             W = shares((1 if weights is None else weights) * sums[truth, SCALE] * multiplier[truth])
         result = self.function(truth[:, None] == np.arange(K), values, W, full_cost(self.cost, K))
-        if result is None or real_array(result, "the result of loss_fun").shape != ():
+        name = "the result of loss_fun"
+        if result is None or floats(real_array(result, name), name).shape != ():
             got = "None" if result is None else f"shape {np.shape(result)}"
             raise ValueError(f"loss_fun must return one number, got {got}")
         return float(result)

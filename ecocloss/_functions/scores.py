@@ -63,9 +63,11 @@ class Scores:
         if cost is None:  # the same choice, but ties cannot be lost to rounding
             return chosen
         missing = np.isnan(values)
-        if not missing.any():
-            return best_class(values @ -cost)[0]
-        return best_class(np.where(missing, np.nan, np.where(missing, 0, values) @ -cost))[0]
+        expected = cost.T @ (np.where(missing, 0, values) if missing.any() else values).T
+        expected[missing.T] = np.nan
+        # BLAS rounds a row differently in different batches, so costs that agree to rounding are a tie.
+        tie = np.fmin.reduce(expected) * (1 + len(cost) * 2.0**-51)
+        return best_class(-np.maximum(expected, tie).T)[0]
 
     @np.errstate(all="ignore")
     def log_true(self, block: Block, truth: Codes) -> Floats:
@@ -105,11 +107,11 @@ class Batch(NamedTuple):
     weights: Column | None = None
 
     @classmethod
-    def of(cls, scores: Scores, y: Any, sample_weight: Any, y_name: str = "y_true") -> "Batch":
-        labels = as_column(y, y_name)
+    def of(cls, scores: Scores, y: Any, sample_weight: Any) -> "Batch":
+        labels = as_column(y, "y_true")
         if len(labels) != scores.n_rows:
             hint = "; its transpose would fit" if scores.name == "y_score" and len(labels) == scores.n_classes else ""
-            raise ValueError(f"{y_name} has {len(labels)} rows but {scores.name} has {scores.n_rows}{hint}")
+            raise ValueError(f"y_true has {len(labels)} rows but {scores.name} has {scores.n_rows}{hint}")
         if sample_weight is None:
             return cls(scores, labels)
         return cls(scores, labels, column_of_length(sample_weight, "sample_weight", scores.n_rows, scores.name))
@@ -143,5 +145,7 @@ def refuse_unanswered(chosen: Codes, has_prior: bool, counted: Array | bool = Tr
     if bad.any():
         row = int(bad.argmax())
         if chosen[row] == NO_CLASS:
-            raise RowError(row, "every class's score is NaN; pass prior= to send such rows to the likeliest class")
+            raise RowError(
+                row, "every class's score is NaN; give prior= (to the model, if any) to choose the likeliest class"
+            )
         raise RowError(row, "no class can be chosen: overflow left none above -inf, or inf - inf arose")

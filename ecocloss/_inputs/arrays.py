@@ -46,6 +46,8 @@ def as_array(value: Any, name: str) -> Array:
         value = value.detach()
         if value.is_floating_point() and value.element_size() < 4:  # NumPy has no bfloat16
             value = value.float()
+    if isinstance(value, list | tuple) and any(kind.__name__.startswith("Masked") for kind in set(map(type, value))):
+        return np.array([cell.tolist() if is_masked(cell) else cell for cell in value], dtype=object)
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -103,6 +105,17 @@ def require(valid: Any, array: Array, name: str, expected: str) -> None:
         index = np.unravel_index(np.argmin(valid), array.shape)
         place = f" at {name}[{', '.join(map(str, index))}]" if index else ""
         raise ValueError(f"{name} must be {expected}, got {array[index]}{place}")
+
+
+def gaps(block: Any) -> Any:
+    """1 where a dense or CSR block of numbers has NaN, in the same form."""
+    if not is_sparse(block):
+        return np.isnan(block)
+    return type(block)((np.isnan(block.data).astype(np.float64), block.indices, block.indptr), block.shape)
+
+
+def rows_with_gaps(block: Any) -> Array:
+    return gaps(block) @ np.ones(block.shape[1], bool) > 0
 
 
 def first_cell(mask: Array) -> tuple[int, int]:

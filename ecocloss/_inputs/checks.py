@@ -1,7 +1,6 @@
 """Checks of scalar options, and the errors and warnings that every layer shares."""
 
 import logging
-import operator
 import sys
 import warnings
 from collections.abc import Collection, Iterator
@@ -67,9 +66,9 @@ def option(value: object, name: str, valid: Collection[str], alternative: str = 
 
 
 def integer(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} must be an integer, got {value!r}")
-    return operator.index(value)
+    return int(value)
 
 
 def flag(value: object, name: str) -> bool:

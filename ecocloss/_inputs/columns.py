@@ -1,6 +1,5 @@
 """One column of labels, weights or predictors, from any library, read a slice of rows at a time."""
 
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -79,7 +78,7 @@ class Column:
 
 
 class _PandasColumn(Column):
-    """An extension array: categorical, string, nullable or Arrow-backed."""
+    """An extension array: categorical, string or nullable."""
 
     @property
     def order(self) -> list[Any] | None:
@@ -87,7 +86,7 @@ class _PandasColumn(Column):
 
     @cached_property
     def categorical(self) -> bool:
-        return self.values.dtype.kind not in "iufcmM" and not issubclass(self.values.dtype.type, Decimal)
+        return self.values.dtype.kind not in "iufcmM" and not self.values.dtype.name.startswith("period")
 
     def numbers(self, rows: slice) -> Array:
         if self.values.dtype.kind in "iufb":
@@ -109,7 +108,10 @@ class _PolarsColumn(Column):
         return is_a(self.values.dtype, "polars", "String", "Binary", "Boolean", "Categorical", "Enum")
 
     def numbers(self, rows: slice) -> Array:
-        return floats(real_array(self.values[rows].to_numpy(), self.name), self.name)
+        block = self.values[rows]
+        return floats(
+            real_array((block.cast(float) if block.dtype.is_integer() else block).to_numpy(), self.name), self.name
+        )
 
     def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
         block = self.values[rows]
@@ -138,6 +140,8 @@ class _ArrowColumn(Column):
 
     def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
         block = self._block(rows)
+        if block.type.num_fields:
+            raise TypeError(f"{self.name} must hold text, real numbers or booleans, got {block.type}")
         codes, first = scalar.factorize(block.dictionary_encode().indices.cast("int64").fill_null(-1).to_numpy())
         return codes, [block[row].as_py() for row in first.tolist()]
 
@@ -153,6 +157,10 @@ def as_column(values: Any, name: str) -> Column:
             values = values.to_series()
         if is_a(values, "pandas", "Series", "Index"):
             values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+        if is_a(values, "pandas.arrays", "ArrowExtensionArray") and hasattr(values.dtype, "pyarrow_dtype"):
+            values = values.__arrow_array__()
+        if is_a(values, "polars", "Series") and is_a(values.dtype, "polars", "Object"):
+            values = values.to_numpy()
         if is_a(values, "pandas.api.extensions", "ExtensionArray"):
             return _PandasColumn(values, name)
         if is_a(values, "polars", "Series"):

@@ -22,6 +22,8 @@ def label_array(labels: Sequence[Any], like: Column | None = None) -> Array:
     elif set(map(type, labels)) in ({str}, {bytes}, {int}, {float}, {bool}):
         array = np.array(labels)
     else:
+        array = np.empty(0)
+    if array.tolist() != list(labels):  # mixed kinds, a trailing NUL, or integers beyond 64 bits
         array = np.fromiter(labels, dtype=object)
     array.flags.writeable = False
     return array
@@ -47,7 +49,7 @@ def in_order(labels: Iterable[Any], order: list[Any] | None, name: str) -> list[
         examples = {type(label): label for label in labels}.values()
         raise TypeError(
             f"{name} mixes kinds of label that cannot be sorted, such as {listing(examples)}; "
-            "use one kind, or give their order with classes="
+            "use one kind, or a categorical that gives their order"
         ) from None
 
 

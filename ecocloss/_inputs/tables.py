@@ -43,10 +43,18 @@ def take_rows(value: Any, rows: Any) -> Any:
         return value.iloc[rows]
     if not isinstance(rows, slice):
         if is_a(value, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
-            return value.take(rows)
+            return _arrow_rows(value, rows)
         if isinstance(value, Sequence):
             return [value[row] for row in rows]
     return (value.tocsr() if is_sparse(value) else value)[rows]
+
+
+def _arrow_rows(value: Any, rows: Any) -> Any:
+    """Arrow's `take`, which has no kernel for its view types."""
+    if hasattr(value, "schema"):
+        return type(value).from_arrays([_arrow_rows(column, rows) for column in value.columns], value.column_names)
+    kind = str(value.type)
+    return (value.cast("large_" + kind.removesuffix("_view")) if kind.endswith("_view") else value).take(rows)
 
 
 def rows_first(X: Any, observations_in: str) -> Any:
@@ -61,20 +69,25 @@ def rows_first(X: Any, observations_in: str) -> Any:
 class Table:
     """The p predictors of n rows."""
 
-    def __init__(self, X: Any, names: Sequence[Hashable] | None = None) -> None:
-        """Take all of X, or only the columns of a table that `names` lists, in that order."""
+    def __init__(self, X: Any, names: Sequence[Hashable] | None = None, *, documents: bool = False) -> None:
+        """Take all of X, or only the columns of a table that `names` lists, in that order.
+
+        With `documents`, X may be a flat sequence of texts or objects, for an outside pipeline to read.
+        """
         self.source = X
         self.matrix: Any = None
+        self.flat = False
         present = column_names(X)
         self.names = present if names is None or present is None else list(names)
         if self.names is None:
             self.matrix = X.tocsr() if is_sparse(X) else as_array(X, "X")
+            if documents and self.matrix.ndim == 1 and self.matrix.dtype.kind in "OUST":
+                self.matrix, self.flat = self.matrix[:, None], True
             if self.matrix.ndim != 2:
-                got = f"shape {self.matrix.shape}" if self.matrix.ndim else type(X).__name__
-                raise ValueError(
-                    f"X must be a table or a 2-D array, got {got}. Reshape your data: X[:, None] is one "
-                    "predictor, X[None] is one row"
-                )
+                got = type(X).__name__ + (f" of shape {self.matrix.shape}" if self.matrix.ndim else "")
+                flat_numbers = self.matrix.ndim == 1 and self.matrix.dtype != object
+                hint = "; X[:, None] is one predictor, and X[None] is one row" if flat_numbers else ""
+                raise ValueError(f"X must be a 2-D array or a table of columns in memory, got {got}{hint}")
             if self.matrix.dtype.kind == "c":
                 raise TypeError(f"X must hold real numbers, got complex numbers of dtype {self.matrix.dtype}")
             self.n_rows, self.n_columns = self.matrix.shape
@@ -139,7 +152,7 @@ class Table:
             X = take_rows(X, rows)
             return X[self.names] if is_a(X, "pandas", "DataFrame") else X.select(self.names)
         if self.matrix is not None:
-            block = self.matrix[rows]
+            block = self.matrix[rows, 0] if self.flat else self.matrix[rows]
             if np.ma.isMaskedArray(block):
                 block = floats(block, "X")
         elif not any(self.categorical()):

@@ -41,7 +41,7 @@ def as_prior(prior: Any, classes: Classes) -> Prior:
                 f"prior must map exactly the classes {listing(classes.index)}; it differs in {listing(odd)}"
             )
         prior = [prior[label] for label in classes.index]
-    elif is_a(prior, "pandas", "Series") and not is_a(prior.index, "pandas", "RangeIndex"):
+    elif is_a(prior, "pandas", "Series"):
         _refuse_reordered(prior.index, classes, "prior", "prior.to_dict() to match by label, or prior.to_numpy()")
     vector = parameter(prior, "prior")
     if vector.shape != (len(classes),):
@@ -60,8 +60,7 @@ def as_cost(cost: Any, classes: Classes) -> Floats | None:
         return None
     if is_a(cost, "pandas", "DataFrame"):
         for axis in cost.axes:
-            if not is_a(axis, "pandas", "RangeIndex"):
-                _refuse_reordered(axis, classes, "cost", "cost.loc[classes, classes], or cost.to_numpy()")
+            _refuse_reordered(axis, classes, "cost", "cost.loc[classes, classes], or cost.to_numpy()")
     matrix = parameter(cost, "cost")
     if matrix.shape != (len(classes),) * 2:
         raise ValueError(f"cost must have shape {(len(classes),) * 2}, truth by prediction; got {matrix.shape}")
@@ -76,7 +75,8 @@ def full_cost(cost: Floats | None, n_classes: int) -> Floats:
 def _refuse_reordered(index: Any, classes: Classes, name: str, fix: str) -> None:
     """Pandas objects are matched by position, which cannot be meant if they name the classes in another order."""
     labels = index.tolist()
-    if set(labels) == classes.index.keys() and labels != list(classes.index):
+    unlabelled = is_a(index, "pandas", "RangeIndex") and labels == list(range(len(labels)))
+    if not unlabelled and set(labels) == classes.index.keys() and labels != list(classes.index):
         raise ValueError(
             f"{name} is labelled {listing(labels)} but the classes are in the order {listing(classes.index)}; "
             f"pass {fix} to match by position"

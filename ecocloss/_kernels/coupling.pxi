@@ -148,7 +148,7 @@ cdef class Coupler:
             if not reached <= value + 1e-15:  # the weights sum to 1, so that is f's rounding error
                 damping = max(10 * damping, 1e-4)
                 continue
-            settled = True
+            settled = value - reached < 1e-14
             for k in range(self.K):  # a tiny p_k that is still growing fast has not arrived
                 settled &= fabs(self.trial[k] - self.p[k]) * (1 + damping) < 1e-10 and self.step[k] < 0.01
                 self.p[k] = self.trial[k]

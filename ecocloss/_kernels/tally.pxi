@@ -2,12 +2,15 @@
 #
 # A class's row is (scale, weight, total, unassigned): the sums of w, of w * term, and of w over the rows
 # that no class claimed, each times `scale`. That is a power of two that keeps the class's largest weight
-# near 1, so weights may be of any size. A new tally has scale 2^1000 and zero sums.
+# near 2^-40, so that weights and terms of any size add up without overflow.
+# A new tally has scale 2^1000 and zero sums.
 
 from libc.math cimport INFINITY, frexp, ldexp
 
 cdef enum:
     SCALE, WEIGHT, TOTAL, UNASSIGNED
+
+cdef double HEAVIEST = 2.0 ** -40
 
 
 cdef void rescale(double* sums, double scale) noexcept nogil:
@@ -21,7 +24,7 @@ cdef void rescale(double* sums, double scale) noexcept nogil:
 cdef void make_room(double* sums, double weight) noexcept nogil:
     cdef int exponent
     frexp(weight, &exponent)
-    rescale(sums, ldexp(1, -exponent))
+    rescale(sums, ldexp(HEAVIEST, -exponent))
 
 
 def tally(
@@ -50,7 +53,7 @@ def tally(
                 continue
             row = &sums[k, 0]
             scaled = weight * row[SCALE]
-            if scaled > 1:
+            if scaled > HEAVIEST:
                 make_room(row, weight)
                 scaled = weight * row[SCALE]
             if given:

@@ -14,7 +14,7 @@ from .._inputs.tables import Table, column_names, rows_first
 from .._inputs.weights import as_cost, as_prior, full_cost
 from .._running.blocks import Run
 from .._stored import Stored
-from .training import labels_for, named_column
+from .training import labels_for, named_column, weights_for
 
 
 class ModelScores(Scores):
@@ -75,7 +75,7 @@ class Model(Stored):
 
     def _table(self, X: Any) -> Table:
         """The predictors, in training order."""
-        table = Table(X, self.predictors)
+        table = Table(X, self.predictors, documents=self.n_predictors is None)
         expected = self.n_predictors
         if expected not in (None, table.n_columns):
             hint = "; if X is the transpose, use observations_in" if table.n_rows == expected else ""
@@ -107,7 +107,7 @@ class Model(Stored):
         if y is None and (self.response is None or column_names(X) is None):
             raise ValueError("y is needed: only a model fitted on a table with its response can find y in a table")
         labels = labels_for(table, named_column(X, self.response if y is None else y, "y"))
-        return Batch.of(scores, labels, named_column(X, sample_weight, "sample_weight"), "y")
+        return Batch(scores, labels, weights_for(table, named_column(X, sample_weight, "sample_weight")))
 
     def _per_row(
         self,

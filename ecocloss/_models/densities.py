@@ -68,7 +68,10 @@ def unbounded(x: Floats, support: tuple[float, float]) -> tuple[Floats, Floats]:
         above = np.log(x - low) if low > -math.inf else 0
         under = np.log(high - x) if high < math.inf else 0
         mapped = above - under  # type: ignore[assignment]
-        log_jacobian += (math.log(high - low) if high - low < math.inf else 0) - above - under
+        if (half := high / 2 - low / 2) < math.inf:  # near the middle, that difference would cancel
+            centred = (x - (low / 2 + high / 2)) / half
+            mapped = np.where(np.abs(centred) < 0.5, 2 * np.arctanh(centred), mapped)
+        log_jacobian += (math.log(half) + math.log(2) if half < math.inf else 0) - above - under
         log_jacobian[(x <= low) | (x >= high)] = -np.inf
     return mapped, log_jacobian
 

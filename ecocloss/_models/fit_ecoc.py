@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._functions.coding import DESIGNS, Coding, as_coding, coding_matrix
-from .._inputs.arrays import Array, Codes, Floats, is_missing, is_sparse
+from .._inputs.arrays import Array, Codes, Floats, is_missing, is_sparse, rows_with_gaps
 from .._inputs.checks import flag, listing, logger, option, warn
-from .._inputs.tables import is_frame, take_rows
+from .._inputs.tables import take_rows
 from .._inputs.weights import shares
 from .._running.blocks import Progress, Run
 from .ecoc import ECOCModel
 from .learners import LinearLogistic, LinearSVM, Settings
 from .linear import LinearBank, fit_encoding
 from .outside import OutsideBank, check_learner, fit_outside, natural_loss, offered_scores, score_outside
-from .solvers import MAX_SIDE, fit_sigmoid
+from .solvers import MAX_RANGE, MAX_SIDE, fit_sigmoid
 from .training import TrainingSet
 
 _DEFAULT_LEARNER = LinearSVM()
@@ -80,7 +80,7 @@ def fit_ecoc(
     built_in = isinstance(learner, Settings)
     if not built_in:
         check_learner(learner)
-    data = TrainingSet(X, y, classes, sample_weight, prior, cost, observations_in)
+    data = TrainingSet(X, y, classes, sample_weight, prior, cost, observations_in, documents=not built_in)
     if omit:
         data.keep(_complete_rows(data), "no missing cell")
     problems = _Problems(data, _choose_coding(coding, data, rng))
@@ -110,7 +110,7 @@ def _complete_rows(data: TrainingSet) -> Array:
     """Which rows have a value in every column that is not empty."""
     table = data.table
     if table.sparse:
-        return ~np.isnan(table.matrix @ np.zeros(table.n_columns))[data.rows]
+        return ~rows_with_gaps(table.matrix)[data.rows]
     complete = np.ones(len(data.rows), bool)
     for j, categorical in enumerate(table.categorical()):
         if categorical:
@@ -180,7 +180,7 @@ def _fit_built_in(
 ) -> tuple[LinearBank, Any]:
     data = problems.data
     _check_size(problems, data.table.n_columns)
-    encoding = fit_encoding(data, omit)
+    encoding = fit_encoding(data, omit, 1e300 if settings.standardize else MAX_RANGE)
     _check_size(problems, encoding.width)
     coded = encoding.encode(data.kept_table(), slice(None))[0]
     coded = np.asarray(coded.toarray() if is_sparse(coded) else coded, np.float64)
@@ -206,8 +206,7 @@ def _fit_built_in(
 
 def _fit_outside(learner: Any, problems: _Problems, fit_posterior: bool, run: Run) -> tuple[OutsideBank, Any]:
     table = problems.data.kept_table()
-    names = table.names if is_frame(table.source) else None
-    everything = table.native(slice(None), names)
+    everything = table.native(slice(None), table.names)
 
     def fit(problem: _Problem) -> tuple[Any, ...]:
         X = take_rows(everything, problem.rows)
@@ -218,4 +217,4 @@ def _fit_outside(learner: Any, problems: _Problems, fit_posterior: bool, run: Ru
         return estimator, fit_sigmoid(scores[:, 0].astype(np.float64), problem.signs, problem.v)
 
     estimators, sigmoids = problems.fit_each(fit, run)
-    return OutsideBank(estimators, len(estimators), names), np.transpose(sigmoids) if fit_posterior else None
+    return OutsideBank(estimators, len(estimators), table.names), np.transpose(sigmoids) if fit_posterior else None

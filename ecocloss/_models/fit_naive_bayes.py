@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Codes, Floats, is_sparse, parameter, require
-from .._inputs.checks import RowError, listing, logger, option
+from .._inputs.arrays import Codes, Floats, gaps, is_sparse, parameter, require
+from .._inputs.checks import RowError, is_a, listing, logger, option
 from .._inputs.tables import Table
 from .._inputs.weights import shares
 from .densities import KERNELS, CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity, unbounded
@@ -67,7 +67,12 @@ def fit_naive_bayes(
     unseen = option(unseen, "unseen", UNSEEN)
     data = TrainingSet(X, y, classes, sample_weight, prior, cost, observations_in)
     table = data.table
+    distribution, kernel, bandwidth, support = map(_labelled, (distribution, kernel, bandwidth, support))
     kinds = _distributions(distribution, table)
+    for name, value in {"kernel": kernel, "bandwidth": bandwidth, "support": support}.items():
+        for j, each in enumerate(_by_column(value, name, table) if isinstance(value, Mapping) else ()):
+            if each is not None and kinds[j] != "kernel":
+                raise ValueError(f"{name} is given for {table.name(j)}, whose distribution is not 'kernel'")
     kernels = [option(each, "kernel", KERNELS) for each in _by_column(kernel, "kernel", table, "normal")]
     supports = _supports(support, table)
     widths = _bandwidths(bandwidth, table, len(data.classes))
@@ -87,6 +92,11 @@ def fit_naive_bayes(
         elif kind == "mvmn":
             densities[j] = _fit_categorical(data, j)
     return NaiveBayesModel([densities[j] for j in range(len(kinds))], unseen=unseen, **data.description())
+
+
+def _labelled(value: Any) -> Any:
+    """A series indexed by column name, such as one made from ``frame.dtypes``, is a mapping."""
+    return value.to_dict() if is_a(value, "pandas", "Series") and value.index.inferred_type == "string" else value
 
 
 def _by_column(value: Any, name: str, table: Table, default: Any = None) -> list[Any]:
@@ -238,11 +248,12 @@ def _fit_tokens(data: TrainingSet) -> list[Density]:
     smoothed = np.ones((len(data.members), X.shape[1]))
     for row, members in zip(smoothed, data.members):
         block, weights = X[members], data.weights[members] / data.weights[members].max()
-        gaps = block.copy() if is_sparse(block) else np.isnan(block)
-        if is_sparse(block):
-            gaps.data = np.isnan(block.data).astype(np.float64)
-        present, weight = len(members) - np.ones(len(members)) @ gaps, weights.sum() - weights @ gaps
-        row += np.where(present > 0, weights @ without_gaps(block)[0] * (present / weight), 0)
+        missing = gaps(block)
+        present, weight = len(members) - np.ones(len(members)) @ missing, np.full(len(row), weights.sum())
+        if len(partial := np.flatnonzero(present < len(members))):
+            missing = missing[:, partial]
+            weight[partial] = weights @ ((missing.toarray() if is_sparse(missing) else missing) == 0)
+        row += np.where(weight > 0, weights @ without_gaps(block)[0] / weight * present, 0)
     if not np.isfinite(smoothed.sum()):
         raise ValueError("the counts in X are too large to add up in float64")
     return list(map(TokenDensity, (smoothed / smoothed.sum(axis=1, keepdims=True)).T))

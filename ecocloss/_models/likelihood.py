@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _kernels
-from .._inputs.arrays import Array, Floats, is_sparse
+from .._inputs.arrays import Array, Floats, is_sparse, rows_with_gaps
 from .._inputs.checks import RowError
 from .._inputs.labels import Levels
 from .._inputs.tables import Table
@@ -162,7 +162,7 @@ def without_gaps(counts: Any) -> tuple[Any, Array]:
     """Dense or sparse counts with 0 for each missing cell, and which rows had one."""
     if not np.isnan(counts.data if is_sparse(counts) else counts).any():
         return counts, np.zeros(counts.shape[0], bool)
-    incomplete = np.isnan(counts @ np.zeros(counts.shape[1]))
+    incomplete = rows_with_gaps(counts)
     counts = counts.copy()
     np.nan_to_num(counts.data if is_sparse(counts) else counts, copy=False)
     return counts, incomplete

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, Floats, is_sparse, parameter, require
+from .._inputs.arrays import Array, Floats, is_sparse, parameter, require, rows_with_gaps
 from .._inputs.checks import RowError, logger
 from .._inputs.labels import Levels
 from .._inputs.tables import Table
@@ -57,6 +57,8 @@ class Encoding(Stored):
     def encode(self, table: Table, rows: slice) -> tuple[Any, Array | None, float]:
         """The coded rows, which of them are to score NaN (if any), and a bound on their size."""
         numbers = table.numbers(rows, self._numeric)
+        if table.sparse and self._lookups:
+            raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
         if table.sparse and len(self._numeric) < self.width:
             numbers = numbers.toarray()
         cells = numbers.data if is_sparse(numbers) else numbers
@@ -65,11 +67,10 @@ class Encoding(Stored):
         if not peak < np.inf:
             table.check_numbers(numbers, self._numeric)
             fill = self.fill[self._numeric]
+            incomplete = rows_with_gaps(numbers)
             if is_sparse(numbers):
-                incomplete = np.isnan(numbers @ np.zeros(len(fill)))
                 cells = numbers.data = np.where(np.isnan(cells), fill[numbers.indices], cells)
             else:
-                incomplete = np.isnan(cells).any(axis=1)
                 cells = numbers = np.where(np.isnan(cells), fill, cells)
             peak = np.abs(cells).max(initial=1)
         if len(self._numeric) == self.width:
@@ -86,7 +87,7 @@ class Encoding(Stored):
         return coded, incomplete if self.omit else None, float(peak)
 
 
-def fit_encoding(data: TrainingSet, omit: bool) -> Encoding:
+def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
     """Learn the levels and the means of the rows that count."""
     categorical = data.table.categorical()
     numeric = [j for j, is_categorical in enumerate(categorical) if not is_categorical]
@@ -97,6 +98,9 @@ def fit_encoding(data: TrainingSet, omit: bool) -> Encoding:
     present, v = ~np.isnan(numbers), shares(data.weights)
     fill = np.full(len(levels), np.nan)
     with np.errstate(all="ignore"):
+        if (wide := np.fmax.reduce(numbers) - np.fmin.reduce(numbers) > max_range).any():
+            name = data.table.name(numeric[wide.argmax()])
+            raise ValueError(f"{name} of X spans more than {max_range:g}, which is too much to fit; rescale it")
         first = numbers[present.argmax(axis=0), np.arange(len(numeric))]  # so that a constant's mean is exact
         fill[numeric] = first + v @ np.where(present, numbers - first, 0) / (v @ present)
     logger.debug(
@@ -125,8 +129,9 @@ class LinearBank(Stored):
         require(scale >= 0, scale, "scale", "non-negative")
         scale = parameter(np.where(scale == 0, 1, scale), "scale")  # MATLAB's Sigma is 0 for a constant column
         with np.errstate(all="ignore"):
-            # Data with a large offset keeps its digits only if it is centred before the product.
-            centre = mean[0] + (mean - mean[0]).mean(axis=0)
+            # Data with a large offset keeps its digits only if it is centred before the product. The
+            # mean nearest to 0 is within twice any other, so it costs no learner more than its own rounding.
+            centre = mean[np.abs(mean).argmin(axis=0), np.arange(mean.shape[1])]
             slopes = (coef / scale).reshape(-1, *mean.shape)
             offsets = intercept + ((centre - mean) * slopes).sum(axis=-1)
             weights = np.concatenate([slopes, offsets[..., None]], axis=-1).transpose(0, 2, 1).copy()

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import sys
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -63,6 +64,11 @@ def fit_outside(learner: Any, X: Any, signs: Floats, v: Floats) -> Any:
                 f"learner {type(inner).__name__} takes no sample_weight, and the rows have unequal "
                 "weights from sample_weight, prior or cost"
             )
+        if (
+            is_a(learner, "sklearn.base", "BaseEstimator")
+            and sys.modules["sklearn"].get_config()["enable_metadata_routing"]
+        ):
+            prefix = ""
         weights[f"{prefix}sample_weight"] = v * len(v)
     clone.fit(X, (signs > 0).astype(int), **weights)
     return clone

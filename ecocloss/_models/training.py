@@ -47,7 +47,7 @@ def _response_name(X: Any, y: Any) -> Hashable | None:
         return next(fields, None)
     if isinstance(X, dict) and (same := [name for name in names if X[name] is y]):
         return same[0]
-    own = column_names(y) or [getattr(y, "_name" if is_a(y, "pyarrow", "ChunkedArray") else "name", None)]
+    own = column_names(y) or [getattr(y, "_name" if is_a(y, "pyarrow", "Array", "ChunkedArray") else "name", None)]
     if own[0] in names and _same_values(as_column(y, "y"), Table(X, own[:1]).column(0)):
         return own[0]
     return None
@@ -60,25 +60,32 @@ class TrainingSet:
     """
 
     def __init__(
-        self, X: Any, y: Any, classes: Any, sample_weight: Any, prior: Any, cost: Any, observations_in: str
+        self,
+        X: Any,
+        y: Any,
+        classes: Any,
+        sample_weight: Any,
+        prior: Any,
+        cost: Any,
+        observations_in: str,
+        *,
+        documents: bool = False,
     ) -> None:
         if any(map(is_lazy, (X, y, sample_weight))):
             raise TypeError("fitting needs data in memory, got a Dask collection; compute() it, or a sample of it")
         X = rows_first(X, observations_in)
         self.response = _response_name(X, y)
         taken = [self.response, sample_weight] if is_name(sample_weight) else [self.response]
-        self.table = table = Table(X, [name for name in column_names(X) or () if name not in taken])
+        self.table = table = Table(
+            X, [name for name in column_names(X) or () if name not in taken], documents=documents
+        )
         if not table.n_columns:
             raise ValueError("X must have at least one predictor, got none")
         labels = labels_for(table, named_column(X, y, "y"))
 
-        weights = np.ones(table.n_rows)
-        if sample_weight is not None:
-            column = column_of_length(
-                named_column(X, sample_weight, "sample_weight"), "sample_weight", table.n_rows, "X"
-            )
-            weights = column.numbers(slice(None)).astype(np.float64)
-            check_weights(weights)
+        column = weights_for(table, named_column(X, sample_weight, "sample_weight"))
+        weights = np.ones(table.n_rows) if column is None else column.numbers(slice(None)).astype(np.float64)
+        check_weights(weights)
         positive = weights > 0
         if not positive.any():
             raise ValueError("no row has any weight: X is empty, or every sample_weight is zero")
@@ -111,7 +118,11 @@ class TrainingSet:
         table = self.table
         if len(self.rows) == table.n_rows:
             return table
-        return Table(take_rows(table.source if table.matrix is None else table.matrix, self.rows), table.names)
+        return Table(
+            take_rows(table.source if table.matrix is None or table.flat else table.matrix, self.rows),
+            table.names,
+            documents=table.flat,
+        )
 
     def numbers(self, columns: list[int], *, counts: bool = False) -> Any:
         """The given columns of the rows that count, as float64: finite or missing, and as `counts` not negative."""
@@ -136,7 +147,7 @@ class TrainingSet:
             "prior": self.prior,
             "cost": self.cost,
             "predictors": self.table.names,
-            "n_predictors": self.table.n_columns,
+            "n_predictors": None if self.table.flat else self.table.n_columns,
             "response": self.response,
         }
 
@@ -151,6 +162,10 @@ def labels_for(table: Table, y: Any) -> Column:
         )
         raise ValueError(f"y has {len(labels)} rows but X has {table.n_rows}{hint}")
     return labels
+
+
+def weights_for(table: Table, sample_weight: Any) -> Column | None:
+    return None if sample_weight is None else column_of_length(sample_weight, "sample_weight", table.n_rows, "X")
 
 
 def _present(column: Column, rows: Array) -> tuple[list[Any], Array]:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._inputs.arrays import as_array
 from .._inputs.checks import RowError, counting_from, is_a
 from .._inputs.tables import is_dict, take_rows
 
@@ -14,20 +15,33 @@ _FAN_IN = 16
 
 
 def is_lazy(value: object) -> bool:
-    return hasattr(type(value), "__dask_graph__")
+    """Whether this is a Dask array, frame or series. Other ways of holding Dask's data are refused."""
+    if not hasattr(type(value), "__dask_graph__"):
+        if isinstance(value, dict) and any(map(is_lazy, value.values())):
+            raise TypeError("a dict of Dask columns would have to be gathered; pass a Dask data frame")
+        return False
+    if not (is_a(value, "dask.array", "Array") or is_a(value, "dask.dataframe", "DataFrame", "Series", "Index")):
+        raise TypeError(f"a Dask argument must be an array, a data frame or a series; got {type(value).__name__}")
+    return True
 
 
-def empty_like(value: Any) -> Any:
-    """The value with no rows, for the checks and result shapes that need no data."""
+def stand_in(value: Any, *, rows: bool) -> Any:
+    """Something in memory of the value's shape, with its `rows` if they are known or else with none.
+
+    It serves the checks and result shapes that need no data.
+    """
     if not is_lazy(value):
-        return value if _is_constant(value) else _take(value, slice(0))
+        if _is_constant(value) or rows:
+            return value
+        return _take(as_array(value, "data") if isinstance(value, list | tuple) else value, slice(0))
     if not is_a(value, "dask.array", "Array"):
         return value._meta
     shape = list(value.shape)
-    shape[_row_axis(value)] = 0
+    if shape and (not rows or np.isnan(shape[_row_axis(value)])):
+        shape[_row_axis(value)] = 0
     if np.isnan(shape).any():
         raise ValueError(f"only the number of rows may be unknown, got shape {value.shape}; call compute_chunk_sizes()")
-    return np.empty(shape, value.dtype)
+    return np.broadcast_to(np.zeros((), value.dtype), shape)
 
 
 class Chunks:
@@ -40,11 +54,13 @@ class Chunks:
         import dask
 
         rowwise = {name: value for name, value in arguments.items() if not _is_constant(value)}
-        parts = {name: _split(value) for name, value in rowwise.items()}
+        # Frames optimised apart each get a shuffle of their own, and the rows no longer match.
+        alone = sum(map(is_lazy, rowwise.values())) == 1
+        parts = {name: _split(value, optimize=alone) for name, value in rowwise.items()}
         sizes = {name: _known_sizes(value) for name, value in rowwise.items()}
         if len(rowwise) > 1:  # only the sizes can show which rows belong together
             unknown = [name for name in rowwise if sizes[name] is None]
-            sizes.update(dask.compute({name: _measure(rowwise[name]) for name in unknown})[0])
+            sizes.update(dask.compute({name: list(map(dask.delayed(_n_rows), parts[name])) for name in unknown})[0])
 
         cuts: dict[str, list[tuple[Any, slice | None]]]
         self.starts: Sequence[int | None]
@@ -100,7 +116,7 @@ class Chunks:
 
 
 def _is_constant(value: object) -> bool:
-    return value is None or np.isscalar(value)
+    return value is None or np.isscalar(value) or getattr(value, "ndim", 1) == 0
 
 
 def _row_axis(value: Any) -> int:
@@ -119,14 +135,14 @@ def _take(value: Any, rows: slice | None) -> Any:
     return value[:, rows] if _row_axis(value) else take_rows(value, rows)
 
 
-def _split(value: Any) -> list[Any]:
+def _split(value: Any, *, optimize: bool) -> list[Any]:
     """One delayed part for each chunk of whole rows. Data in memory is one part."""
     if not is_lazy(value):
         return [value]
     if is_a(value, "dask.array", "Array"):
         whole = {axis: -1 for axis in range(value.ndim) if axis != _row_axis(value)}
         return list(value.rechunk(whole).to_delayed(optimize_graph=False).ravel())
-    return value.to_delayed()
+    return value.to_delayed(optimize_graph=optimize)
 
 
 def _known_sizes(value: Any) -> Sequence[int] | None:
@@ -137,19 +153,13 @@ def _known_sizes(value: Any) -> Sequence[int] | None:
     return None
 
 
-def _measure(value: Any) -> list[Any]:
-    import dask
-
-    return [dask.delayed(_n_rows)(part) for part in _split(value)]
-
-
 def _cut(parts: list[Any], edges: Any, start: int, stop: int) -> tuple[Any, slice | None]:
     """The part that holds rows start to stop, and where they are in it."""
     import dask
 
     i = min(int(np.searchsorted(edges, start, side="right")), len(parts)) - 1
     rows = slice(start - int(edges[i]), stop - int(edges[i]))
-    if is_lazy(parts[i]):
+    if is_a(parts[i], "dask.delayed", "Delayed"):
         return parts[i], rows
     return dask.delayed(_take(parts[i], rows), traverse=False), None
 

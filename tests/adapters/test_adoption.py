@@ -150,3 +150,8 @@ def test_naive_bayes_keeps_its_posteriors(estimator, K):
 def test_a_refusal_lists_what_is_supported(estimator):
     with pytest.raises((ValueError, TypeError), match="SVC, NuSVC, .*CategoricalNB"):
         ec.from_sklearn(estimator)
+
+
+def test_categorical_nb_truncates_as_it_did(iris):
+    fitted = CategoricalNB().fit(*iris)
+    assert_allclose(ec.from_sklearn(fitted).predict_proba(iris[0]), fitted.predict_proba(iris[0]))

@@ -149,3 +149,21 @@ def test_on_a_cluster_of_two_processes(lose_a_worker, tmp_path):
         )
         assert_array_equal(model.predict(lazy).compute(), model.predict(FRAME))
     assert os.path.exists(marker) == lose_a_worker
+
+
+def test_columns_of_a_shuffled_frame_stay_matched():
+    model = ec.fit_naive_bayes(FRAME, "fruit")
+    shuffled = dd.from_pandas(FRAME.assign(key=np.arange(120) % 5), npartitions=6).set_index("key")
+    for _ in range(5):  # separate shuffles agree now and then
+        got = model.loss(shuffled[list(model.predictors)], shuffled["fruit"], sample_weight=shuffled["weight"])
+        assert got == pytest.approx(model.loss(FRAME, sample_weight="weight"))
+
+
+def test_other_arguments_beside_a_collection(iris):
+    assert ec.classification_loss(da.from_array(Y, 64), S.tolist()) == ec.classification_loss(Y, S)
+    with pytest.raises(ValueError, match=r"got \(6, 200\); the transpose"):
+        ec.decode(da.from_array(SCORES.T), CODING)
+    with pytest.raises(TypeError, match="dict of Dask columns"):
+        ec.fit_naive_bayes({"x": da.from_array(W)}, Y)
+    with pytest.raises(ValueError, match="sample_weight must have one value a row"):
+        ec.classification_loss(Y, da.from_array(S), sample_weight=np.array(2.0))

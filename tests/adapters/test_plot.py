@@ -56,3 +56,9 @@ def test_what_is_drawn():
 def test_bad_input(draw, arguments):
     with pytest.raises(ValueError, match="must"):
         draw(*arguments)
+
+
+def test_one_class_with_a_label_that_looks_like_mathematics():
+    ax = plot.margins(["$10_to_$20"] * 2, [1, 2])
+    ax.figure.canvas.draw()
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["$10_to_$20"]

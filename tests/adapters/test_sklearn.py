@@ -91,3 +91,17 @@ def test_refusals(iris):
         loss_scorer("hinge")(SVC(decision_function_shape="ovo").fit(*iris), *iris)
     with pytest.raises(ValueError, match="one lambda"):
         ECOCClassifier(ec.LinearSVM(lambdas=[1, 2])).fit(*iris)
+
+
+def test_a_weighted_search_with_several_scorers(iris):
+    search = GridSearchCV(GaussianNB(), {}, scoring={"loss": loss_scorer(), "accuracy": "accuracy"}, refit="loss")
+    results = search.fit(*iris, sample_weight=np.linspace(1, 2, 150)).cv_results_
+    assert_allclose(results["mean_test_loss"], results["mean_test_accuracy"] - 1)
+
+
+@pytest.mark.parametrize("estimator", [ECOCClassifier(), NaiveBayesClassifier()])
+def test_a_dict_of_columns(estimator, iris):
+    table = dict(zip("abcd", iris[0].T))
+    assert_array_equal(
+        clone(estimator).fit(table, iris[1]).predict(table), clone(estimator).fit(*iris).predict(iris[0])
+    )

@@ -188,3 +188,32 @@ def test_bad_use_of_an_accumulator(call, message):
 def test_bad_input(changes, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ec.classification_loss(**{"y_true": Y, "y_score": S} | changes)
+
+
+def test_ties_in_expected_cost_go_to_the_first_class_in_any_batch():
+    rng = np.random.default_rng(0)
+    votes, y = rng.multinomial(10, [0.1] * 10, 500), rng.integers(10, size=500)
+    cost = abs(np.subtract.outer(range(10), range(10)))
+    total = ec.LossAccumulator(range(10), loss_fun="mincost", cost=cost).update([], [])
+    for i in range(500):
+        total.update(y[i : i + 1], votes[i : i + 1] / 10)
+    exact = cost[y, (votes @ cost).argmin(axis=1)].mean()
+    assert total.result() == ec.classification_loss(y, votes / 10, loss_fun="mincost", cost=cost) == exact
+
+
+def test_a_mean_of_huge_terms_does_not_overflow():
+    got = ec.classification_loss([0] * 100, [[-707, 0]] * 100, classes=[0, 1], loss_fun="exponential")
+    assert got == pytest.approx(math.exp(707))
+
+
+def test_orders_that_hide_in_pandas_types_are_noticed():
+    with pytest.raises(ValueError, match="prior is labelled"):
+        ec.classification_loss([0, 1], np.eye(2), prior=pd.Series([0.1, 0.9])[::-1])
+    ordered = pa.array(pd.Categorical(Y, list("cba"), ordered=True))
+    with pytest.raises(ValueError, match="not the sorted one"):
+        ec.classification_loss(pd.Series(ordered, dtype=pd.ArrowDtype(ordered.type)), S)
+
+
+def test_labels_that_numpy_would_merge_stay_apart():
+    for y in (["a", "a\0"], [2**64 + 1, 2**64 + 2]):
+        assert ec.classification_loss(np.array(y, object), np.eye(2)) == 0

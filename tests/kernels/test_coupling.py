@@ -71,3 +71,10 @@ def test_abstentions_paths_and_two_classes():
 def test_bad_input(r, coding, weight, message):
     with pytest.raises(ValueError, match=message):
         ec.ecoc_posterior(r, coding, learner_weight=weight)
+
+
+@pytest.mark.parametrize("design", ["onevsone", "sparserandom"])
+def test_very_peaked_probabilities(design):
+    coding = ec.coding_matrix(7, design, rng=0)
+    p = softmax(14 * np.random.default_rng(0).normal(size=(5000, 7)), axis=1)
+    assert_allclose(ec.ecoc_posterior(np.minimum(implied(p, coding), 1), coding), p, atol=1e-6, rtol=0)

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
 from sklearn.calibration import _sigmoid_calibration
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
@@ -248,3 +250,26 @@ def test_real_data_with_default_settings(name, classes, least, most):
     assert_allclose(model.prior, pd.Series(train["label"]).value_counts(normalize=True).sort_index())
     assert np.isfinite(model.neg_loss(test)).all()
     assert least <= model.loss(test) <= most
+
+
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
+def test_omit_does_not_take_infinity_for_a_gap(kind, iris):
+    iris[0][3, 1] = np.inf
+    with pytest.raises(ValueError, match="row 3: column 1"):
+        ec.fit_ecoc(kind(iris[0]), iris[1], missing="omit")
+
+
+def test_weights_reach_a_pipeline_under_metadata_routing(iris):
+    w = 1 + np.arange(150) % 3
+    expected = ec.fit_ecoc(*iris, learner=SVC(), sample_weight=w).neg_loss(iris[0])
+    with config_context(enable_metadata_routing=True):
+        model = ec.fit_ecoc(*iris, learner=make_pipeline(SVC().set_fit_request(sample_weight=True)), sample_weight=w)
+    assert_array_equal(model.neg_loss(iris[0]), expected)
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_documents_pass_through_to_a_text_pipeline(kind):
+    texts, y = kind(["red wine", "red port", "green tea", "green mate", "black coffee", "black mocha"]), list("aabbcc")
+    pipeline = make_pipeline(CountVectorizer(), LinearSVC())
+    for model in (ec.fit_ecoc(texts, [*y[:-1], None], learner=pipeline), ec.from_sklearn(pipeline.fit(texts, y))):
+        assert model.predict(texts).tolist() == y

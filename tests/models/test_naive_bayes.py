@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -213,3 +214,24 @@ def test_adult_with_sampling_weights_a_prior_and_a_cost():
     )
     assert model.loss(test, sample_weight="fnlwgt") == pytest.approx(expected)
     assert expected < model.loss(test, sample_weight="fnlwgt", loss_fun="classifcost")
+
+
+def test_a_very_wide_support_is_all_but_unbounded(iris):
+    wide, unbounded = (
+        ec.fit_naive_bayes(*iris, distribution="kernel", support=s) for s in [(-1e15, 1e15), "unbounded"]
+    )
+    assert_allclose(wide.log_density(iris[0]), unbounded.log_density(iris[0]), atol=1e-9)
+
+
+def test_a_series_of_distributions_is_read_by_name(iris):
+    X = {"a": iris[0][:, 0], "b": iris[0][:, 1]}
+    assert hasattr(
+        ec.fit_naive_bayes(X, iris[1], distribution=pd.Series({"b": "kernel", "a": "normal"})).densities[1], "bandwidth"
+    )
+    with pytest.raises(ValueError, match="column 'b', whose distribution"):
+        ec.fit_naive_bayes(X, iris[1], distribution={"a": "kernel"}, bandwidth={"b": 0.3})
+
+
+def test_a_token_gap_in_a_very_heavy_row():
+    model = ec.fit_naive_bayes([[NAN, 1], [3, 0], [1, 1]], [0, 0, 1], distribution="mn", sample_weight=[1e20, 1, 1])
+    assert_allclose(model.densities[0].probability, [4 / 7, 1 / 2])
