@@ -43,3 +43,4 @@ def class_scores() -> Iterator[Figure]:
             ours = partial(ec.classification_loss, y, S, loss_fun=name, sample_weight=weights)
             np.testing.assert_allclose(ours(), peer())
             yield Figure(f"{name} speed-up over scikit-learn, K = {K}", ratio(peer, ours), least=5)
+    yield Figure(f"a bare read's speed-up over scikit-learn's error, K = {K}", ratio(peers["classiferror"], S.max))

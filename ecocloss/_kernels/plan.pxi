@@ -17,7 +17,7 @@ import numpy as np
 
 cdef enum:
     EMPTY = -1
-    PAIR_COST = 3  # two reads and a write, where a term is one read
+    PAIR_COST = 4  # two reads, a write and a slot of cache, where a term is one read
 
 
 cdef Py_ssize_t pair_up(

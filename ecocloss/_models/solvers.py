@@ -36,7 +36,13 @@ class Design:
         size = np.abs(X).max(axis=0)
         self.varying = np.flatnonzero(size > 1e-100)  # the penalty leaves nothing of a smaller column
         self.varying = self.varying[np.argsort(-size[self.varying], kind="stable")]  # as a graded QR needs
-        X = X[:, self.varying]
+
+        # m equal columns share their coefficient evenly, and act as one column sqrt(m) times as large.
+        seen: dict[bytes, int] = {}
+        self.group = np.array([seen.setdefault(X[:, j].tobytes(), len(seen)) for j in self.varying], np.intp)
+        _, first, copies = np.unique(self.group, return_index=True, return_counts=True)
+        self.gain = np.sqrt(copies)
+        X = X[:, self.varying[first]] * self.gain
 
         # With more columns than rows, beta lies in the span of the rows: X = R'Q', found in pieces.
         self.bases: list[Floats] = []
@@ -64,7 +70,8 @@ class Design:
             reduced, tail = np.split(basis @ reduced, [len(reduced)])
             tails.append(tail)
         beta = np.zeros(len(self.centre))
-        beta[self.varying] = np.concatenate([self.bases[0] @ reduced if self.bases else reduced, *tails[::-1]])
+        merged = np.concatenate([self.bases[0] @ reduced if self.bases else reduced, *tails[::-1]])
+        beta[self.varying] = (merged / self.gain)[self.group]
         return beta, theta[-1] - self.centre @ beta
 
 
@@ -85,7 +92,7 @@ def _newton_system(design: Design, curvature: Floats) -> Callable[[Floats], Floa
             return lambda right: unit * np.linalg.solve(system, unit * right)
 
     # Squaring has left too few digits of some direction, such as the gap between two timestamps.
-    # QR works without squaring. Its floor is for repeated columns too large for the penalty to tell apart.
+    # QR works without squaring. Its floor is for dependent columns too large for the penalty to tell apart.
     triangle: Any = np.diag(np.maximum(np.sqrt(design.penalty) * unit, 1e-14))
     for rows in blocks:
         triangle = np.linalg.qr(np.vstack([A[rows] * root[rows] * unit, triangle]), mode="r")
@@ -117,14 +124,14 @@ def solve_svm(design: Design, signs: Floats, c: Floats) -> Solution:
         """The dual objective at alpha with its two sides balanced, allowing for the precision that alpha reaches."""
         sides = np.bincount(signs > 0, alpha)
         balanced = alpha * sides.min() / np.where(signs > 0, sides[1], sides[0])
-        pulled = np.maximum(np.abs((signs * balanced) @ A) - 1e-9 * (balanced @ magnitudes), 0)
+        pulled = np.maximum(np.abs((signs * balanced) @ A) - 1e-10 * (balanced @ magnitudes), 0)
         return balanced.sum() - (pulled[:-1] ** 2 / penalty[:-1]).sum() / 2
 
-    def direction(target: Floats) -> tuple[Floats, float]:
+    def direction(target: Floats, passes: int) -> tuple[Floats, float]:
         """The step that adds `target` to primal * dual, put in `change`, and the reciprocal of its limit."""
         change[2] = curvature * (target[0] / alpha - target[1] / spare - residual)
         step = np.zeros(len(theta))
-        for _ in range(2 if gap < 1e-3 * least else 1):  # near the end, a second pass undoes the first's rounding
+        for _ in range(passes):  # a second pass undoes the rounding of the first, which matters near the end
             more = solve((signs * (alpha + change[2])) @ A - penalty * (theta + step))
             change[2] -= curvature * signs * (A @ more)
             step += more
@@ -151,10 +158,11 @@ def solve_svm(design: Design, signs: Floats, c: Floats) -> Solution:
         residual = margins + shortfall - surplus - 1
         curvature = 1 / (primal / dual).sum(axis=0)
         solve = _newton_system(design, curvature)
-        _, limit = direction(-products)
+        _, limit = direction(-products, 1)
         trial = state + change / max(limit, 1)
         centring = (np.vdot(trial[:2], trial[2:]) / gap) ** 3 * gap / (2 * n)
-        step, limit = direction(centring - products - change[:2] * change[2:] / max(limit, 1))
+        target = centring - products - change[:2] * change[2:] / max(limit, 1)
+        step, limit = direction(target, 2 if gap < 1e-3 * least else 1)
         length = 1 / max(limit / 0.995, 1)
         theta = theta + length * step
         state += length * change

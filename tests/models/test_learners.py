@@ -180,6 +180,6 @@ def test_what_float64_cannot_solve_is_said():
     X, y = pair("wide")
     stamps = 1e18 * np.random.default_rng(0).random(len(y))
     with pytest.warns(RuntimeWarning, match="stopped short"):
-        ec.fit_ecoc(np.c_[X, stamps, stamps], y)
+        ec.fit_ecoc(np.c_[X, stamps, 3 * stamps], y)
     with pytest.raises(ValueError, match="column 1 of X spans"):
         ec.fit_ecoc([[0, -1e308], [1, 1e308]], [0, 1])
