@@ -8,7 +8,7 @@ import numpy as np
 from .._inputs.arrays import Array, Floats, parameter, require
 from .._inputs.weights import shares
 from .._kernels import scalar
-from .._running.blocks import Run, block_rows
+from .._running.blocks import Run
 from .coding import Coding, as_coding
 from .decoding import binary_array
 from .evaluate import all_values, per_row
@@ -40,7 +40,7 @@ class Coupling:
         self.edges = np.append(0, sides.sum(axis=2).cumsum()).astype(np.intp)
         self.members = sides.nonzero()[2].copy()
         self.weight = shares(weight[self.used])
-        self.block_size = block_rows(K**3 / 6 + (sides.sum(axis=(1, 2)) ** 2).sum(), 1 << 22)
+        self.block_size = max(1, (1 << 22) // int(K**3 / 6 + (sides.sum(axis=(1, 2)) ** 2).sum() + 256))
 
     def _determines(self, present: Any) -> bool:
         slopes = self.slopes[present]

@@ -31,7 +31,7 @@ class Design:
     """
 
     def __init__(self, X: Floats) -> None:
-        self.centre = np.sort(X.T)[:, len(X) // 2]
+        self.centre = np.array([np.sort(column)[len(X) // 2] for column in X.T])
         self.centred = X = X - self.centre
         size = np.abs(X).max(axis=0)
         self.varying = np.flatnonzero(size > 1e-100)  # the penalty leaves nothing of a smaller column
@@ -52,8 +52,8 @@ class Design:
                 basis, triangle = np.linalg.qr(np.vstack([triangle, X[:, start : start + step].T]))
                 self.bases.append(basis)
             X = triangle.T
-        sizes = np.sort(np.abs(X.T))
-        self.size = np.maximum(sizes[np.arange(len(sizes)), -1 - np.count_nonzero(sizes, axis=1) // 2], 1e-100)
+        sizes = [np.sort(np.abs(column))[-1 - np.count_nonzero(column) // 2] for column in X.T]
+        self.size = np.maximum(sizes, 1e-100)
         self.matrix = np.ones((len(X), X.shape[1] + 1), order="F")
         np.divide(X, self.size, out=self.matrix[:, :-1])
         self.penalty = np.append(self.size**-2.0, 0)
