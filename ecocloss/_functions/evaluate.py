@@ -16,7 +16,7 @@ from .._inputs.labels import Classes
 from .._inputs.weights import check_weights
 from .._kernels import NO_CLASS
 from .._running.blocks import Run
-from .._running.chunks import Chunks, is_lazy, stand_in
+from .._running.chunks import Chunks, is_lazy, rows_are_known, stand_in
 from .measures import LossFunction, Measure, merge_into, merged, new_tally
 from .scores import Batch, Block, Scores, refuse_unanswered, true_scores
 
@@ -171,6 +171,8 @@ def _sample(bind: Bind, run: Run, data: dict[str, Any]) -> Batch:
     try:
         return bind(*(stand_in(value, rows=False) for value in data.values()))
     except ValueError as error:
+        if not all(map(rows_are_known, data.values())):
+            raise
         problem = error
     bind(*(stand_in(value, rows=True) for value in data.values()))  # the same complaint, with the true shapes
     raise problem

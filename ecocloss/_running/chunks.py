@@ -25,8 +25,12 @@ def is_lazy(value: object) -> bool:
     return True
 
 
+def rows_are_known(value: Any) -> bool:
+    return _is_constant(value) or not is_lazy(value) or _known_sizes(value) is not None
+
+
 def stand_in(value: Any, *, rows: bool) -> Any:
-    """Something in memory of the value's shape, with its `rows` if they are known or else with none.
+    """Something in memory of the value's shape, with its `rows`, which must then be known, or with none.
 
     It serves the checks and result shapes that need no data.
     """
@@ -37,7 +41,7 @@ def stand_in(value: Any, *, rows: bool) -> Any:
     if not is_a(value, "dask.array", "Array"):
         return value._meta
     shape = list(value.shape)
-    if shape and (not rows or np.isnan(shape[_row_axis(value)])):
+    if shape and not rows:
         shape[_row_axis(value)] = 0
     if np.isnan(shape).any():
         raise ValueError(f"only the number of rows may be unknown, got shape {value.shape}; call compute_chunk_sizes()")

@@ -167,3 +167,8 @@ def test_other_arguments_beside_a_collection(iris):
         ec.fit_naive_bayes({"x": da.from_array(W)}, Y)
     with pytest.raises(ValueError, match="sample_weight must have one value a row"):
         ec.classification_loss(Y, da.from_array(S), sample_weight=np.array(2.0))
+
+
+def test_unknown_sizes_do_not_hide_the_real_complaint():
+    with pytest.raises(ValueError, match=r"lacks the columns \['mass'\]"):
+        ec.fit_naive_bayes(FRAME, "fruit").loss(dd.from_pandas(FRAME, 2), FRAME["fruit"], sample_weight="mass")
