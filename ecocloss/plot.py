@@ -15,7 +15,7 @@ from ._functions.measures import MARGIN_LOSSES
 from ._inputs.arrays import parameter, require
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column
-from ._inputs.labels import Classes, in_order, look_up
+from ._inputs.labels import Classes, values_present
 
 with needing("matplotlib", "plot", "ecocloss.plot"):
     from matplotlib import pyplot
@@ -120,10 +120,10 @@ def margins(y_true: Any, margins: Any, *, classes: Any = None, ax: Axes | None =
     if values.shape != (len(column),):
         raise ValueError(f"margins must have shape ({len(column)},), like y_true; got {values.shape}")
     if classes is None:
-        labels = in_order(column.distinct(), column.order, "y_true")
-        truth = look_up(column, slice(None), {label: k for k, label in enumerate(labels)})
+        labels, truth = values_present(column)
     else:
-        labels, truth = list(Classes(classes).index), Classes(classes).encode(column, slice(None))
+        given = Classes(classes)
+        labels, truth = list(given.index), given.encode(column, slice(None))
     ax = _axes(ax, "true class", "margin")
     ax.axhline(0, color="grey", linestyle="--", linewidth=1)
     ax.boxplot(

@@ -9,7 +9,7 @@ import numpy as np
 from .._inputs.arrays import Codes
 from .._inputs.checks import generator
 from .._inputs.columns import as_column
-from .._inputs.labels import in_order, look_up, rows_by_class
+from .._inputs.labels import rows_by_class, values_present
 
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 
@@ -41,9 +41,7 @@ def holdout(y: Any, test_fraction: float, *, rng: Any = None) -> tuple[Codes, Co
     if not 0 < test_fraction < 1:
         raise ValueError(f"test_fraction must be strictly between 0 and 1, got {test_fraction}")
     fraction, random = float(test_fraction), generator(rng)
-    column = as_column(y, "y")
-    labels = in_order(column.distinct(), column.order, "y")
-    codes = look_up(column, slice(None), {label: k for k, label in enumerate(labels)})
+    labels, codes = values_present(as_column(y, "y"))
     members = rows_by_class(codes, len(labels))
 
     def permutation(size: int) -> Codes:

@@ -53,6 +53,16 @@ def in_order(labels: Iterable[Any], order: list[Any] | None, name: str) -> list[
         ) from None
 
 
+def values_present(column: Column, rows: Array | slice = slice(None)) -> tuple[list[Any], Codes]:
+    """The ordered values that occur in `rows`, and each such row's place among them (NO_CLASS if missing)."""
+    values = column.distinct()
+    codes = look_up(column, slice(None), {value: i for i, value in enumerate(values)})[rows]
+    counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+    ordered = in_order((value for value, count in zip(values, counts) if count), column.order, column.name)
+    place = {value: i for i, value in enumerate(ordered)}
+    return ordered, np.array([*(place.get(value, NO_CLASS) for value in values), NO_CLASS])[codes]
+
+
 class Classes:
     """The labels of the K classes, in order."""
 

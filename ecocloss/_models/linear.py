@@ -129,8 +129,8 @@ class LinearBank(Stored):
         require(scale >= 0, scale, "scale", "non-negative")
         scale = parameter(np.where(scale == 0, 1, scale), "scale")  # MATLAB's Sigma is 0 for a constant column
         with np.errstate(all="ignore"):
-            # Data with a large offset keeps its digits only if it is centred before the product. The
-            # mean nearest to 0 is within twice any other, so it costs no learner more than its own rounding.
+            # Data with a large offset keeps its digits only if it is centred before the product. With the
+            # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
             centre = mean[np.abs(mean).argmin(axis=0), np.arange(mean.shape[1])]
             slopes = (coef / scale).reshape(-1, *mean.shape)
             offsets = intercept + ((centre - mean) * slopes).sum(axis=-1)

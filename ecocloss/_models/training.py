@@ -8,7 +8,7 @@ import numpy as np
 from .._inputs.arrays import Array, Floats
 from .._inputs.checks import RowError, is_a, listing, logger
 from .._inputs.columns import Column, as_column, column_of_length
-from .._inputs.labels import UNKNOWN, Classes, in_order, label_array, look_up, rows_by_class
+from .._inputs.labels import UNKNOWN, Classes, in_order, label_array, look_up, rows_by_class, values_present
 from .._inputs.tables import Table, column_names, rows_first, take_rows
 from .._inputs.weights import as_cost, as_prior, check_weights, shares
 from .._kernels import NO_CLASS
@@ -137,7 +137,7 @@ class TrainingSet:
     def levels(self, j: int) -> tuple[Array, Array]:
         """The distinct values of a column in the rows that count, and each such row's code (-1 if missing)."""
         column = self.table.column(j)
-        levels, codes = _present(column, self.rows)
+        levels, codes = values_present(column, self.rows)
         return label_array(levels, column), codes
 
     def description(self) -> dict[str, Any]:
@@ -168,18 +168,8 @@ def weights_for(table: Table, sample_weight: Any) -> Column | None:
     return None if sample_weight is None else column_of_length(sample_weight, "sample_weight", table.n_rows, "X")
 
 
-def _present(column: Column, rows: Array) -> tuple[list[Any], Array]:
-    """The ordered values that occur in `rows`, and those rows' codes."""
-    values = column.distinct()
-    codes = look_up(column, slice(None), {value: i for i, value in enumerate(values)})[rows]
-    counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
-    ordered = in_order((value for value, count in zip(values, counts) if count), column.order, column.name)
-    place = {value: i for i, value in enumerate(ordered)}
-    return ordered, np.array([*(place.get(value, NO_CLASS) for value in values), NO_CLASS])[codes]
-
-
 def _classes_with_rows(labels: Column, positive: Array) -> Classes:
-    found = in_order(labels.distinct(), labels.order, "y") if positive.all() else _present(labels, positive)[0]
+    found = in_order(labels.distinct(), labels.order, "y") if positive.all() else values_present(labels, positive)[0]
     if len(found) < 2:
         raise ValueError(f"y must hold at least two classes with some weight, got {len(found)} class: {found}")
     return Classes(label_array(found, labels))
