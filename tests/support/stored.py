@@ -1,0 +1,103 @@
+"""One of everything that can be pickled, and what each gives.
+
+``python tests/support/stored.py tests/stored/formatN_each.pickle`` writes the fixture of the installed format: a
+table, and for each name the object's own pickle beside its results.
+"""
+
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def results(thing, table):
+    """Arrays that depend on every parameter. Works on any release, and imports nothing of its own."""
+    kind = type(thing).__name__
+    X, y = np.c_[table["count"], table["weight"], table["ripe"]], table["fruit"]
+    if kind == "Decoder":
+        return [thing.neg_loss([[1, -2, 3]])]
+    if kind == "LossAccumulator":
+        return [thing.result()]
+    if kind == "LossScorer":
+        fixed = type("Fixed", (), {"classes_": np.unique(y), "predict": lambda _, X: np.roll(y, 1)})
+        return [thing(fixed(), X, y)]
+    if kind.endswith(("ECOCClassifier", "BayesClassifier")):
+        return [thing.predict(X), thing.predict_proba(X), thing.fit(X, y).predict(X)]
+    if kind in ("LinearSVM", "LinearLogistic"):
+        return [repr(thing)]
+    if kind == "LinearLearner":
+        return [thing.coef, thing.intercept, thing.mean, thing.scale]
+    if kind == "ECOCModel" and thing.predictors is None:
+        X, y = np.r_[X, X[::-1] * [40, -70, 90], -X], y * 3  # far out, probabilities saturate and votes tie
+    data = X if thing.predictors is None else table
+    return [thing.predict(data), thing.margin(data, y), thing.loss(data, y, loss_fun="classifcost")]
+
+
+def one_of_each(table):
+    from sklearn.decomposition import PCA
+    from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier
+    from sklearn.linear_model import LogisticRegression, RidgeClassifier
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
+    from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.svm import SVC, LinearSVC, NuSVC
+
+    import ecocloss as ec
+    from ecocloss.sklearn import ECOCClassifier, NaiveBayesClassifier, loss_scorer
+
+    X, y = np.c_[table["count"], table["weight"], table["ripe"]], table["fruit"]
+    counts = {name: table[name] for name in ("count", "weight", "fruit")}
+    path = ec.LinearSVM(lambdas=[1, 0.1], standardize=True)
+    adopted = {
+        "SVC": SVC(C=10),
+        "NuSVC": NuSVC(kernel="poly"),
+        "LinearSVC": LinearSVC(),
+        "one-vs-one": OneVsOneClassifier(LinearSVC()),
+        "one-vs-rest": OneVsRestClassifier(LogisticRegression()),
+        "one-vs-rest of probabilities": OneVsRestClassifier(GaussianNB()),
+        "one-vs-rest of AdaBoost": OneVsRestClassifier(AdaBoostClassifier(n_estimators=2, random_state=0)),
+        "output code": OutputCodeClassifier(RidgeClassifier(), code_size=3, random_state=0),
+        "output code of probabilities": OutputCodeClassifier(GaussianNB(), code_size=3, random_state=0),
+        "GaussianNB": GaussianNB(),
+        "MultinomialNB": MultinomialNB(),
+        "CategoricalNB": CategoricalNB(),
+        "pipeline": GridSearchCV(make_pipeline(StandardScaler(), PCA(2), SVC()), {"svc__C": [1, 2]}, cv=2),
+    }
+    outside = {
+        "SVC": SVC(),
+        "AdaBoost": AdaBoostClassifier(n_estimators=3, random_state=0),
+        "gradient boosting": GradientBoostingClassifier(n_estimators=2, random_state=0),
+        "logistic regression": LogisticRegression(),
+    }
+    return {
+        "decoder": ec.Decoder(ec.coding_matrix(3), binary_loss="logit", decoding="allwein"),
+        "accumulator": ec.LossAccumulator([0, 1], prior=[1, 3]).update([0, 1, 1], np.eye(2)[[0, 1, 0]]),
+        "scorer": loss_scorer("classifcost", prior=[1, 2, 4], cost=[[0, 1, 2], [3, 0, 4], [5, 6, 0]]),
+        "LinearSVM": path,
+        "LinearLogistic": ec.LinearLogistic(lambdas=0.1, standardize=True),
+        "fitted learner": ec.fit_ecoc(X, y, learner=path).learners[1],
+        "ECOCClassifier": ECOCClassifier(ec.LinearLogistic(), coding="onevsall").fit(X, y),
+        "NaiveBayesClassifier": NaiveBayesClassifier(prior="uniform").fit(X, y),
+        "ecoc": ec.fit_ecoc(table, "fruit", learner=path, fit_posterior=True, cost=2 - 2 * np.eye(3)),
+        "logistic": ec.fit_ecoc(table, "fruit", learner=ec.LinearLogistic(), missing="omit"),
+        "from_linear": ec.ECOCModel.from_linear(ec.coding_matrix(3), X[:3], [1, -2, 0], classes=np.unique(y)),
+        "bayes": ec.fit_naive_bayes(table, "fruit", distribution={"weight": "kernel"}, support={"weight": (0, 2)}),
+        "tokens": ec.fit_naive_bayes(counts, "fruit", distribution="mn", prior=[1, 2, 4]),
+        "outside posteriors": ec.fit_ecoc(X, y, learner=SVC(), fit_posterior=True),
+        **{f"outside {name}": ec.fit_ecoc(X, y, learner=learner) for name, learner in outside.items()},
+        **{f"adopted {name}": ec.from_sklearn(estimator.fit(X, y)) for name, estimator in adopted.items()},
+    }
+
+
+def fixture(table):
+    pickles = {name: pickle.dumps(thing, 4) for name, thing in one_of_each(table).items()}
+    return table, {name: (data, results(pickle.loads(data), table)) for name, data in pickles.items()}
+
+
+if __name__ == "__main__":
+    from awkward import mixed_frame
+
+    Path(sys.argv[1]).write_bytes(pickle.dumps(fixture(mixed_frame(30).to_dict("list")), 4))
