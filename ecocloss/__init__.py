@@ -2,17 +2,18 @@
 
 from . import datasets
 from ._adapters.adoption import from_sklearn
-from ._functions.coding import coding_matrix
-from ._functions.decoding import Decoder, decode, neg_loss
-from ._functions.holdout import holdout
-from ._functions.losses import LossAccumulator, classification_loss, ecoc_loss, edge, margin
-from ._functions.posterior import ecoc_posterior
+from ._decoding.coding import coding_matrix
+from ._decoding.decoder import Decoder, decode, neg_loss
+from ._decoding.loss import ecoc_loss
+from ._decoding.posterior import ecoc_posterior
+from ._evaluation.metrics import LossAccumulator, classification_loss, edge, margin
+from ._inputs.partitions import holdout
 from ._kernels import kernel_build
-from ._models.ecoc import ECOCModel
-from ._models.fit_ecoc import fit_ecoc
-from ._models.fit_naive_bayes import fit_naive_bayes
-from ._models.learners import LinearLogistic, LinearSVM
-from ._models.naive_bayes import NaiveBayesModel
+from ._models.bayes.fit import fit_naive_bayes
+from ._models.bayes.model import NaiveBayesModel
+from ._models.ecoc.fit import fit_ecoc
+from ._models.ecoc.learners import LinearLogistic, LinearSVM
+from ._models.ecoc.model import ECOCModel
 
 __version__ = "0.1.0"
 

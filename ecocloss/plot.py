@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ._functions.coding import as_coding
-from ._functions.decoding import BINARY_LOSSES, neg_loss
-from ._functions.measures import MARGIN_LOSSES
+from ._decoding.coding import as_coding
+from ._decoding.decoder import BINARY_LOSSES, neg_loss
+from ._evaluation.measures import MARGIN_LOSSES
 from ._inputs.arrays import parameter, require
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column

@@ -12,7 +12,7 @@ import pytest
 import ecocloss as ec
 from ecocloss import _kernels
 
-LAYERS = ["_kernels", "_stored", "_inputs", "_running", "_functions", "_models", "_adapters"]
+LAYERS = ["_kernels", "_stored", "_inputs", "_running", "_evaluation", "_decoding", "_models", "_adapters"]
 
 
 def python(source, folder, **environment):

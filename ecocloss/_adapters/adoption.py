@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._functions.coding import coding_matrix
+from .._decoding.coding import coding_matrix
 from .._inputs.arrays import Array, floats, real_array
 from .._inputs.checks import is_a, logger
-from .._models.densities import CategoricalDensity, Density, NormalDensity, TokenDensity
-from .._models.ecoc import ECOCModel
-from .._models.naive_bayes import NaiveBayesModel
-from .._models.outside import OutsideBank, innermost, natural_loss, offered_scores
+from .._models.bayes.densities import CategoricalDensity, Density, NormalDensity, TokenDensity
+from .._models.bayes.model import NaiveBayesModel
+from .._models.ecoc.model import ECOCModel
+from .._models.ecoc.outside import OutsideBank, innermost, natural_loss, offered_scores
 from .._stored import Stored
 
 _SUPPORTED = {

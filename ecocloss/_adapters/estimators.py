@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .._inputs.arrays import Array, Floats, as_array, is_sparse
 from .._inputs.tables import column_names, is_dict
-from .._models.fit_ecoc import fit_ecoc
-from .._models.fit_naive_bayes import fit_naive_bayes
-from .._models.learners import LinearLogistic, LinearSVM, Settings
+from .._models.bayes.fit import fit_naive_bayes
+from .._models.ecoc.fit import fit_ecoc
+from .._models.ecoc.learners import LinearLogistic, LinearSVM, Settings
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):

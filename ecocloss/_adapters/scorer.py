@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._functions.losses import classification_loss
-from .._functions.measures import LossFunction, loss_function
+from .._evaluation.measures import LossFunction, loss_function
+from .._evaluation.metrics import classification_loss
 from .._inputs.arrays import Floats
 from .._inputs.columns import as_column
 from .._inputs.labels import Classes, in_order
-from .._models.outside import innermost
+from .._models.ecoc.outside import innermost
 from .._stored import Stored
 
 

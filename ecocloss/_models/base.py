@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from .._functions.evaluate import average, choices, margins, per_row
-from .._functions.measures import EDGE, LossFunction
-from .._functions.scores import Batch, Block, Scores
+from .._evaluation.evaluate import average, choices, margins, per_row
+from .._evaluation.measures import EDGE, LossFunction
+from .._evaluation.scores import Batch, Block, Scores
 from .._inputs.arrays import Array, Codes, Floats
 from .._inputs.checks import listing
 from .._inputs.labels import Classes

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models import solvers
+from ecocloss._models.ecoc import solvers
 
 import shared
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from .._functions.coding import Coding, as_coding
-from .._functions.decoding import BINARY_LOSSES, BinaryLoss, DecodedScores, Decoder
-from .._functions.evaluate import all_values, fill
-from .._functions.measures import LossFunction, loss_function
-from .._functions.posterior import Coupling
-from .._functions.scores import Batch, Block, best_class
-from .._inputs.arrays import Array, Codes, Floats, parameter
-from .._inputs.checks import option
-from .._inputs.labels import Classes
-from .._inputs.tables import Table
-from .._running.blocks import Progress, Run, block_rows
-from .base import Model, ModelScores, predictions
-from .linear import Encoding, LinearBank
+from ..._decoding.coding import Coding, as_coding
+from ..._decoding.coupling import Coupling
+from ..._decoding.decoder import BINARY_LOSSES, BinaryLoss, DecodedScores, Decoder
+from ..._evaluation.evaluate import all_values, fill
+from ..._evaluation.measures import LossFunction, loss_function
+from ..._evaluation.scores import Batch, Block, best_class
+from ..._inputs.arrays import Array, Codes, Floats, parameter
+from ..._inputs.checks import option
+from ..._inputs.labels import Classes
+from ..._inputs.tables import Table
+from ..._running.blocks import Progress, Run, block_rows
+from ..base import Model, ModelScores, predictions
+from .encoding import Encoding
+from .linear import LinearBank
 from .outside import OutsideBank
 from .solvers import sigmoid
 

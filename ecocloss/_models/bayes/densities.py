@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _kernels
-from .._inputs.arrays import Array, Floats, parameter
-from .._inputs.labels import Levels
-from .._stored import Stored
+from ... import _kernels
+from ..._inputs.arrays import Array, Floats, parameter
+from ..._inputs.labels import Levels
+from ..._stored import Stored
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 

@@ -1,6 +1,5 @@
 """The public losses, margins and edges."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,6 @@ from .._inputs.labels import Classes
 from .._running.blocks import Run
 from .._running.chunks import is_lazy
 from .._stored import recipe, storable
-from .decoding import BinaryLoss, Decoder, GivenBinaryScores
 from .evaluate import average, margins, tally
 from .measures import EDGE, LossFunction, Measure, loss_function, merge_into, new_tally
 from .scores import Batch, GivenScores
@@ -18,10 +16,6 @@ from .scores import Batch, GivenScores
 
 def _bind_class_scores(y_score: Any, y_true: Any, sample_weight: Any = None) -> Batch:
     return Batch.of(GivenScores(y_score), y_true, sample_weight)
-
-
-def _bind_binary_scores(decoder: Decoder, scores: Any, y_true: Any, sample_weight: Any) -> Batch:
-    return Batch.of(GivenBinaryScores(decoder, scores), y_true, sample_weight)
 
 
 def classification_loss(
@@ -77,55 +71,6 @@ def classification_loss(
         prior,
         cost,
         y_score=y_score,
-        y_true=y_true,
-        sample_weight=sample_weight,
-    )
-
-
-def ecoc_loss(
-    y_true: Any,
-    scores: Any,
-    coding: Any,
-    *,
-    binary_loss: BinaryLoss = None,
-    decoding: str = "lossweighted",
-    score_type: str | None = None,
-    loss_fun: str | LossFunction = "classiferror",
-    classes: Any = None,
-    sample_weight: Any = None,
-    prior: Any = None,
-    cost: Any = None,
-    workers: int = 1,
-) -> Any:
-    """Decode binary scores and take their classification loss, in one pass and without an (n, K) matrix.
-
-    Parameters
-    ----------
-    scores, coding, binary_loss, decoding, score_type
-        As for `neg_loss`.
-    loss_fun : "classiferror", "classifcost" or callable
-        A callable gets the negated losses as S.
-    y_true, classes, sample_weight, prior, cost, workers
-        As for `classification_loss`; `classes` labels the rows of `coding`.
-
-    Returns
-    -------
-    float, or (L,) array for a path
-
-    Examples
-    --------
-    >>> ecoc_loss(["no", "yes", "yes", "yes"], [-2.0, 0.5, 1.5, -0.1], [[-1], [1]])
-    0.25
-    """
-    decoder = Decoder(coding, binary_loss=binary_loss, decoding=decoding, score_type=score_type)
-    return average(
-        partial(_bind_binary_scores, decoder),
-        Run(workers),
-        loss_function(loss_fun, cost, ecoc=True),
-        classes,
-        prior,
-        cost,
-        scores=scores,
         y_true=y_true,
         sample_weight=sample_weight,
     )

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _kernels
+from .._evaluation.evaluate import all_values, choices, per_row
+from .._evaluation.scores import Batch, Block, Scores, best_class, not_probabilities, read_block
 from .._inputs.arrays import Array, Codes, Floats, floats, is_kernel_ready, parameter, real_array
 from .._inputs.checks import RowError, option, warn
 from .._inputs.labels import Classes
@@ -15,8 +16,7 @@ from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
 from .._running.blocks import COPIED, READ_IN_PLACE, Run, block_rows
 from .._stored import Stored
 from .coding import Coding, as_coding
-from .evaluate import all_values, choices, per_row
-from .scores import Batch, Block, Scores, best_class, not_probabilities, read_block
+from .plan import Plan
 
 BinaryLoss = str | Callable[[Floats, Floats], Any] | None
 
@@ -67,7 +67,7 @@ class Decoder(Stored):
     binary_loss: str | Callable[[Floats, Floats], Any]
     decoding: str
     score_type: str | None
-    _plan: tuple[Array, Floats]
+    _plan: Plan
     _rule: tuple[int, int, bool] | None  # as the kernel takes it; None for a callable
     _probabilities: bool
     _wary: bool  # whether decision scores were merely assumed
@@ -82,7 +82,7 @@ class Decoder(Stored):
     ) -> None:
         self._choose_rule(binary_loss, decoding, score_type)
         matrix = as_coding(coding)
-        self._set(coding=matrix, _plan=_kernels.scalar.make_plan(matrix))
+        self._set(coding=matrix, _plan=Plan(matrix))
 
     def _choose_rule(self, binary_loss: BinaryLoss, decoding: str, score_type: str | None) -> None:
         decoding = option(decoding, "decoding", DECODINGS)
@@ -155,7 +155,7 @@ class Decoder(Stored):
     def _is_ordinary(self, scores: Array, values: Floats | None, chosen: Codes | None) -> bool:
         if self._rule is None:
             return False
-        met = _kernels.vector.decode(*self._plan, self._rule, scores, values, chosen)
+        met = self._plan.decode(self._rule, scores, values, chosen)
         if met & MET_NO_ANSWER:
             return False
         if met & MET_OUTSIDE_UNIT:
@@ -191,7 +191,7 @@ class DecodedScores(Scores):
         decoder, scores = self.decoder, self.binary(block)
         if decoder._rule is None:
             self._call_binary_loss(scores, values, chosen)
-        elif _kernels.vector.decode(*decoder._plan, decoder._rule, scores, values, chosen) & MET_OUTSIDE_UNIT:
+        elif decoder._plan.decode(decoder._rule, scores, values, chosen) & MET_OUTSIDE_UNIT:
             if decoder._probabilities:
                 raise not_probabilities(scores, "scores", f"binary_loss={decoder.binary_loss!r}")
             self.met_outside_unit = True

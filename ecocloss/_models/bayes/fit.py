@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Codes, Floats, gaps, is_sparse, parameter, require
-from .._inputs.checks import RowError, is_a, listing, logger, option
-from .._inputs.tables import Table
-from .._inputs.weights import shares
+from ..._inputs.arrays import Codes, Floats, gaps, is_sparse, parameter, require
+from ..._inputs.checks import RowError, is_a, listing, logger, option
+from ..._inputs.tables import Table
+from ..._inputs.weights import shares
+from ..training import TrainingSet, weighted_moments
 from .densities import KERNELS, CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity, unbounded
 from .likelihood import without_gaps
-from .naive_bayes import DISTRIBUTIONS, UNSEEN, NaiveBayesModel
-from .training import TrainingSet, weighted_moments
+from .model import DISTRIBUTIONS, UNSEEN, NaiveBayesModel
 
 _SUPPORTS = {"unbounded": (-math.inf, math.inf), "positive": (0.0, math.inf)}
 _TINY = np.finfo(np.float64).tiny

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _kernels
-from .._functions.evaluate import all_values, fill
-from .._functions.measures import LossFunction, loss_function
-from .._functions.scores import Batch, Block, best_class, true_scores
-from .._inputs.arrays import Array, Codes, Floats
-from .._inputs.checks import option
-from .._inputs.tables import Table
-from .._running.blocks import COPIED, READ_IN_PLACE, Progress, Run, block_rows
-from .base import Model, ModelScores, predictions
+from ... import _kernels
+from ..._evaluation.evaluate import all_values, fill
+from ..._evaluation.measures import LossFunction, loss_function
+from ..._evaluation.scores import Batch, Block, best_class, true_scores
+from ..._inputs.arrays import Array, Codes, Floats
+from ..._inputs.checks import option
+from ..._inputs.tables import Table
+from ..._running.blocks import COPIED, READ_IN_PLACE, Progress, Run, block_rows
+from ..base import Model, ModelScores, predictions
 from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
 from .likelihood import Likelihood
 

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._inputs.arrays import Floats, parameter, require
-from .._inputs.checks import flag
-from .._stored import Stored
+from ..._inputs.arrays import Floats, parameter, require
+from ..._inputs.checks import flag
+from ..._stored import Stored
+from ..training import weighted_moments
 from .solvers import Design, Solution, solve_logistic, solve_svm
-from .training import weighted_moments
 
 
 class LinearLearner(Stored):

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.arrays import Array, Floats, as_array
-from .._inputs.checks import is_a
-from .._inputs.tables import Table
-from .._stored import Stored
-from .linear import Encoding, LinearBank
+from ..._inputs.arrays import Array, Floats, as_array
+from ..._inputs.checks import is_a
+from ..._inputs.tables import Table
+from ..._stored import Stored
+from .encoding import Encoding
+from .linear import LinearBank
 
 _METHODS = {"decision": "decision_function", "probability": "predict_proba"}
 

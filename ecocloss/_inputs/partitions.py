@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Codes
-from .._inputs.checks import generator
-from .._inputs.columns import as_column
-from .._inputs.labels import rows_by_class, values_present
+from .arrays import Codes
+from .checks import generator
+from .columns import as_column
+from .labels import rows_by_class, values_present
 
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _kernels
-from .._inputs.arrays import Array, Floats, is_sparse, rows_with_gaps
-from .._inputs.checks import RowError
-from .._inputs.labels import Levels
-from .._inputs.tables import Table
-from .._kernels import MET_INFINITY, MET_NAN
+from ... import _kernels
+from ..._inputs.arrays import Array, Floats, is_sparse, rows_with_gaps
+from ..._inputs.checks import RowError
+from ..._inputs.labels import Levels
+from ..._inputs.tables import Table
+from ..._kernels import MET_INFINITY, MET_NAN
 from .densities import LOG_ROOT_TWO_PI, CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
 
 _FAR = -(2.0**20)  # below this, rounding in a log density starts to show in the posterior (2e-10)

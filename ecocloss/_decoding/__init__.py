@@ -1,0 +1,1 @@
+"""Coding matrices, and binary scores to class scores."""

@@ -1,0 +1,1 @@
+"""Class scores to labels, margins and weighted losses."""

@@ -1,1 +1,0 @@
-"""The pure functions: arrays in, arrays out."""

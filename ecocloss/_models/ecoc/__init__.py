@@ -1,0 +1,1 @@
+"""Error-correcting output code models."""

@@ -1,0 +1,96 @@
+"""Scoring all the linear learners of a model with one matrix product."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._inputs.arrays import Floats, is_sparse, parameter, require
+from ..._inputs.checks import RowError
+from ..._inputs.tables import Table
+from ..._stored import Stored
+from .encoding import Encoding
+from .learners import LinearLearner
+
+
+class LinearBank(Stored):
+    """B linear learners. `coef` is (B, p) or (L, B, p), and `mean` and `scale` are (B, p)."""
+
+    score_types = ("decision",)
+    coef: Floats
+    intercept: Floats
+    mean: Floats
+    scale: Floats
+    encoding: Encoding
+    _centre: Floats
+    _weights: Floats  # (L, p + 1, B): the last row is the intercept
+    _gain: float
+
+    def __init__(self, coef: Any, intercept: Any, mean: Any, scale: Any, encoding: Encoding) -> None:
+        coef = parameter(coef, "coef")
+        intercept = _shaped(intercept, "intercept", coef.shape[:-1])
+        mean, scale = _shaped(mean, "mean", coef.shape[-2:]), _shaped(scale, "scale", coef.shape[-2:])
+        require(scale >= 0, scale, "scale", "non-negative")
+        scale = parameter(np.where(scale == 0, 1, scale), "scale")  # MATLAB's Sigma is 0 for a constant column
+        with np.errstate(all="ignore"):
+            # Data with a large offset keeps its digits only if it is centred before the product. With the
+            # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
+            centre = mean[np.abs(mean).argmin(axis=0), np.arange(mean.shape[1])]
+            slopes = (coef / scale).reshape(-1, *mean.shape)
+            offsets = intercept + ((centre - mean) * slopes).sum(axis=-1)
+            weights = np.concatenate([slopes, offsets[..., None]], axis=-1).transpose(0, 2, 1).copy()
+            gain = float(np.abs(weights).sum(axis=1).max())
+        self._set(
+            coef=coef,
+            intercept=intercept,
+            mean=mean,
+            scale=scale,
+            encoding=encoding,
+            _centre=centre,
+            _weights=weights,
+            _gain=gain,
+        )
+
+    @classmethod
+    def of(cls, learners: Sequence[LinearLearner], encoding: Encoding) -> "LinearBank":
+        return cls(
+            np.stack([learner.coef for learner in learners], axis=-2),
+            np.stack([learner.intercept for learner in learners], axis=-1),
+            [learner.mean for learner in learners],
+            [learner.scale for learner in learners],
+            encoding,
+        )
+
+    @property
+    def path(self) -> tuple[int, ...]:
+        return self.coef.shape[:-2]
+
+    @property
+    def learners(self) -> tuple[LinearLearner, ...]:
+        return tuple(map(LinearLearner, np.moveaxis(self.coef, -2, 0), self.intercept.T, self.mean, self.scale))
+
+    @np.errstate(all="ignore")
+    def scores(self, table: Table, rows: slice, point: int, score_type: str) -> Floats:
+        coded, incomplete, peak = self.encoding.encode(table, rows)
+        weights = self._weights[point]
+        if is_sparse(coded):
+            scores = coded @ weights[:-1] + (weights[-1] - self._centre @ weights[:-1])
+        else:
+            centred = np.empty((len(coded), len(weights)))
+            np.subtract(coded, self._centre, out=centred[:, :-1])
+            centred[:, -1] = 1
+            scores = centred @ weights
+        if not peak * self._gain < 1e300 and not (finite := np.isfinite(scores).all(axis=1)).all():
+            raise RowError(int(finite.argmin()), "X is too large for this model: a linear score overflows")
+        if incomplete is not None:
+            scores[incomplete] = np.nan
+        return scores
+
+
+def _shaped(value: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    array = parameter(value, name)
+    if array.shape != shape[len(shape) - array.ndim :]:
+        shorter = f" or {shape[1:]}" if len(shape) > 1 else ""
+        hint = "; its transpose would fit" if array.shape[::-1] == shape else ""
+        raise ValueError(f"{name} must have shape {shape}{shorter}, got {array.shape}{hint}")
+    return parameter(np.broadcast_to(array, shape), name)
