@@ -118,7 +118,8 @@ def data_of(spec, iris):
 
 
 def model_quantities(inputs, check, iris):
-    fit = partial(ec.fit_naive_bayes, **inputs["options"])
+    rule = {"bandwidth": "matlab"} if "kernel" in str(inputs["options"].get("distribution")) else {}
+    fit = partial(ec.fit_naive_bayes, **rule | inputs["options"])
     model = fit(*data_of(inputs["train"], iris))
     X, y = data_of(check.get("on", inputs["train"]), iris)
     loss_fun = {} if check.get("lossfun_was_default") else {"loss_fun": check.get("lossfun")}

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .checks import is_a
+from .spelling import worst_cell
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -46,15 +47,22 @@ def as_array(value: Any, name: str) -> Array:
         value = value.detach()
         if value.is_floating_point() and value.element_size() < 4:  # NumPy has no bfloat16
             value = value.float()
+    elif hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
     if isinstance(value, list | tuple) and any(kind.__name__.startswith("Masked") for kind in set(map(type, value))):
         return np.array([cell.tolist() if is_masked(cell) else cell for cell in value], dtype=object)
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
-    if isinstance(value, list | tuple) and array.dtype.kind in "US":
-        return np.array(value, dtype=object)  # NumPy would spell the numbers and NaN among text as text
-    return array
+    return np.array(value, dtype=object) if isinstance(value, list | tuple) and _may_have_changed(array) else array
+
+
+def _may_have_changed(array: Array) -> bool:
+    """From a list, NumPy spells the numbers and NaN among text as text, and rounds integers beside floats or 2^63."""
+    if array.dtype == np.float64:
+        return bool(((np.abs(array) >= 2.0**53) & (np.abs(array) <= 2.0**64)).any())
+    return array.dtype.kind in "US"
 
 
 def real_array(value: Any, name: str) -> Array:
@@ -79,9 +87,8 @@ def floats(block: Array, name: str) -> Array:
         return floats(np.where(np.ma.getmaskarray(block), blank, np.ma.getdata(block)), name)  # type: ignore[arg-type]
     if block.dtype == object and not all(issubclass(t, NUMBER_TYPES) for t in set(map(type, block.flat))):
         cells = [np.nan if is_missing(cell) else cell for cell in block.flat]
-        for cell in cells:
-            if not isinstance(cell, NUMBER_TYPES):
-                raise TypeError(f"{name} must hold real numbers, got {cell!r}")
+        if others := [cell for cell in cells if not isinstance(cell, NUMBER_TYPES)]:
+            raise TypeError(f"{name} must hold real numbers, got {worst_cell(others)!r}")
         block = np.array(cells, dtype=object).reshape(block.shape)
     try:
         with np.errstate(all="ignore"):

@@ -1,5 +1,6 @@
 """One column of labels, weights or predictors, from any library, read a slice of rows at a time."""
 
+from enum import Enum
 from functools import cached_property
 from typing import Any
 
@@ -27,13 +28,23 @@ class Column:
         """The categories, if the column's type gives them an order."""
         return None
 
+    @property
+    def declared(self) -> bool:
+        """Whether the column's type is a categorical one, which says that its values are meant as they are."""
+        return False
+
+    @property
+    def ranked(self) -> bool:
+        """Whether the type says that `order` is a ranking."""
+        return self.order is not None
+
     @cached_property
     def categorical(self) -> bool:
         """Whether the values are text, booleans or categories, and not numbers."""
         if self.values.dtype != object:
             return self.values.dtype.kind in "bUST"
         examples = {type(cell): cell for cell in np.ma.compressed(self.values) if not is_missing(cell)}.values()
-        numbers = [cell for cell in examples if not isinstance(cell, str | bytes | bool | np.bool_)]
+        numbers = [cell for cell in examples if not isinstance(cell, str | bytes | bool | np.bool_ | Enum)]
         if 0 < len(numbers) < len(examples):
             raise TypeError(
                 f"{self.name} mixes kinds of value, such as {listing(examples)}; make it all numbers "
@@ -43,7 +54,8 @@ class Column:
 
     def numbers(self, rows: slice) -> Array:
         """The rows as floats, NaN where missing."""
-        return floats(real_array(self.values[rows], self.name), self.name)
+        block = self.values[rows]
+        return floats(real_array(block.astype(object) if block.dtype.kind in "UST" else block, self.name), self.name)
 
     def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
         block = self.values[rows]
@@ -60,21 +72,31 @@ class Column:
         """Codes and Python values such that row i holds ``values[codes[i]]``. Values may repeat."""
         codes, values = self._factorize(rows)
         if not set(map(type, values)) <= {str, int, float, bool, bytes, type(None)}:
-            values = [value.item() if isinstance(value, np.generic) else value for value in values]
+            values = list(map(_unwrapped, values))
             for value in values:
                 if (type(value).__hash__ is None or isinstance(value, complex)) and not is_missing(value):
                     raise TypeError(f"{self.name} must hold text, real numbers or booleans, got {value!r}")
         return codes, values
 
-    def distinct(self, enough: int | None = None) -> list[Any]:
-        """The values present, in order of appearance. Reading stops once `enough` are known."""
+    def distinct(self, enough: int | None = None, weights: "Column | None" = None) -> list[Any]:
+        """The values present (in rows of some weight), in order of appearance. Reading stops at `enough`."""
         found: dict[Any, None] = {}
         start, step = 0, 1 << 10
         while start < len(self) and (enough is None or len(found) < enough):
-            values = dict.fromkeys(self.factorize(slice(start, start + step))[1])
-            found.update((value, None) for value in values if not is_missing(value))
+            rows = slice(start, start + step)
+            codes, values = self.factorize(rows)
+            if weights is not None:
+                values = [values[code] for code in np.unique(codes[weights.numbers(rows) != 0]).tolist()]
+            found.update((value, None) for value in dict.fromkeys(values) if not is_missing(value))
             start, step = start + step, min(4 * step, _SCAN_ROWS)
         return list(found)
+
+
+def _unwrapped(cell: Any) -> Any:
+    """A Python value from a NumPy scalar, or from one of MATLAB's cells, which loadmat gives as arrays."""
+    if isinstance(cell, np.generic | np.ndarray) and cell.size <= 1:
+        return cell.item() if cell.size else None
+    return cell
 
 
 class _PandasColumn(Column):
@@ -82,7 +104,15 @@ class _PandasColumn(Column):
 
     @property
     def order(self) -> list[Any] | None:
-        return self.values.categories.tolist() if self.values.dtype == "category" else None
+        return self.values.categories.tolist() if self.declared else None
+
+    @property
+    def declared(self) -> bool:
+        return bool(self.values.dtype == "category")
+
+    @property
+    def ranked(self) -> bool:
+        return self.declared and self.values.ordered
 
     @cached_property
     def categorical(self) -> bool:
@@ -103,6 +133,10 @@ class _PolarsColumn(Column):
     def order(self) -> list[Any] | None:
         return self.values.dtype.categories.to_list() if is_a(self.values.dtype, "polars", "Enum") else None
 
+    @property
+    def declared(self) -> bool:
+        return is_a(self.values.dtype, "polars", "Categorical", "Enum")
+
     @cached_property
     def categorical(self) -> bool:
         return is_a(self.values.dtype, "polars", "String", "Binary", "Boolean", "Categorical", "Enum")
@@ -121,33 +155,43 @@ class _PolarsColumn(Column):
 
 
 class _ArrowColumn(Column):
+    """Read chunk by chunk, since Arrow cannot join dictionaries that hold a null or outgrow their indices."""
+
+    def _chunks(self, rows: slice) -> list[Any]:
+        block = self.values[rows]
+        return getattr(block, "chunks", [block])
+
     @property
     def order(self) -> list[Any] | None:
-        if getattr(self.values.type, "ordered", False):
-            return self._block(slice(None)).dictionary.to_pylist()
-        return None
+        if not getattr(self.values.type, "ordered", False):
+            return None
+        return list(dict.fromkeys(v for chunk in self._chunks(slice(None)) for v in chunk.dictionary.to_pylist()))
+
+    @property
+    def declared(self) -> bool:
+        return is_a(self.values.type, "pyarrow", "DictionaryType")
 
     @cached_property
     def categorical(self) -> bool:
-        return str(self.values.type).removeprefix("large_").startswith(("string", "binary", "bool", "dictionary"))
-
-    def _block(self, rows: slice) -> Any:
-        block = self.values[rows]
-        return block.combine_chunks() if hasattr(block, "chunks") else block
+        kind = str(self.values.type).removeprefix("large_").removeprefix("fixed_size_")
+        return kind.startswith(("string", "binary", "bool", "dictionary"))
 
     def numbers(self, rows: slice) -> Array:
-        return floats(real_array(self._block(rows).to_numpy(zero_copy_only=False), self.name), self.name)
+        blocks = [real_array(chunk.to_numpy(zero_copy_only=False), self.name) for chunk in self._chunks(rows)]
+        return floats(blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0), *blocks]), self.name)
 
     def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
-        block = self._block(rows)
-        if block.type.num_fields:
-            raise TypeError(f"{self.name} must hold text, real numbers or booleans, got {block.type}")
-        codes, first = scalar.factorize(block.dictionary_encode().indices.cast("int64").fill_null(-1).to_numpy())
-        return codes, [block[row].as_py() for row in first.tolist()]
+        parts = [np.empty(0, np.intp)]
+        values: list[Any] = []
+        for chunk in self._chunks(rows):
+            codes, first = scalar.factorize(chunk.dictionary_encode().indices.cast("int64").fill_null(-1).to_numpy())
+            parts.append(codes + len(values))
+            values += [chunk[row].as_py() for row in first.tolist()]
+        return np.concatenate(parts), values
 
 
 def as_column(values: Any, name: str) -> Column:
-    """Wrap a list, an (n,) or (n, 1) array, a series or a one-column frame."""
+    """Wrap a list, an (n,), (n, 1) or (1, n) array, a series or a one-column frame."""
     if type(values) is not np.ndarray:
         if isinstance(values, Column):
             return values
@@ -164,16 +208,24 @@ def as_column(values: Any, name: str) -> Column:
         if is_a(values, "pandas.api.extensions", "ExtensionArray"):
             return _PandasColumn(values, name)
         if is_a(values, "polars", "Series"):
+            if values.dtype.is_nested():
+                raise _nested(name, values.dtype)
             return _PolarsColumn(values, name)
         if is_a(values, "pyarrow", "Array", "ChunkedArray"):
+            if values.type.num_fields:
+                raise _nested(name, values.type)
             return _ArrowColumn(values, name)
     array = as_array(values, name)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
+    if array.ndim == 2 and 1 in array.shape:  # MATLAB's vectors have two axes
+        array = array[:, 0] if array.shape[1] == 1 else array[0]
     if array.ndim != 1:
         got = f"shape {array.shape}" if array.ndim else repr(values)
         raise ValueError(f"{name} must have one value a row, with shape (n,) or (n, 1); got {got}")
     return Column(array, name)
+
+
+def _nested(name: str, kind: Any) -> TypeError:
+    return TypeError(f"{name} must have one value a row, got the nested type {kind}; give each part its own column")
 
 
 def column_of_length(values: Any, name: str, n_rows: int, rows_of: str) -> Column:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from enum import Enum
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -11,6 +13,7 @@ from .._kernels import NO_CLASS
 from .arrays import Array, Codes, is_missing
 from .checks import RowError, listing
 from .columns import Column, as_column
+from .spelling import both, gist
 
 UNKNOWN = -2
 
@@ -19,8 +22,8 @@ def label_array(labels: Sequence[Any], like: Column | None = None) -> Array:
     """A read-only array of the labels, with the dtype they came in or else the natural one."""
     if like is not None and isinstance(like.values, np.ndarray) and like.values.dtype.kind in "iufb":
         array = np.array(labels, dtype=like.values.dtype.newbyteorder("="))
-    elif set(map(type, labels)) in ({str}, {bytes}, {int}, {float}, {bool}):
-        array = np.array(labels)
+    elif (kinds := set(map(type, labels))) in ({str}, {bytes}, {int}, {float}, {bool}):
+        array = np.array(labels, dtype=object if kinds == {int} and max(labels) >= 2**63 else None)
     else:
         array = np.empty(0)
     if array.tolist() != list(labels):  # mixed kinds, a trailing NUL, or integers beyond 64 bits
@@ -39,14 +42,16 @@ def look_up(column: Column, rows: slice, index: dict[Any, int]) -> Codes:
 
 
 def in_order(labels: Iterable[Any], order: list[Any] | None, name: str) -> list[Any]:
-    """The labels in their categorical's `order`, or else sorted."""
+    """The labels in their categorical's `order`, or else sorted; an Enum's members as they were defined."""
     labels = set(labels)
     if order is not None:
         return [label for label in order if label in labels]
     try:
         return sorted(labels)
     except TypeError:
-        examples = {type(label): label for label in labels}.values()
+        examples = list({type(label): label for label in labels}.values())
+        if len(examples) == 1 and isinstance(examples[0], Enum):
+            return [label for label in type(examples[0]) if label in labels]
         raise TypeError(
             f"{name} mixes kinds of label that cannot be sorted, such as {listing(examples)}; "
             "use one kind, or a categorical that gives their order"
@@ -98,15 +103,12 @@ class Classes:
     def __len__(self) -> int:
         return len(self.index)
 
-    def encode(self, column: Column, rows: slice) -> Codes:
-        """Class numbers, with NO_CLASS for a missing label."""
+    def encode(self, column: Column, rows: slice, weights: Array | None = None) -> Codes:
+        """Class numbers, with NO_CLASS for a missing label, and for an unknown one in a row of weight 0."""
         codes = look_up(column, rows, self.index)
-        if codes.min(initial=0) == UNKNOWN:
-            self.refuse_unknown(codes == UNKNOWN, column, rows)
-        return codes
-
-    def refuse_unknown(self, unknown: Array, column: Column, rows: slice) -> None:
-        if unknown.any():
+        if codes.min(initial=0) != UNKNOWN:
+            return codes
+        if (unknown := (codes == UNKNOWN) & (True if weights is None else weights != 0)).any():
             row = int(unknown.argmax())
             places, values = column.factorize(rows)
             label = values[places[row]]
@@ -114,6 +116,7 @@ class Classes:
                 problem = f"holds {label!r} as well as {listing(self.index)}"
                 raise RowError(row, _cannot_infer(column.name, problem, len(self)))
             raise RowError(row, f"{column.name} holds {label!r}, which is not in classes {listing(self.index)}")
+        return np.maximum(codes, NO_CLASS)
 
 
 def _cannot_infer(name: str, problem: str, n_classes: int) -> str:
@@ -141,18 +144,30 @@ class Levels:
         self.index = {value: i for i, value in enumerate(self.values.tolist())}
         self.kinds = set(map(_kind, self.index))
 
+    @cached_property
+    def _by_gist(self) -> dict[Any, Any]:
+        return {gist(level): level for level in self.index}
+
     def encode(self, column: Column, rows: slice) -> Codes:
-        """Level numbers. A value of another kind, like 1 for "1", is no unseen level but a misread column."""
+        """Level numbers. A value like 1 for "1", or "Red " for "red", is no unseen level but a misread column."""
         codes = look_up(column, rows, self.index)
         if self.index and len(unseen := np.flatnonzero(codes == UNKNOWN)):
             places, values = column.factorize(rows)
-            for place, first in zip(*np.unique(places[unseen], return_index=True)):
-                if (value := values[place]) in (np.inf, -np.inf):
-                    raise RowError(unseen[first], f"{column.name} of X must be finite or missing, got {value}")
-                if _kind(value) not in self.kinds:
-                    problem = f"holds {value!r}, but in training it held {_kind(self.values[0])}"
-                    raise RowError(unseen[first], f"{column.name} {problem}, such as {listing(self.index, 3)}")
+            for value in dict.fromkeys(values[place] for place in np.unique(places[unseen]).tolist()):
+                if problem := self._misreading(value):
+                    row = np.array([not is_missing(each) and each == value for each in values])[places].argmax()
+                    raise RowError(int(row), f"{column.name} {problem}")
         return codes
+
+    def _misreading(self, value: Any) -> str | None:
+        if value in (np.inf, -np.inf):
+            return f"of X must be finite or missing, got {value}"
+        if _kind(value) not in self.kinds:
+            return f"holds {value!r}, but in training it held {_kind(self.values[0])}, such as {listing(self.index, 3)}"
+        if (key := gist(value)) in self._by_gist:
+            spellings = both(value, self._by_gist[key], "where training had")
+            return f"holds {spellings}. Spell it the same, or make it None if it really is a new level"
+        return None
 
 
 def _kind(value: Any) -> str:

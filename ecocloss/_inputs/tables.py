@@ -35,26 +35,54 @@ def column_names(X: Any) -> list[Any] | None:
     return None
 
 
+def is_name(value: Any, X: Any) -> bool:
+    """Whether `value` is meant as the name of a column of X, and not as a column."""
+    if isinstance(value, str | bytes | int | np.integer):
+        return True
+    if isinstance(value, tuple):  # of a column with several header rows
+        return any(isinstance(name, tuple) and len(name) == len(value) for name in column_names(X) or ())
+    return value is not None and not hasattr(value, "__len__") and value in (column_names(X) or ())
+
+
 def take_rows(value: Any, rows: Any) -> Any:
-    """Rows by position (a slice or an index array), in the container they came in."""
+    """Rows by position (a slice or ascending numbers), in the container they came in."""
     if is_dict(value):
         return {name: take_rows(column, rows) for name, column in value.items()}
-    if is_a(value, "pandas", "DataFrame", "Series"):
+    if isinstance(rows, slice):
+        if is_a(value, "pandas", "DataFrame", "Series"):
+            return value.iloc[rows]
+    elif is_a(value, "pandas", "DataFrame") and any(hasattr(kind, "pyarrow_dtype") for kind in value.dtypes):
+        return sys.modules["pandas"].concat([take_rows(column, rows) for _, column in value.items()], axis=1)
+    elif is_a(value, "pandas", "Series") and hasattr(value.dtype, "pyarrow_dtype"):
+        cells = type(value.array)(_arrow_rows(value.array.__arrow_array__(), rows))
+        return type(value)(cells, value.index[rows], name=value.name)
+    elif is_a(value, "pandas", "DataFrame", "Series"):
         return value.iloc[rows]
-    if not isinstance(rows, slice):
-        if is_a(value, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
-            return _arrow_rows(value, rows)
-        if isinstance(value, Sequence):
-            return [value[row] for row in rows]
-    return (value.tocsr() if is_sparse(value) else value)[rows]
+    elif is_a(value, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+        return _arrow_rows(value, rows)
+    elif isinstance(value, Sequence):
+        return [value[row] for row in rows]
+    return (value.tocsr() if is_sparse(value) else value if hasattr(value, "__getitem__") else as_array(value, "X"))[
+        rows
+    ]
 
 
 def _arrow_rows(value: Any, rows: Any) -> Any:
-    """Arrow's `take`, which has no kernel for its view types."""
+    """By `filter`, since `take` joins the chunks, which some dictionaries forbid. Neither takes the view types."""
     if hasattr(value, "schema"):
         return type(value).from_arrays([_arrow_rows(column, rows) for column in value.columns], value.column_names)
-    kind = str(value.type)
-    return (value.cast("large_" + kind.removesuffix("_view")) if kind.endswith("_view") else value).take(rows)
+    kind, kept = str(value.type), np.zeros(len(value), bool)
+    kept[rows] = True
+    return (value.cast("large_" + kind.removesuffix("_view")) if kind.endswith("_view") else value).filter(kept)
+
+
+def _canonical(X: Any) -> Any:
+    """CSR with one entry a cell. Repeated entries stand for their sum, which cell-wise code would miss."""
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def rows_first(X: Any, observations_in: str) -> Any:
@@ -80,7 +108,7 @@ class Table:
         present = column_names(X)
         self.names = present if names is None or present is None else list(names)
         if self.names is None:
-            self.matrix = X.tocsr() if is_sparse(X) else as_array(X, "X")
+            self.matrix = _canonical(X) if is_sparse(X) else as_array(X, "X")
             if documents and self.matrix.ndim == 1 and self.matrix.dtype.kind in "OUST":
                 self.matrix, self.flat = self.matrix[:, None], True
             if self.matrix.ndim != 2:
@@ -146,7 +174,10 @@ class Table:
             )
 
     def native(self, rows: slice, names: Sequence[Hashable] | None) -> Any:
-        """Rows for another library's estimator: a frame if it knows its columns by `names`, else a matrix."""
+        """Rows for another library's estimator: a frame if it knows its columns by `names`, else a matrix.
+
+        They may be the caller's own memory, so hand over a `private_copy`.
+        """
         X = self.source
         if names is not None and is_frame(X):
             X = take_rows(X, rows)
@@ -164,3 +195,8 @@ class Table:
         if names is None or library is None or self.sparse:
             return block
         return library.DataFrame({name: block[:, j].tolist() for j, name in enumerate(names)})
+
+
+def private_copy(X: Any) -> Any:
+    """A copy for an estimator, which may work in place. Polars and Arrow lend only read-only memory."""
+    return X.copy() if hasattr(X, "copy") else X

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .arrays import Array, Floats, parameter, require
-from .checks import RowError, is_a, listing, option
+from .checks import RowError, listing, option
 from .labels import Classes
+from .naming import axis_names, class_order, places_of
 
 Prior = Floats | Literal["empirical"] | None
 
@@ -35,17 +37,18 @@ def as_prior(prior: Any, classes: Classes) -> Prior:
             return "empirical"
         prior = np.ones(len(classes))
     elif isinstance(prior, Mapping):
-        if prior.keys() != classes.index.keys():
+        if len(prior) != len(classes) or (places := places_of(classes.index, list(prior))) is None:
             odd = [label for label in (*prior, *classes.index) if (label in prior) != (label in classes.index)]
             raise ValueError(
                 f"prior must map exactly the classes {listing(classes.index)}; it differs in {listing(odd)}"
             )
-        prior = [prior[label] for label in classes.index]
-    elif is_a(prior, "pandas", "Series"):
-        _refuse_reordered(prior.index, classes, "prior", "prior.to_dict() to match by label, or prior.to_numpy()")
+        values = list(prior.values())
+        prior = [values[place] for place in places]
     vector = parameter(prior, "prior")
     if vector.shape != (len(classes),):
         raise ValueError(f"prior must have shape ({len(classes)},), one value a class; got {vector.shape}")
+    if (order := class_order(axis_names(prior, 0), classes.index, "prior", strict=True)) is not None:
+        vector = parameter(vector[order], "prior")
     require(vector >= 0, vector, "prior", "non-negative")
     if not vector.any():
         raise ValueError("prior must be positive for some class, got all zeros")
@@ -58,26 +61,23 @@ def as_cost(cost: Any, classes: Classes) -> Floats | None:
     """A read-only (K, K) matrix, or None for the default, which is never built."""
     if cost is None:
         return None
-    if is_a(cost, "pandas", "DataFrame"):
-        for axis in cost.axes:
-            _refuse_reordered(axis, classes, "cost", "cost.loc[classes, classes], or cost.to_numpy()")
     matrix = parameter(cost, "cost")
     if matrix.shape != (len(classes),) * 2:
         raise ValueError(f"cost must have shape {(len(classes),) * 2}, truth by prediction; got {matrix.shape}")
     require(matrix >= 0, matrix, "cost", "non-negative")
+    rows, columns = (class_order(axis_names(cost, axis), classes.index, "cost", strict=True) for axis in (0, -1))
+    if rows is not None and columns is not None:
+        matrix = parameter(matrix[np.ix_(rows, columns)], "cost")
+    elif any(order is not None and (np.diff(order) < 0).any() for order in (rows, columns)):
+        raise ValueError(
+            f"cost is labelled on one axis only, and not in the order of the classes {listing(classes.index)}; "
+            "label both, or put both in that order"
+        )
     return None if np.array_equal(matrix, full_cost(None, len(classes))) else matrix
 
 
 def full_cost(cost: Floats | None, n_classes: int) -> Floats:
-    return parameter(1 - np.eye(n_classes), "cost") if cost is None else cost
-
-
-def _refuse_reordered(index: Any, classes: Classes, name: str, fix: str) -> None:
-    """Pandas objects are matched by position, which cannot be meant if they name the classes in another order."""
-    labels = index.tolist()
-    unlabelled = is_a(index, "pandas", "RangeIndex") and labels == list(range(len(labels)))
-    if not unlabelled and set(labels) == classes.index.keys() and labels != list(classes.index):
-        raise ValueError(
-            f"{name} is labelled {listing(labels)} but the classes are in the order {listing(classes.index)}; "
-            f"pass {fix} to match by position"
-        )
+    """The (K, K) matrix. The default is a read-only view of 2K - 1 numbers."""
+    if cost is not None:
+        return cost
+    return sliding_window_view((np.arange(1 - n_classes, n_classes) != 0).astype(np.float64), n_classes)[::-1]

@@ -1,62 +1,71 @@
 """What every fit starts with: the response, the predictors, the rows that count, and the prior."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, Floats
+from .._inputs.arrays import Array, Floats, is_missing
 from .._inputs.checks import RowError, is_a, listing, logger
 from .._inputs.columns import Column, as_column, column_of_length
-from .._inputs.labels import UNKNOWN, Classes, in_order, label_array, look_up, rows_by_class, values_present
-from .._inputs.tables import Table, column_names, rows_first, take_rows
+from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
+from .._inputs.naming import classes_named
+from .._inputs.spelling import check_labels, check_text_column, text_form
+from .._inputs.tables import Table, column_names, is_name, rows_first, take_rows
 from .._inputs.weights import as_cost, as_prior, check_weights, shares
 from .._kernels import NO_CLASS
 from .._running.chunks import is_lazy
 
 
-def is_name(value: Any) -> bool:
-    return isinstance(value, str | bytes | int | np.integer)
-
-
 def named_column(X: Any, value: Any, argument: str) -> Any:
     """`value` itself, or the column of X that it names."""
-    if not is_name(value):
+    if not is_name(value, X):
         return value
     if column_names(X) is None:
         raise ValueError(f"{argument}={value!r} names a column, but X is not a table; pass the values")
     return Table(X, [value]).column(0)
 
 
-def _same_values(a: Column, b: Column) -> bool:
+def _same_values(a: Column, b: Column, rows: Array | slice = slice(None)) -> bool:
+    """Whether two columns agree in those rows, as values or as their text forms."""
     if len(a) != len(b):
         return False
-    index = {value: i for i, value in enumerate(a.distinct())}
-    return np.array_equal(look_up(a, slice(None), index), look_up(b, slice(None), index))
+    index: dict[Any, int] = {}
+
+    def numbered(column: Column, block: slice) -> Array:
+        codes, values = column.factorize(block)
+        forms = (None if is_missing(v) else text_form(int(v) if isinstance(v, bool) else v) for v in values)
+        return np.array([index.setdefault(form, len(index)) for form in forms], np.intp)[codes]
+
+    wanted = np.zeros(len(a), bool)
+    wanted[rows] = True
+    first = int(wanted.argmax())
+    for block in (slice(first, first + 8), slice(first, first + 1024), slice(None)):  # most differ at once
+        if (numbered(a, block) != numbered(b, block))[wanted[block]].any():
+            return False
+    return True
 
 
-def _response_name(X: Any, y: Any) -> Hashable | None:
-    """The name of the column of X that `y` names or is, if there is one."""
+def _response_name(X: Any, y: Any) -> list[Hashable]:
+    """The name of the column of X that `y` names or is: a list of one or none, since a name may be None."""
     names = column_names(X)
-    if names is None or is_name(y):
-        return None if names is None else y
+    if names is None or is_name(y, X):
+        return [] if names is None else [y]
     if isinstance(X, np.ndarray):
-        fields = (
-            name for name in names if isinstance(y, np.ndarray) and y.__array_interface__ == X[name].__array_interface__
-        )
-        return next(fields, None)
+        return [name for name in names if getattr(y, "__array_interface__", None) == X[name].__array_interface__][:1]
     if isinstance(X, dict) and (same := [name for name in names if X[name] is y]):
-        return same[0]
-    own = column_names(y) or [getattr(y, "_name" if is_a(y, "pyarrow", "Array", "ChunkedArray") else "name", None)]
-    if own[0] in names and _same_values(as_column(y, "y"), Table(X, own[:1]).column(0)):
-        return own[0]
-    return None
+        return same[:1]
+    own = column_names(y) or [getattr(y, "_name" if is_a(y, "pyarrow", "Array", "ChunkedArray") else "name", ())]
+    return own[:1] if own[0] in names and _same_values(as_column(y, "y"), Table(X, own[:1]).column(0)) else []
 
 
 class TrainingSet:
     """The arguments that all fits share, checked.
 
-    `rows` indexes the rows of `table` that count, and `truth` and `weights` run along it.
+    `rows` indexes the rows of `table` that count, and `truth` and `weights` run along it. `class_names`
+    are those of a coding matrix's rows, which stand in for `classes` if they name the labels.
     """
 
     def __init__(
@@ -68,20 +77,24 @@ class TrainingSet:
         prior: Any,
         cost: Any,
         observations_in: str,
+        categorical: Any,
         *,
         documents: bool = False,
+        class_names: list[Any] | None = None,
     ) -> None:
         if any(map(is_lazy, (X, y, sample_weight))):
             raise TypeError("fitting needs data in memory, got a Dask collection; compute() it, or a sample of it")
         X = rows_first(X, observations_in)
-        self.response = _response_name(X, y)
-        taken = [self.response, sample_weight] if is_name(sample_weight) else [self.response]
+        response = _response_name(X, y)
+        self.response = response[0] if response else None
+        taken = [*response, sample_weight] if is_name(sample_weight, X) else response
         self.table = table = Table(
             X, [name for name in column_names(X) or () if name not in taken], documents=documents
         )
         if not table.n_columns:
             raise ValueError("X must have at least one predictor, got none")
-        labels = labels_for(table, named_column(X, y, "y"))
+        self.declared = _named_predictors(categorical, table)
+        self.labels = labels = labels_for(table, named_column(X, y, "y"))
 
         column = weights_for(table, named_column(X, sample_weight, "sample_weight"))
         weights = np.ones(table.n_rows) if column is None else column.numbers(slice(None)).astype(np.float64)
@@ -89,13 +102,31 @@ class TrainingSet:
         positive = weights > 0
         if not positive.any():
             raise ValueError("no row has any weight: X is empty, or every sample_weight is zero")
-        self.classes = _classes_with_rows(labels, positive) if classes is None else Classes(classes)
-        truth = look_up(labels, slice(None), self.classes.index)
-        self.classes.refuse_unknown((truth == UNKNOWN) & positive, labels, slice(None))
-        self._stated_prior = as_prior(prior, self.classes)
-        self.cost = as_cost(cost, self.classes)
+        self.classes = _classes_with_rows(labels, positive, class_names) if classes is None else Classes(classes)
+        truth = self.classes.encode(labels, slice(None), weights)
         self.rows, self.truth, self.weights = np.arange(table.n_rows), truth, weights
         self.keep(positive & (truth != NO_CLASS), "a label and some weight")
+        if classes is None and not labels.declared:
+            check_labels(dict(zip(self.classes.index, map(len, self.members))), labels.name)
+        self._refuse_a_copy_of_the_labels()
+        self._stated_prior = as_prior(prior, self.classes)
+        self.cost = as_cost(cost, self.classes)
+
+    def _refuse_a_copy_of_the_labels(self) -> None:
+        for j, name in enumerate(self.table.names or ()):
+            with suppress(TypeError):  # such as dates, which an outside learner may read, and no label is
+                if _same_values(self.labels, self.table.column(j), self.rows):
+                    raise ValueError(
+                        f"column {name!r} equals y in every row, so the label would be a predictor. "
+                        f"Drop the column from X, or pass its name, {name!r}, as y"
+                    )
+
+    @cached_property
+    def categorical(self) -> list[bool]:
+        """For each predictor, whether it is categorical, by its type or by being named so."""
+        if not self.declared:
+            return self.table.categorical()
+        return [j in self.declared or self.table.column(j).categorical for j in range(self.table.n_columns)]
 
     def keep(self, kept: Array, quality: str) -> None:
         """Go on with only the `kept` ones of the current rows, which have that quality."""
@@ -135,9 +166,19 @@ class TrainingSet:
         return block
 
     def levels(self, j: int) -> tuple[Array, Array]:
-        """The distinct values of a column in the rows that count, and each such row's code (-1 if missing)."""
+        """The distinct values of a column in the rows that count, and each such row's code (-1 if missing).
+
+        Unless the caller has said that the column is categorical, they must look like categories.
+        """
         column = self.table.column(j)
         levels, codes = values_present(column, self.rows)
+        if infinite := [i for i, level in enumerate(levels) if level in (np.inf, -np.inf)]:
+            row = self.rows[np.isin(codes, infinite).argmax()]
+            raise RowError(row, f"{column.name} of X must be finite or missing, got {levels[infinite[0]]}")
+        if levels and isinstance(levels[0], str | bytes) and not (j in self.declared or column.declared):
+            key = j if self.table.names is None else self.table.names[j]
+            counts = dict(zip(levels, np.bincount(codes + 1)[1:].tolist()))
+            check_text_column(counts, column.name, f"pass categorical=[{key!r}] to take it as it is")
         return label_array(levels, column), codes
 
     def description(self) -> dict[str, Any]:
@@ -168,11 +209,36 @@ def weights_for(table: Table, sample_weight: Any) -> Column | None:
     return None if sample_weight is None else column_of_length(sample_weight, "sample_weight", table.n_rows, "X")
 
 
-def _classes_with_rows(labels: Column, positive: Array) -> Classes:
+def _classes_with_rows(labels: Column, positive: Array, names: list[Any] | None) -> Classes:
     found = in_order(labels.distinct(), labels.order, "y") if positive.all() else values_present(labels, positive)[0]
     if len(found) < 2:
         raise ValueError(f"y must hold at least two classes with some weight, got {len(found)} class: {found}")
-    return Classes(label_array(found, labels))
+    named = classes_named(names, found) if names is not None and len(names) == len(found) else None
+    return Classes(label_array(named or found, labels))
+
+
+def _named_predictors(categorical: Any, table: Table) -> set[int]:
+    """The numbers of the predictors that `categorical=` picks. On a table, a name comes before a number."""
+    if categorical is None:
+        return set()
+    if table.sparse:
+        raise TypeError("categorical= needs dense X, got a sparse matrix; pass X.toarray()")
+    p = table.n_columns
+    if isinstance(categorical, str) and categorical.lower() == "all":
+        return set(range(p))
+    alone = is_name(categorical, table.source) or not isinstance(categorical, Iterable)
+    keys = [categorical] if alone else list(categorical)
+    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if len(keys) != p:
+            raise ValueError(f"categorical, as a mask, must have an entry for each of the {p} predictors, got {keys}")
+        return set(np.flatnonzero(keys).tolist())
+    places = {name: j for j, name in enumerate(table.names or ())}
+    if not any(isinstance(name, int) for name in places):
+        places |= {j: j for j in range(p)}
+    if unknown := [key for key in keys if not isinstance(key, Hashable) or key not in places]:
+        known = listing(table.names or range(p))
+        raise ValueError(f"categorical must be 'all', or names or numbers of the predictors {known}; got {unknown}")
+    return {places[key] for key in keys}
 
 
 @np.errstate(all="ignore")

@@ -9,7 +9,9 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
 
 import ecocloss as ec
+from ecocloss._models.bayes.densities import NormalDensity
 
+import reference
 import shared
 from awkward import mixed_frame
 
@@ -235,3 +237,67 @@ def test_a_series_of_distributions_is_read_by_name(iris):
 def test_a_token_gap_in_a_very_heavy_row():
     model = ec.fit_naive_bayes([[NAN, 1], [3, 0], [1, 1]], [0, 0, 1], distribution="mn", sample_weight=[1e20, 1, 1])
     assert_allclose(model.densities[0].probability, [4 / 7, 1 / 2])
+
+
+@pytest.mark.parametrize("kernel", ["normal", "box"])
+def test_kernel_densities_do_not_depend_on_the_units(kernel):
+    X, y = load_digits(return_X_y=True)
+    X[1000:, 0] = 3  # a column that is constant in training
+    first, *others = (
+        ec.fit_naive_bayes(X[:1000] * unit, y[:1000], distribution="kernel", kernel=kernel).predict(X[1000:] * unit)
+        for unit in (1, 0.001, 1e100)
+    )
+    assert (first != y[1000:]).mean() < (0.17 if kernel == "normal" else 0.4)
+    for labels in others:
+        assert_array_equal(labels, first)
+
+
+def test_the_bandwidth_where_the_median_deviation_is_zero():
+    a, b, c = [0] * 8 + [1, 40], list(range(10)), [7] * 10
+    X, y, factor = np.c_[a + b + c], np.repeat(list("abc"), 10), (4 / 30) ** 0.2
+    model = ec.fit_naive_bayes(X, y, distribution="kernel")
+    assert_allclose(model.densities[0].bandwidth / factor, [1 / 0.6745, 2.5 / 0.6745, X.std(ddof=1)])
+    tame = ec.fit_naive_bayes(np.where(X == 40, 2, X), y, distribution="kernel")
+    assert tame.densities[0].bandwidth[0] / factor == pytest.approx(np.std([0] * 8 + [1, 2], ddof=1))
+    for bandwidth in ("MATLAB", {0: "matlab"}, ["matlab"]):
+        matlab = ec.fit_naive_bayes(X, y, distribution="kernel", bandwidth=bandwidth)
+        assert_allclose(matlab.densities[0].bandwidth, [40 * factor, 2.5 / 0.6745 * factor, 1])
+    with pytest.raises(ValueError, match="'matlab' or numbers"):
+        ec.fit_naive_bayes(X, y, distribution="kernel", bandwidth="scott")
+    assert ec.fit_naive_bayes(X[:20], y[:20], distribution="kernel").predict([[0]]) == "a"
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.5, 3])
+def test_smoothing(smoothing):
+    X, y = [[2, 0], [2, 1], [0, 1], [0, 5]], list("aaab")
+    levels = ec.fit_naive_bayes(X, y, distribution="mvmn", smoothing=smoothing).densities[0]
+    assert_allclose(levels.probability, (np.array([[1, 2], [1, 0]]) + smoothing) / (np.c_[[3, 1]] + 2 * smoothing))
+    tokens = ec.fit_naive_bayes(X, y, distribution="mn", smoothing=smoothing)
+    assert_allclose(
+        tokens.densities[0].probability, (np.array([4, 0]) + smoothing) / (np.array([6, 5]) + 2 * smoothing)
+    )
+    assert np.isfinite(tokens.predict_proba(X)).all()
+    for bad in (-1, np.nan, [1, 1], "1"):
+        with pytest.raises((ValueError, TypeError), match="smoothing"):
+            ec.fit_naive_bayes(X, y, distribution="mn", smoothing=bad)
+
+
+def test_the_expected_default_cost_is_exact_and_takes_no_square_memory():
+    K = 100_000
+    model = ec.NaiveBayesModel([NormalDensity(np.arange(K) * 20.0, np.ones(K))], classes=range(K), prior="uniform")
+    assert_allclose(model.expected_cost([[100.0]])[0, 4:7], [1, 2 * np.exp(-200), 1], rtol=1e-12)
+
+
+def test_far_cells_scattered_among_many_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 40)), np.arange(60) % 3
+    X[:, 0] = np.repeat(rng.normal(size=20), 3)  # alike in every class, so the other columns must still decide
+    model, test = ec.fit_naive_bayes(X, y), rng.normal(size=(30, 40))
+    test[:20, 0] = -1e12
+    test[10:][rng.random((20, 40)) < 0.05] = -9999
+    for row, got in zip(test.tolist(), model.predict_proba(test)):
+        logs = [
+            sum(reference.normal_log_density(x, each.mean[k], each.std[k]) for x, each in zip(row, model.densities))
+            for k in range(3)
+        ]
+        assert_allclose(got, reference.posterior(logs, model.prior)[0], atol=1e-9)

@@ -15,6 +15,9 @@ from ..._kernels import MET_INFINITY, MET_NAN
 from .densities import LOG_ROOT_TWO_PI, CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
 
 _FAR = -(2.0**20)  # below this, rounding in a log density starts to show in the posterior (2e-10)
+_NEAR = 64  # standard deviations from every class's mean, within which a cell cannot bring a row to that
+
+Square = tuple[Floats, Floats, Floats]  # x (n,), and its centre and width in each class (K, n)
 
 
 class Joint:
@@ -48,6 +51,9 @@ class Likelihood:
         self.normal = np.zeros((3, len(prior), len(normal)))
         std = self.std[self.varies].T
         self.normal[:, :, self.varies] = self.mean[self.varies].T, math.sqrt(0.5) / std, np.log(std) + LOG_ROOT_TWO_PI
+        with np.errstate(over="ignore"):
+            reach = np.where(self.varies[:, None], _NEAR * self.std, np.inf)
+            self.near = (self.mean - reach).max(axis=1), (self.mean + reach).min(axis=1)
 
         # A kernel density's cost for a row grows with its sample, and a block has to stay short enough to interrupt.
         points = sum(len(sample) for each in self.kernels.values() for sample in each.samples)
@@ -112,23 +118,36 @@ class Likelihood:
         others = Joint(len(self.log_prior), len(range(table.n_rows)[rows]))
         others.logs[:] = self.log_prior[:, None]
         self._add_categorical(others, table, rows)
-        rest = others.logs[:, far]
-        squares = []  # for each column: x (n,), its centre in each class (K, n), and the widths (K, 1)
-        numbers = table.numbers(rows, self.normal_columns)[far].astype(np.float64)
-        for x, mean, std in zip(numbers.T[self.varies], self.mean[self.varies], self.std[self.varies]):
-            rest -= np.where(np.isnan(x), 0, np.log(std)[:, None])
-            squares.append((x, np.broadcast_to(mean[:, None], rest.shape), std[:, None]))
+        rest, squares = self._split_normal(table.numbers(rows, self.normal_columns)[far])
+        rest += others.logs[:, far]
         for j, density in self.kernels.items():
             x = table.numbers(rows, [j])[far, 0].astype(np.float64)
             order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
             centre = np.zeros(rest.shape)
             x[order], centre[:, order], part = density._parts(x[order])
             rest[:, order] += part
-            squares.append((x, centre, density.bandwidth[:, None]))
+            squares.append((x, centre, np.broadcast_to(density.bandwidth[:, None], rest.shape)))
         return _relative_to_best(rest, squares)
 
+    def _split_normal(self, cells: Array) -> tuple[Floats, list[Square]]:
+        """The log densities less the far cells' squares, and those squares: the i-th has each row's i-th far cell.
 
-def _relative_to_best(rest: Floats, squares: list[tuple[Floats, Floats, Floats]]) -> Floats:
+        `cells` is overwritten.
+        """
+        row, column = np.divmod(np.flatnonzero((cells < self.near[0]) | (cells > self.near[1])), cells.shape[1])
+        turn = np.arange(len(row)) - np.searchsorted(row, row)
+        x = np.full((turn.max(initial=-1) + 1, len(cells)), np.nan)
+        columns = np.full(x.shape, column[0] if len(column) else 0)
+        x[turn, row], columns[turn, row], cells[row, column] = cells[row, column], column, np.nan
+        rest = np.empty((len(self.log_prior), len(cells)))
+        _kernels.vector.normal_joint(cells, self.normal, np.zeros(len(rest)), rest.T)
+        squares = [(each, self.mean[j].T, self.std[j].T) for each, j in zip(x, columns)]
+        for each, _, std in squares:
+            rest -= np.where(np.isnan(each), 0, np.log(std))
+        return rest, squares
+
+
+def _relative_to_best(rest: Floats, squares: list[Square]) -> Floats:
     """``rest - sum(z^2) / 2``, less the best class's, with z = (x - centre) / width.
 
     Against class r, a column adds (z_k - z_r)(z_k + z_r) / 2, whose first factor is formed without
@@ -144,7 +163,7 @@ def _relative_to_best(rest: Floats, squares: list[tuple[Floats, Floats, Floats]]
     for _ in rest:  # each pass moves to a likelier class, until there is none
         excess, shrunk = np.zeros((2, *rest.shape))
         for (x, centre, width), exponent in zip(squares, exponents):
-            own_centre, own_width = centre[best, every_row], width[best, 0]
+            own_centre, own_width = centre[best, every_row], width[best, every_row]
             z = (np.ldexp(x, -exponent) - np.ldexp(own_centre, -exponent)) / own_width
             difference = z * ((own_width - width) / width) + np.ldexp(own_centre - centre, -exponent) / width
             term = np.where(np.isnan(x), 0, difference * (z + difference / 2))

@@ -193,7 +193,13 @@ def _expected_costs(batch: Batch, run: Run) -> Array:
 
     @np.errstate(all="ignore")
     def write(block: Block, out: Floats) -> None:
-        np.matmul(scores.values(block), scores.model.cost, out=out)
+        values = scores.values(block)
+        if scores.model._cost is not None:
+            np.matmul(values, scores.model._cost, out=out)
+        else:  # the sum of the classes before and after, since 1 - p would round a small cost away
+            out[:, 0] = 0
+            np.cumsum(values[:, :-1], axis=1, out=out[:, 1:])
+            out[:, :-1] += np.cumsum(values[:, :0:-1], axis=1)[:, ::-1]
 
     return fill(scores, run, write, scores.n_classes)
 

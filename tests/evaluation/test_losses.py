@@ -173,12 +173,10 @@ def test_bad_use_of_an_accumulator(call, message):
         ({"prior": [0, 0, 0]}, "all zeros"),
         ({"prior": "flat"}, "'uniform', 'empirical'"),
         ({"prior": {"a": 1, "b": 1, "z": 1}}, r"differs in \['z', 'c'\]"),
-        ({"prior": pd.Series(Y).value_counts()}, "to_dict"),
         ({"cost": np.ones((3, 3))}, "'classifcost' or 'mincost'"),
         ({"cost": np.ones((2, 2)), "loss_fun": "mincost"}, r"cost must have shape \(3, 3\)"),
         ({"cost": -np.eye(3), "loss_fun": "mincost"}, "cost must be non-negative"),
         ({"cost": np.full((3, 3), INF), "loss_fun": "classifcost"}, "cost must be finite"),
-        ({"cost": pd.DataFrame(np.eye(3), list("bac"), list("bac")), "loss_fun": "mincost"}, "cost is labelled"),
         ({"loss_fun": "zero_one"}, "'classiferror', .*'crossentropy' or a callable"),
         ({"loss_fun": lambda C, S, W, cost: W}, r"one number, got shape \(4,\)"),
         ({"loss_fun": lambda *_: None}, "one number, got None"),
@@ -207,8 +205,7 @@ def test_a_mean_of_huge_terms_does_not_overflow():
 
 
 def test_orders_that_hide_in_pandas_types_are_noticed():
-    with pytest.raises(ValueError, match="prior is labelled"):
-        ec.classification_loss([0, 1], np.eye(2), prior=pd.Series([0.1, 0.9])[::-1])
+    assert ec.classification_loss([0, 1], [[1, 0], [1, 0]], prior=pd.Series([0.25, 0.75])[::-1]) == 0.75
     ordered = pa.array(pd.Categorical(Y, list("cba"), ordered=True))
     with pytest.raises(ValueError, match="not the sorted one"):
         ec.classification_loss(pd.Series(ordered, dtype=pd.ArrowDtype(ordered.type)), S)
@@ -217,3 +214,13 @@ def test_orders_that_hide_in_pandas_types_are_noticed():
 def test_labels_that_numpy_would_merge_stay_apart():
     for y in (["a", "a\0"], [2**64 + 1, 2**64 + 2]):
         assert ec.classification_loss(np.array(y, object), np.eye(2)) == 0
+
+
+def test_the_default_cost_takes_no_square_memory():
+    K = 200_000  # as a matrix, 320 GB
+
+    def corners(C, S, W, cost):
+        assert (cost.shape, cost.flags.writeable) == ((K, K), False)
+        return cost[0, 0] + cost[-1, -1] + cost[5, 5] + cost[0, -1] + 2 * cost[-1, 0] + 4 * cost[5, 6]
+
+    assert ec.classification_loss([3], np.zeros((1, K)), classes=range(K), loss_fun=corners) == 7
