@@ -1,6 +1,6 @@
-"""Test error of each design, decoding and binary loss: ``python -m benchmarks.study [table.csv [label]]``.
+"""Test error of each design, decoding and binary loss: ``python -m benchmarks.study [table.csv label]``.
 
-The file has one header row. The label is its last column unless named. Without a file, the data is digits.
+The file is comma-separated, with one header row. Without a file, the data is digits.
 """
 
 import sys
@@ -17,29 +17,26 @@ BINARY_LOSSES = ("hinge", "exponential", "binodeviance", "logit", "linear", "ham
 
 def study(table: pd.DataFrame, label: str) -> pd.DataFrame:
     train, test = (table.iloc[rows] for rows in ec.holdout(table[label], 0.3, rng=0))
-    errors = {}
+    errors, learner = {}, ec.LinearSVM(standardize=True)
+    classes = None  # the first fit checks the labels, and its order is then stated, as the ordinal code needs
     for design in DESIGNS:
-        model = ec.fit_ecoc(train, label, learner=ec.LinearSVM(standardize=True), coding=design, rng=0)
-        scored = test[label], model.binary_scores(test), model.coding
+        model = ec.fit_ecoc(train, label, learner=learner, coding=design, classes=classes, rng=0)
+        scored, classes = (test[label], model.binary_scores(test), model.coding), model.classes
         for decoding in DECODINGS:
             errors[design, decoding] = {
-                loss: ec.ecoc_loss(*scored, binary_loss=loss, decoding=decoding, classes=model.classes)
+                loss: ec.ecoc_loss(*scored, binary_loss=loss, decoding=decoding, score_type="decision", classes=classes)
                 for loss in BINARY_LOSSES
             }
     return pd.DataFrame(errors).T
 
 
-def read(path: str) -> pd.DataFrame:
-    table = pd.read_csv(path, sep=None, engine="python").dropna(axis=1, how="all")
-    for name, column in table.items():  # one stray word would make a numeric column categorical
-        words = column[pd.to_numeric(column, errors="coerce").isna()].dropna()
-        if 0 < len(words) < column.count() / 10:
-            sys.exit(f"column {name!r} holds numbers, but row {words.index[0]} has {words.iloc[0]!r}; mend or blank it")
-    return table
-
-
 if __name__ == "__main__":
-    data = read(sys.argv[1]) if len(sys.argv) > 1 else load_digits(as_frame=True).frame
-    label = sys.argv[2] if len(sys.argv) > 2 else data.columns[-1]
+    if len(sys.argv) not in (1, 3):
+        sys.exit(__doc__)
+    data, label = (
+        (pd.read_csv(sys.argv[1]), sys.argv[2]) if sys.argv[1:] else (load_digits(as_frame=True).frame, "target")
+    )
+    if label not in data:
+        sys.exit(f"the file has no column {label!r}; it has {list(data)}")
     print(f"{len(data)} rows; {data[label].nunique()} classes in column {label!r}")
     print(study(data, label).to_string(float_format="%.4f"))

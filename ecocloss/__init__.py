@@ -1,6 +1,7 @@
 """Decode and evaluate multiclass classifiers: MATLAB's ``loss`` for ECOC and naive Bayes models."""
 
 from . import datasets
+from ._adapters import scorer as _scorer  # noqa: F401 (so that a stored one opens before anything else is imported)
 from ._adapters.adoption import from_sklearn
 from ._decoding.coding import coding_matrix
 from ._decoding.decoder import Decoder, decode, neg_loss

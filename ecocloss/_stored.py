@@ -7,7 +7,7 @@ that function must keep their names for as long as old pickles are to open.
 import inspect
 from typing import Any, TypeVar
 
-FORMAT = 1
+FORMAT = 2
 _KINDS: dict[str, type] = {}
 Kind = TypeVar("Kind", bound=type)
 
@@ -28,7 +28,10 @@ def recipe(instance: object, parameters: dict[str, Any]) -> tuple[Any, ...]:
 def restore(kind: str | type, version: int, parameters: dict[str, Any]) -> Any:
     if version > FORMAT:
         raise ValueError(f"this pickle has format {version}, and this ecocloss reads up to {FORMAT}; upgrade it")
-    return (_KINDS[kind] if isinstance(kind, str) else kind)(**parameters)
+    make: Any = _KINDS[kind] if isinstance(kind, str) else kind
+    if version == 1 and hasattr(make, "_from_format_1"):
+        return make._from_format_1(**parameters)
+    return make(**parameters)
 
 
 class Stored:

@@ -1,68 +1,91 @@
-"""Stored objects open later, from public parameters alone."""
+"""Stored objects open later, in a new process, from public parameters alone."""
 
 import pickle
 import pickletools
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.svm import SVC
 
-import ecocloss as ec
 from ecocloss import _stored
 
+import stored
 from awkward import mixed_frame
 
+FOLDER = Path(__file__).with_name("stored")
 TABLE = mixed_frame(30).to_dict("list")
+OPEN = """
+import pickle, runpy, sys
+data, table = pickle.load(sys.stdin.buffer)
+thing = pickle.loads(data)
+pickle.dump(eval(sys.argv[2], runpy.run_path(sys.argv[1]) | locals()), sys.stdout.buffer)
+"""
 
 
-def one_of_each():
-    """What a file in stored/ holds, beside `results` of it and its table."""
-    counts = {name: TABLE[name] for name in ("count", "weight", "fruit")}
-    path = ec.LinearSVM(lambdas=[1, 0.1], standardize=True)
-    return {
-        "decoder": ec.Decoder(ec.coding_matrix(3), binary_loss="logit", decoding="allwein"),
-        "accumulator": ec.LossAccumulator([0, 1], prior=[1, 3]).update([0, 1, 1], np.eye(2)[[0, 1, 0]]),
-        "learner": path,
-        "ecoc": ec.fit_ecoc(TABLE, "fruit", learner=path, fit_posterior=True, cost=2 - 2 * np.eye(3)),
-        "bayes": ec.fit_naive_bayes(TABLE, "fruit", distribution={"weight": "kernel"}, support={"weight": (0, 2)}),
-        "tokens": ec.fit_naive_bayes(counts, "fruit", distribution="mn", prior=[1, 2, 4]),
-    }
+def in_a_new_process(data, table, folder, expression="results(thing, table)"):
+    command = [sys.executable, "-c", OPEN, stored.__file__, expression]
+    done = subprocess.run(command, input=pickle.dumps((data, table)), cwd=folder, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return pickle.loads(done.stdout)
 
 
-def results(objects, table):
-    models = [objects[name] for name in ("ecoc", "bayes", "tokens")]
-    return [
-        objects["decoder"].neg_loss([[1, -2, 3]]),
-        objects["accumulator"].result(),
-        objects["learner"].lambdas,
-        *(model.margin(table) for model in models),
-        *(model.loss(table, loss_fun="classifcost") for model in models),
-    ]
-
-
-def test_a_round_trip_keeps_every_bit(iris):
-    objects = one_of_each()
-    for before, after in zip(results(objects, TABLE), results(pickle.loads(pickle.dumps(objects)), TABLE)):
-        assert_array_equal(after, before)
-    adopted = ec.from_sklearn(SVC().fit(*iris))
-    assert_array_equal(pickle.loads(pickle.dumps(adopted)).neg_loss(iris[0]), adopted.neg_loss(iris[0]))
-
-
-def test_a_pickle_names_nothing_private_but_restore():
-    words = {word for _, word, _ in pickletools.genops(pickle.dumps(one_of_each())) if isinstance(word, str)}
-    assert {word for word in words if "ecocloss" in word} == {"ecocloss._stored"}
-    assert {word for word in words if word.startswith("_")} <= {"_reconstruct", "_frombuffer"}  # NumPy's
+def made_by_a_later_sklearn(data):
+    words = [word for _, word, _ in pickletools.genops(data) if isinstance(word, str)]
+    if "_sklearn_version" not in words:
+        return False
+    theirs, ours = words[words.index("_sklearn_version") + 1], sklearn.__version__
+    return list(map(int, theirs.split(".")[:2])) > list(map(int, ours.split(".")[:2]))
 
 
 @pytest.mark.parametrize("version", range(1, _stored.FORMAT + 1))
-def test_every_format_still_opens(version):
-    objects, table, expected = pickle.loads(
-        Path(__file__).with_name("stored").joinpath(f"format{version}.pickle").read_bytes()
-    )
-    for got, stored in zip(results(objects, table), expected, strict=True):
-        assert_allclose(got, stored, atol=1e-12)
+def test_each_stored_object_opens_alone_with_the_results_that_it_had(version, tmp_path):
+    table, fixture = pickle.loads((FOLDER / f"format{version}_each.pickle").read_bytes())
+    names = [name for name, (data, _) in fixture.items() if not made_by_a_later_sklearn(data)]
+    with ThreadPoolExecutor(2) as pool:
+        for name, results in zip(names, pool.map(lambda n: in_a_new_process(fixture[n][0], table, tmp_path), names)):
+            for got, expected in zip(results, fixture[name][1], strict=True):
+                if isinstance(expected, str) or getattr(expected, "dtype", None) not in (None, float):
+                    assert_array_equal(got, expected, err_msg=name)
+                else:
+                    assert_allclose(got, expected, rtol=1e-12, atol=1e-11, err_msg=name)
+
+
+def test_the_first_fixture_still_opens(tmp_path):
+    expression = """[
+        thing[0]["decoder"].neg_loss([[1, -2, 3]]), thing[0]["accumulator"].result(), thing[0]["learner"].lambdas,
+        *(thing[0][name].margin(thing[1]) for name in ("ecoc", "bayes", "tokens")),
+        *(thing[0][name].loss(thing[1], loss_fun="classifcost") for name in ("ecoc", "bayes", "tokens")),
+    ]"""
+    data = (FOLDER / "format1.pickle").read_bytes()
+    for got, expected in zip(in_a_new_process(data, None, tmp_path, expression), pickle.loads(data)[2], strict=True):
+        assert_allclose(got, expected, atol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def everything():
+    return stored.one_of_each(TABLE)
+
+
+def test_a_round_trip_keeps_every_bit(everything):
+    for name, thing in everything.items():
+        copy = pickle.loads(pickle.dumps(thing))
+        for before, after in zip(stored.results(thing, TABLE), stored.results(copy, TABLE)):
+            assert_array_equal(after, before, err_msg=name)
+
+
+def test_the_newest_fixture_holds_every_class_and_nothing_private(everything):
+    _, fixture = pickle.loads((FOLDER / f"format{_stored.FORMAT}_each.pickle").read_bytes())
+    assert fixture.keys() == everything.keys()
+    words = {word for _, word, _ in pickletools.genops(pickle.dumps(everything)) if isinstance(word, str)}
+    assert {word for word in words if word.startswith("ecocloss")} == {
+        "ecocloss._stored",
+        "ecocloss._adapters.estimators",
+    }
+    assert {name for name, kind in _stored._KINDS.items() if not kind.__subclasses__()} <= words
 
 
 def test_a_later_format_asks_for_an_upgrade():

@@ -10,8 +10,10 @@ from .._inputs.arrays import Array, floats, real_array
 from .._inputs.checks import is_a, logger
 from .._models.bayes.densities import CategoricalDensity, Density, NormalDensity, TokenDensity
 from .._models.bayes.model import NaiveBayesModel
+from .._models.ecoc.foreign import innermost, is_stock, layers, natural_factor, natural_loss
 from .._models.ecoc.model import ECOCModel
-from .._models.ecoc.outside import OutsideBank, innermost, natural_loss, offered_scores
+from .._models.ecoc.outside import OutsideBank, shortcut_for
+from .._models.ecoc.referee import Referee
 from .._stored import Stored
 
 _SUPPORTED = {
@@ -19,6 +21,10 @@ _SUPPORTED = {
     "sklearn.multiclass": ("OneVsOneClassifier", "OneVsRestClassifier", "OutputCodeClassifier"),
     "sklearn.naive_bayes": ("GaussianNB", "MultinomialNB", "CategoricalNB"),
 }
+_POSTERIOR_METHODS = (
+    *("_check_X", "_joint_log_likelihood", "predict_joint_log_proba"),
+    *("predict", "predict_log_proba", "predict_proba"),
+)
 
 
 class Truncation(Stored):
@@ -32,11 +38,10 @@ class Truncation(Stored):
 
 
 def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOCModel | NaiveBayesModel:
-    """Adopt a fitted estimator's learners, not its voting rule: labels can differ from its own.
+    """Make a model of a fitted estimator, which by default predicts exactly what the estimator does.
 
-    ``binary_loss="hamming"`` reproduces ``SVC.predict``, ``"linear"`` reproduces
-    ``OutputCodeClassifier.predict``, and the default reproduces one-vs-rest. Naive Bayes estimators
-    keep their posteriors. The model holds a copy, so neither is affected by the other.
+    Naming a `binary_loss` decodes its learners' scores that way instead. Naive Bayes estimators keep
+    their posteriors. The model holds a copy, so neither is affected by the other.
 
     Parameters
     ----------
@@ -54,23 +59,26 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
     >>> from sklearn.svm import SVC
     >>> from ecocloss.datasets import load_iris
     >>> from_sklearn(SVC().fit(*load_iris()))
-    <ECOCModel: 3 classes, 3 SVC learners, binary_loss='hinge'>
+    <ECOCModel: 3 classes, 3 SVC learners, binary_loss='hamming'>
     """
     kind = next(
-        (name for module, names in _SUPPORTED.items() for name in names if is_a(innermost(estimator)[0], module, name)),
+        (name for module, names in _SUPPORTED.items() for name in names if is_a(innermost(estimator), module, name)),
         None,
     )
     if kind is None:
-        raise TypeError(_refusal(type(innermost(estimator)[0]).__name__))
+        raise TypeError(_refusal(type(innermost(estimator)).__name__))
     steps, inner = _unwrap(copy.deepcopy(estimator))
     if not hasattr(inner, "classes_"):
         raise ValueError(_refusal(f"an unfitted {kind}"))
     if getattr(inner, "multilabel_", False):
         raise ValueError(_refusal(f"a multilabel {kind}"))
-    if getattr(inner, "pairwise_indices_", None) is not None:
-        raise ValueError(_refusal(f"a {kind} on a precomputed kernel"))
+    if kind.endswith("NB") and not is_stock(inner, *_POSTERIOR_METHODS):
+        raise TypeError(
+            f"{type(inner).__name__} computes its posteriors in its own way, which a model of its parameters would "
+            "lose; pass its predict_proba(X) to classification_loss instead"
+        )
 
-    first = steps[0] if steps else inner
+    first = _first_reader(steps[0]) if steps else inner
     if kind == "CategoricalNB":
         steps.append(Truncation())
     shared = {
@@ -85,10 +93,32 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
         own_prior = inner.class_prior_ if kind == "GaussianNB" else np.exp(inner.class_log_prior_)
         return NaiveBayesModel(_densities(kind, inner), prior=own_prior if prior is None else prior, **shared)
     coding, learners = _coding_and_learners(kind, inner)
-    signed = kind == "OutputCodeClassifier" and "decision" not in offered_scores(learners[0])
-    one_vs_rest = kind in ("OneVsRestClassifier", "LinearSVC") and len(coding) > 2
-    bank = OutsideBank(learners, coding.shape[1], getattr(learners[0], "feature_names_in_", None), signed, one_vs_rest)
-    return ECOCModel(coding, bank, binary_loss=natural_loss(learners[0])[0], prior=prior, **shared)
+    by_pairs = kind in ("SVC", "NuSVC", "OneVsOneClassifier")
+    bank = OutsideBank(
+        learners,
+        coding.shape[1],
+        getattr(learners[0], "feature_names_in_", None),
+        [natural_factor(each, additive=by_pairs) for each in learners],
+        signed=kind == "OutputCodeClassifier",
+        columns=getattr(inner, "pairwise_indices_", None),
+        referee=Referee(inner, _voting_rule(kind, inner, learners)),
+    )
+    binary_loss = natural_loss(learners)
+    if len(coding) > 2 and (by_pairs or kind == "OutputCodeClassifier"):
+        binary_loss = "hamming" if by_pairs else "linear"
+    return ECOCModel(coding, bank, binary_loss=binary_loss, prior=prior, **shared)
+
+
+def _voting_rule(kind: str, estimator: Any, learners: list[Any]) -> str | None:
+    """How the estimator's labels follow from the scores, where we compute those faster than it does."""
+    stock = all(is_stock(each, "predict", "decision_function") for each in (estimator, *learners))
+    if not stock or shortcut_for(learners) is None:
+        return None
+    if len(estimator.classes_) == 2 and kind != "OutputCodeClassifier":
+        return "votes"
+    if kind in ("SVC", "NuSVC"):
+        return "confidence" if estimator.break_ties else "votes"
+    return "confidence" if kind == "OneVsOneClassifier" else "nearest"
 
 
 def _refusal(got: str) -> str:
@@ -98,18 +128,29 @@ def _refusal(got: str) -> str:
 
 def _unwrap(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers in front of the classifier, and the classifier."""
-    if hasattr(estimator, "steps"):
-        *before, last = (step for _, step in estimator.steps)
-        later, inner = _unwrap(last)
-        return [step for step in before if hasattr(step, "transform")] + later, inner
-    return _unwrap(estimator.best_estimator_) if hasattr(estimator, "best_estimator_") else ([], estimator)
+    *outer, inner = (layer for layer, _ in layers(estimator))
+    return [each for layer in outer for _, step in getattr(layer, "steps", ())[:-1] for each in _flat(step)], inner
+
+
+def _flat(step: Any) -> list[Any]:
+    """The transformers in a step, which may be a pipeline, "passthrough" or a sampler."""
+    if hasattr(step, "steps"):
+        return [each for _, inner in step.steps for each in _flat(inner)]
+    return [step] if hasattr(step, "transform") else []
+
+
+def _first_reader(step: Any) -> Any:
+    """What saw the training columns. A union reports only its first part's, which may be "passthrough"."""
+    parts = [flat[0] for _, part in getattr(step, "transformer_list", ()) if (flat := _flat(part))]
+    return next((each for each in map(_first_reader, parts) if hasattr(each, "n_features_in_")), step)
 
 
 def _coding_and_learners(kind: str, estimator: Any) -> tuple[Any, list[Any]]:
     K = len(estimator.classes_)
     if kind in ("SVC", "NuSVC"):
-        estimator.decision_function_shape, estimator.break_ties = "ovo", False
-        return coding_matrix(K), [estimator]
+        pairs = copy.copy(estimator)
+        pairs.decision_function_shape, pairs.break_ties = "ovo", False
+        return coding_matrix(K), [pairs]
     if kind == "OneVsOneClassifier":  # here the later class is the positive one
         return coding_matrix(K) * (1 if K == 2 else -1), list(estimator.estimators_)
     if kind == "OutputCodeClassifier":

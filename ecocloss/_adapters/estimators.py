@@ -1,6 +1,7 @@
 """The two models as scikit-learn estimators."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from .._inputs.arrays import Array, Floats, as_array, is_sparse
+from .._inputs.checks import is_a, listing
+from .._inputs.columns import as_column, column_of_length
+from .._inputs.labels import in_order, label_array
+from .._inputs.naming import axis_names
 from .._inputs.tables import column_names, is_dict
 from .._models.bayes.fit import fit_naive_bayes
 from .._models.ecoc.fit import fit_ecoc
+from .._models.ecoc.foreign import layers
 from .._models.ecoc.learners import LinearLogistic, LinearSVM, Settings
 
 
@@ -24,23 +30,45 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if is_dict(X) or getattr(getattr(X, "dtype", None), "names", None):  # tables that only the model reads
             return X
         if column_names(X) is None:
-            if hasattr(self, "learner") and hasattr(self.learner, "steps") and np.ndim(X) == 1:
+            piped = any(hasattr(layer, "steps") for layer, _ in layers(getattr(self, "learner", None)))
+            if piped and np.ndim(X) == 1:
                 return X  # documents, for a text pipeline
             X = X if is_sparse(X) or isinstance(X, np.ndarray) else as_array(X, "X")
             cells = validate_data(self, X, reset=reset, dtype=None, accept_sparse=True, ensure_all_finite=False)
             return X if np.ma.isMaskedArray(X) else cells
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _fit(self, fit: Callable[..., Any], X: Any, y: Any, **options: Any) -> Self:
+    def _fit(self, fit: Callable[..., Any], X: Any, y: Any, options: dict[str, Any]) -> Self:
+        """`classes_` is sorted, as scikit-learn assumes, whatever order the model has."""
         X = self._checked(X, reset=True)
-        y = column_or_1d(y, warn=True)  # plain labels, so that classes_ is sorted, as scikit-learn assumes
+        declared = is_a(y, "pandas", "Series", "Categorical") or is_a(y, "polars", "Series")
+        if options["classes"] is None and declared and (column := as_column(y, "y")).declared:
+            weights = options["sample_weight"]
+            weights = None if weights is None else column_of_length(weights, "sample_weight", len(column), "y")
+            options["classes"] = self._order(in_order(column.distinct(None, weights), column.order, "y"), column.ranked)
+        y = column_or_1d(as_array(y, "y") if isinstance(y, list | tuple) else y, warn=True)
         if y.dtype.kind == "f":
             if not np.isfinite(y).all():
                 raise ValueError("y must not hold NaN or infinity")
             check_classification_targets(y)
         self.model_ = fit(X, y, **options)
-        self.classes_ = self.model_.classes.astype(y.dtype)
+        labels = self.model_.classes.tolist()
+        self.classes_ = label_array(in_order(labels, None, "y")).astype(y.dtype)
         return self
+
+    def _order(self, categories: list[Any], ranked: bool) -> list[Any] | None:
+        """The `classes` that a categorical y stands for."""
+        return in_order(categories, None, "y")
+
+    def _by_class(self, scores: Floats) -> Floats:
+        """The model's class scores, in the order of `classes_`."""
+        order = [self.model_._classes.index[label] for label in self.classes_.tolist()]
+        return scores if order == sorted(order) else scores[:, order]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Parameters that a stored estimator predates take their defaults."""
+        defaults = {name: each.default for name, each in inspect.signature(type(self)).parameters.items()}
+        super().__setstate__(defaults | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -50,6 +78,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
 def _has_probabilities(estimator: "ECOCClassifier") -> bool:
     learner = estimator.learner
+    if hasattr(estimator, "model_"):  # a search's winners may differ from what it started with
+        return estimator.model_.sigmoid is not None or "probability" in estimator.model_.bank.score_types
     return estimator.fit_posterior or isinstance(learner, LinearLogistic) or hasattr(learner, "predict_proba")
 
 
@@ -61,8 +91,8 @@ class ECOCClassifier(_Classifier):
     learner
         As for `fit_ecoc`, but without a path; None is ``LinearSVM()``. Its settings are nested
         parameters, such as ``learner__C``.
-    coding, fit_posterior, missing, prior, cost, workers
-        As for `fit_ecoc`. Classes are in sorted order.
+    coding, fit_posterior, missing, categorical, classes, prior, cost, workers
+        As for `fit_ecoc`. ``classes_``, and so the columns of the results, are always sorted.
     binary_loss, decoding
         For `predict` and `decision_function`.
     random_state
@@ -85,6 +115,8 @@ class ECOCClassifier(_Classifier):
         decoding: str = "lossweighted",
         fit_posterior: bool = False,
         missing: str = "mean",
+        categorical: Any = None,
+        classes: Any = None,
         prior: Any = None,
         cost: Any = None,
         random_state: Any = None,
@@ -96,6 +128,8 @@ class ECOCClassifier(_Classifier):
         self.decoding = decoding
         self.fit_posterior = fit_posterior
         self.missing = missing
+        self.categorical = categorical
+        self.classes = classes
         self.prior = prior
         self.cost = cost
         self.random_state = random_state
@@ -128,22 +162,26 @@ class ECOCClassifier(_Classifier):
         learner = self._learner()
         if isinstance(learner, Settings) and isinstance(learner.lambdas, tuple):
             raise ValueError("an estimator takes one lambda, got a path; search over learner__lambdas, or use fit_ecoc")
-        self._fit(
-            fit_ecoc,
-            X,
-            y,
-            learner=learner,
-            coding=self.coding,
-            fit_posterior=self.fit_posterior,
-            missing=self.missing,
-            sample_weight=sample_weight,
-            prior=self.prior,
-            cost=self.cost,
-            rng=self.random_state,
-            workers=self.workers,
-        )
+        options = self.get_params(deep=False) | {"learner": learner, "sample_weight": sample_weight}
+        del options["binary_loss"], options["decoding"]
+        options["rng"] = options.pop("random_state")
+        self._fit(fit_ecoc, X, y, options)
         self.model_._scorer(self.binary_loss, self.decoding)  # so that a bad rule is refused now
         return self
+
+    def _order(self, categories: list[Any], ranked: bool) -> list[Any] | None:
+        ordered = super()._order(categories, ranked)
+        if not (isinstance(self.coding, str) and self.coding.lower() == "ordinal"):
+            return ordered
+        if categories == ordered:
+            return categories if ranked else None
+        for name, value in {"prior": self.prior, "cost": self.cost}.items():
+            if not (value is None or isinstance(value, str | Mapping) or axis_names(value, 0)):
+                raise ValueError(
+                    f"{name} may be in the order of y's categories, {listing(categories)}, or of the sorted classes_; "
+                    "pass classes= to say which"
+                )
+        return categories
 
     def _decoded(self, method: str, X: Any) -> Array:
         X = self._checked(X, reset=False)
@@ -156,13 +194,13 @@ class ECOCClassifier(_Classifier):
 
     def decision_function(self, X: Any) -> Floats:
         """The (n, K) negated losses; for two classes, the second's less the first's."""
-        scores = self._decoded("neg_loss", X)
+        scores = self._by_class(self._decoded("neg_loss", X))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         X = self._checked(X, reset=False)
-        return self.model_.predict_proba(X, workers=self.workers)
+        return self._by_class(self.model_.predict_proba(X, workers=self.workers))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -175,7 +213,8 @@ class ECOCClassifier(_Classifier):
 class NaiveBayesClassifier(_Classifier):
     """`fit_naive_bayes` as an estimator, with the fitted `NaiveBayesModel` at ``model_``.
 
-    The parameters are that function's, with classes in sorted order. `workers` is for predicting.
+    The parameters are that function's, and `workers` is for predicting. ``classes_``, and so the
+    columns of `predict_proba`, are always sorted.
 
     Examples
     --------
@@ -192,7 +231,10 @@ class NaiveBayesClassifier(_Classifier):
         kernel: Any = "normal",
         bandwidth: Any = None,
         support: Any = "unbounded",
+        smoothing: float = 1,
         unseen: str = "skip",
+        categorical: Any = None,
+        classes: Any = None,
         prior: Any = None,
         cost: Any = None,
         workers: int = 1,
@@ -201,7 +243,10 @@ class NaiveBayesClassifier(_Classifier):
         self.kernel = kernel
         self.bandwidth = bandwidth
         self.support = support
+        self.smoothing = smoothing
         self.unseen = unseen
+        self.categorical = categorical
+        self.classes = classes
         self.prior = prior
         self.cost = cost
         self.workers = workers
@@ -209,7 +254,7 @@ class NaiveBayesClassifier(_Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         options = self.get_params(deep=False)
         del options["workers"]
-        return self._fit(fit_naive_bayes, X, y, sample_weight=sample_weight, **options)
+        return self._fit(fit_naive_bayes, X, y, options | {"sample_weight": sample_weight})
 
     def predict(self, X: Any) -> Array:
         X = self._checked(X, reset=False)
@@ -217,7 +262,7 @@ class NaiveBayesClassifier(_Classifier):
 
     def predict_proba(self, X: Any) -> Floats:
         X = self._checked(X, reset=False)
-        return self.model_.predict_proba(X, workers=self.workers)
+        return self._by_class(self.model_.predict_proba(X, workers=self.workers))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

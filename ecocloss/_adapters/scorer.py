@@ -1,7 +1,8 @@
 """The classification losses as a scikit-learn scorer."""
 
+import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,19 +11,22 @@ from .._evaluation.metrics import classification_loss
 from .._inputs.arrays import Floats
 from .._inputs.columns import as_column
 from .._inputs.labels import Classes, in_order
-from .._models.ecoc.outside import innermost
+from .._inputs.naming import places_of
+from .._models.ecoc.foreign import innermost
 from .._stored import Stored
 
 
 class LossScorer(Stored):
-    """What `loss_scorer` returns."""
+    """What `loss_scorer` returns. The private names are those that scikit-learn reads of a scorer."""
 
     loss_fun: str | LossFunction
     prior: Any
     cost: Any
+    request: bool | str | None  # for sample_weight, under metadata routing
+    _sign = -1
 
-    def __init__(self, loss_fun: str | LossFunction, prior: Any, cost: Any) -> None:
-        self._set(loss_fun=loss_function(loss_fun, cost), prior=prior, cost=cost)
+    def __init__(self, loss_fun: str | LossFunction, prior: Any, cost: Any, request: bool | str | None = None) -> None:
+        self._set(loss_fun=loss_function(loss_fun, cost), prior=prior, cost=cost, request=request, _kwargs={})
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         known = Classes(estimator.classes_)
@@ -32,10 +36,13 @@ class LossScorer(Stored):
             classes = in_order(classes + unknown, None, "y_true")  # the training fold lacked a class
             padded = np.column_stack([scores, np.full(len(scores), impossible)])
             scores = padded[:, [known.index.get(label, -1) for label in classes]]
+        return 0.0 - self._loss(y_true, scores, classes, sample_weight)
+
+    def _loss(self, y_true: Any, scores: Any, classes: list[Any], sample_weight: Any) -> float:
         prior = self.prior
-        if isinstance(prior, Mapping):  # it may name a class that neither fold has
-            prior = {label: prior[label] for label in classes if label in prior}
-        return 0.0 - classification_loss(
+        if isinstance(prior, Mapping) and (places := places_of(classes, names := list(prior))) is not None:
+            prior = {names[place]: prior[names[place]] for place in places}  # it may name a class that neither fold has
+        return classification_loss(
             y_true,
             scores,
             loss_fun=self.loss_fun,
@@ -45,9 +52,31 @@ class LossScorer(Stored):
             cost=self.cost,
         )
 
+    def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+        """The loss of predicted labels, by which ``TunedThresholdClassifierCV`` compares thresholds."""
+        if self.loss_fun not in ("classiferror", "classifcost"):
+            raise ValueError(f"loss_fun={self.loss_fun!r} does not judge labels; use 'classiferror' or 'classifcost'")
+        predicted = as_column(y_pred, "y_pred")
+        known = Classes(in_order(as_column(y_true, "y_true").distinct() + predicted.distinct(), None, "y_true"))
+        scores = known.encode(predicted, slice(None))[:, None] == np.arange(len(known))
+        return self._loss(y_true, scores, list(known.index), sample_weight)
+
     def _accept_sample_weight(self) -> bool:
-        """Asked by scikit-learn's searches, of each scorer in a dict."""
         return True
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Under metadata routing, ask for the weights (True, or an alias) or decline them, as for any scorer."""
+        if not sys.modules["sklearn"].get_config()["enable_metadata_routing"]:
+            raise RuntimeError("set_score_request needs sklearn.set_config(enable_metadata_routing=True)")
+        self._set(request=sample_weight)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=type(self).__name__)
+        routing.score.add_request(param="sample_weight", alias=self.request)
+        return routing
 
     def _class_scores(self, estimator: Any, X: Any, known: Classes) -> tuple[Floats, float]:
         """(n, K) scores, and the score of a class that the estimator has never seen."""
@@ -58,7 +87,7 @@ class LossScorer(Stored):
             return estimator.predict_proba(X), 0
         if self.loss_fun in ("mincost", "crossentropy") or not hasattr(estimator, "decision_function"):
             raise TypeError(f"loss_fun={self.loss_fun!r} needs an estimator with predict_proba, got {estimator!r}")
-        if len(known) > 2 and getattr(innermost(estimator)[0], "decision_function_shape", None) == "ovo":
+        if len(known) > 2 and getattr(innermost(estimator), "decision_function_shape", None) == "ovo":
             raise ValueError("decision_function_shape='ovo' scores pairs, not classes; use 'ovr', or from_sklearn")
         scores = estimator.decision_function(X)
         return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, -np.inf

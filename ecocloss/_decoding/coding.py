@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._inputs.arrays import floats, is_masked, real_array, require
 from .._inputs.checks import generator, integer, option
+from .._inputs.naming import axis_names, class_order
 
 Coding = NDArray[np.int8]
 MAX_ENTRIES = 1 << 30
@@ -148,7 +149,7 @@ def coding_matrix(n_classes: int, design: str = "onevsone", *, rng: Any = None) 
 
 
 def as_coding(coding: Any, labels: Sequence[Any] | None = None) -> Coding:
-    """A checked, read-only, C-ordered int8 copy. Messages name rows by `labels`, where there are any."""
+    """A checked, read-only, C-ordered int8 copy. Named rows are put in the order of the classes' `labels`."""
     if isinstance(coding, str):
         raise TypeError(f"coding must be a matrix, got {coding!r}; make one with coding_matrix(K, {coding!r})")
     given = real_array(coding, "coding")
@@ -159,6 +160,8 @@ def as_coding(coding: Any, labels: Sequence[Any] | None = None) -> Coding:
     if labels is not None and len(labels) != len(given):
         hint = "; its transpose would fit" if len(labels) == given.shape[1] else ""
         raise ValueError(f"coding must have a row for each of {len(labels)} classes, got shape {given.shape}{hint}")
+    if labels is not None and (order := class_order(axis_names(coding, 0), labels, "coding")) is not None:
+        given = given[order]
     if given.dtype == object or is_masked(given):
         given = floats(given, "coding")
     lowest = given.min()

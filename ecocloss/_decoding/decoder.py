@@ -272,9 +272,9 @@ def binary_array(scores: Any, coding: Coding, name: str) -> Array:
         hint = f"; for one row, pass {name}[None]"
     elif B == 1 and array.shape[1:] == (2,) and len(array) > 1:
         hint = f"; if these are a learner's scores for its two sides, pass {name}[:, 1]"
-    elif array.ndim > 1 and array.shape[-2] == B:
+    elif array.ndim in (2, 3) and array.shape[-2] == B:
         hint = f"; the transpose of {name} would fit"
-    elif array.ndim > 1 and array.shape[-1] == K:
+    elif array.ndim in (2, 3) and array.shape[-1] == K:
         hint = "; the transpose of coding would fit, unless these are class scores"
     raise ValueError(f"{name} must have shape (n, {B}) or (L, n, {B}) for a {K} x {B} coding, got {array.shape}{hint}")
 

@@ -10,7 +10,7 @@ from .._evaluation.scores import Batch, Block, Scores
 from .._inputs.arrays import Array, Codes, Floats
 from .._inputs.checks import listing
 from .._inputs.labels import Classes
-from .._inputs.tables import Table, column_names, rows_first
+from .._inputs.tables import Table, column_names, private_copy, rows_first
 from .._inputs.weights import as_cost, as_prior, full_cost
 from .._running.blocks import Run
 from .._stored import Stored
@@ -73,9 +73,12 @@ class Model(Stored):
     def _parameters(self, **known: Any) -> dict[str, Any]:
         return super()._parameters(cost=self._cost, **known)
 
+    def _predictors_in(self, X: Any) -> Sequence[Hashable] | None:
+        return self.predictors
+
     def _table(self, X: Any) -> Table:
         """The predictors, in training order."""
-        table = Table(X, self.predictors, documents=self.n_predictors is None)
+        table = Table(X, self._predictors_in(X), documents=self.n_predictors is None)
         expected = self.n_predictors
         if expected not in (None, table.n_columns):
             hint = "; if X is the transpose, use observations_in" if table.n_rows == expected else ""
@@ -91,7 +94,7 @@ class Model(Stored):
         """Where to read some rows: the table itself, or what an adopted pipeline makes of them."""
         if not self.transformers:
             return table, rows
-        X = table.native(rows, self.predictors)
+        X = private_copy(table.native(rows, self.predictors))
         for step in self.transformers:
             X = step.transform(X)
         return Table(X), slice(None)

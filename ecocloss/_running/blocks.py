@@ -5,10 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import copy_context
 from itertools import islice
 from typing import Any, TypeVar
 
 from .._inputs.checks import counting_from, integer, needing
+from .context import with_callers_settings
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -63,9 +65,9 @@ class Run:
         with ExitStack() as stack:
             report = _progress_bar(stack, total, unit) if self.progress is True else self.progress
             if self.workers > 1 and len(items) > 1:
-                results = _threaded(stack, work, items, self.workers)
+                results = _threaded(stack, with_callers_settings(work), items, self.workers)
             else:
-                results = map(work, items)
+                results = (work(item) for item in items)  # map would take a StopIteration from work for the end
             for done, result in enumerate(results, 1):
                 if take:
                     take(result)
@@ -82,10 +84,10 @@ def _threaded(stack: ExitStack, work: Callable[[Item], T], items: Sequence[Item]
 
     stack.push(stop)
     waiting = iter(items)
-    running = deque(pool.submit(work, item) for item in islice(waiting, 4 * workers))
+    running = deque(pool.submit(copy_context().run, work, item) for item in islice(waiting, 4 * workers))
     while running:
         result = running.popleft().result()
-        running.extend(pool.submit(work, item) for item in islice(waiting, 1))
+        running.extend(pool.submit(copy_context().run, work, item) for item in islice(waiting, 1))
         yield result
 
 

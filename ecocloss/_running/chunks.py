@@ -1,5 +1,6 @@
 """Rows in Dask chunks. Dask is imported only once one of its collections has arrived."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -9,9 +10,11 @@ import numpy as np
 from .._inputs.arrays import as_array
 from .._inputs.checks import RowError, counting_from, is_a
 from .._inputs.tables import is_dict, take_rows
+from .context import with_callers_settings
 
 T = TypeVar("T")
 _FAN_IN = 16
+_SHUFFLE = re.compile(r"(?:(?:disk|task|simple|p2p)shuffle|hashjoin\w*)-\w+")  # in the keys of a frame's graph
 
 
 def is_lazy(value: object) -> bool:
@@ -20,9 +23,12 @@ def is_lazy(value: object) -> bool:
         if isinstance(value, dict) and any(map(is_lazy, value.values())):
             raise TypeError("a dict of Dask columns would have to be gathered; pass a Dask data frame")
         return False
-    if not (is_a(value, "dask.array", "Array") or is_a(value, "dask.dataframe", "DataFrame", "Series", "Index")):
-        raise TypeError(f"a Dask argument must be an array, a data frame or a series; got {type(value).__name__}")
-    return True
+    if is_a(value, "dask.array", "Array") or is_a(value, "dask.dataframe", "DataFrame", "Series", "Index"):
+        return True
+    if value.__dask_graph__() is None:  # xarray's objects have the method even when they are in memory
+        return False
+    hint = "; pass its .data" if is_a(value, "xarray", "DataArray") else ""
+    raise TypeError(f"a Dask argument must be an array, a data frame or a series; got {type(value).__name__}{hint}")
 
 
 def rows_are_known(value: Any) -> bool:
@@ -63,6 +69,7 @@ class Chunks:
         parts = {name: _split(value, optimize=alone) for name, value in rowwise.items()}
         sizes = {name: _known_sizes(value) for name, value in rowwise.items()}
         if len(rowwise) > 1:  # only the sizes can show which rows belong together
+            _refuse_separate_shuffles(parts)
             unknown = [name for name in rowwise if sizes[name] is None]
             sizes.update(dask.compute({name: list(map(dask.delayed(_n_rows), parts[name])) for name in unknown})[0])
 
@@ -89,7 +96,9 @@ class Chunks:
     def _tasks(self, work: Callable[..., Any]) -> list[Any]:
         import dask
 
-        shared = dask.delayed([work], traverse=False)  # one node of the graph, so a model is sent once
+        shared = dask.delayed(
+            [with_callers_settings(work)], traverse=False
+        )  # one node of the graph, so a model is sent once
         task = dask.delayed(_run_segment)
         return [
             task(shared, number, start, [rows for _, rows in segment], *(part for part, _ in segment))
@@ -146,7 +155,32 @@ def _split(value: Any, *, optimize: bool) -> list[Any]:
     if is_a(value, "dask.array", "Array"):
         whole = {axis: -1 for axis in range(value.ndim) if axis != _row_axis(value)}
         return list(value.rechunk(whole).to_delayed(optimize_graph=False).ravel())
-    return value.to_delayed(optimize_graph=optimize)
+    from dask.delayed import Delayed
+    from dask.highlevelgraph import HighLevelGraph
+
+    frame = value.optimize() if optimize else value
+    graph = {  # .loc leaves aliases that bear their target's key, which Dask's arrays then fail to fuse
+        key: type(task)(key, task.target) if type(task).__name__ == "Alias" else task
+        for key, task in frame.__dask_graph__().items()
+    }
+    layer = f"delayed-{frame._name}"
+    shared = HighLevelGraph.from_collections(layer, graph)
+    return [Delayed(key, shared, layer=layer) for key in frame.__dask_keys__()]
+
+
+def _refuse_separate_shuffles(parts: dict[str, list[Any]]) -> None:
+    """A shuffle orders the rows anew each time, so only arguments that come from the very same one match."""
+    shuffles = {}
+    for name, (part, *_) in parts.items():
+        keys = part.dask if is_a(part, "dask.delayed", "Delayed") else ()
+        shuffles[name] = set(_SHUFFLE.findall(" ".join({str(key[0]) for key in keys if isinstance(key, tuple)})))
+    first, *others = shuffles
+    if other := next((name for name in others if shuffles[name] != shuffles[first]), None):
+        raise ValueError(
+            f"the rows of {first} and {other} cannot be matched: a shuffle (also by merge, sort_values or set_index) "
+            "may order them differently for each. Name the columns, pass series of one frame without .values or "
+            ".compute(), or persist() the frame first"
+        )
 
 
 def _known_sizes(value: Any) -> Sequence[int] | None:

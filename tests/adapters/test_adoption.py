@@ -9,18 +9,21 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.svm import SVC, SVR, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import ecocloss as ec
 
+import shared
 from awkward import mixed_frame
 
 WRAPPERS = {
@@ -62,6 +65,7 @@ def test_the_named_decoding_gives_the_estimators_labels(estimator, binary_loss, 
     model = ec.from_sklearn(fitted)
     assert pickle.dumps(fitted) == before
     assert_array_equal(model.predict(test, binary_loss=binary_loss), fitted.predict(test))
+    assert_array_equal(model.predict(test), fitted.predict(test))
     assert len(model.learners) == model.coding.shape[1]
 
 
@@ -155,3 +159,109 @@ def test_a_refusal_lists_what_is_supported(estimator):
 def test_categorical_nb_truncates_as_it_did(iris):
     fitted = CategoricalNB().fit(*iris)
     assert_allclose(ec.from_sklearn(fitted).predict_proba(iris[0]), fitted.predict_proba(iris[0]))
+
+
+class Contrary(SVC):
+    def predict(self, X):
+        return np.roll(super().predict(X), 1)
+
+
+@pytest.mark.parametrize("K", [2, 3, 7])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVC(C=10),
+        SVC(kernel="linear"),
+        SVC(kernel="linear", break_ties=True),
+        SVC(kernel="sigmoid", break_ties=True),
+        NuSVC(nu=0.6, kernel="poly", break_ties=True),
+        Contrary(),
+        LinearSVC(fit_intercept=False),
+        OneVsOneClassifier(RidgeClassifier(fit_intercept=False)),
+        OneVsOneClassifier(LogisticRegression()),
+        OneVsOneClassifier(SVC(kernel="linear")),
+        OneVsOneClassifier(KNeighborsClassifier(4)),
+        OneVsOneClassifier(FixedThresholdClassifier(LogisticRegression(), threshold=0.7)),
+        OneVsRestClassifier(KNeighborsClassifier(2)),
+        OneVsRestClassifier(LogisticRegression(fit_intercept=False)),
+        OneVsRestClassifier(AdaBoostClassifier(n_estimators=3)),
+        OneVsRestClassifier(SVR()),
+        OutputCodeClassifier(KNeighborsClassifier(2), code_size=5, random_state=0),
+        OutputCodeClassifier(RidgeClassifier(fit_intercept=False), code_size=5, random_state=0),
+    ],
+    ids=str,
+)
+def test_by_default_it_predicts_what_the_estimator_does_ties_included(estimator, K):
+    rng = np.random.default_rng(K)
+    X, y = rng.integers(-2, 3, (12 * K, 3)), np.arange(12 * K) % K  # noise on a grid: tied votes, and scores of 0
+    test = np.vstack([np.zeros(3), rng.integers(-3, 4, (400, 3)), rng.normal(size=(50, 3)) * 1000])
+    fitted = clone(estimator).fit(X, y)
+    model, truth = ec.from_sklearn(fitted), np.arange(len(test)) % K
+    assert_array_equal(model.predict(test), fitted.predict(test))
+    assert model.loss(test, truth) == pytest.approx(1 - fitted.score(test, truth))
+    assert np.isfinite(model.neg_loss(X)).all()
+
+
+def test_another_decoding_is_asked_for_by_name_on_vowel():
+    train, test = shared.split("vowel")
+    svc = make_pipeline(StandardScaler(), SVC(C=10)).fit(train.iloc[:, :-1], train["label"])
+    model = ec.from_sklearn(svc)
+    assert_array_equal(model.predict(test), svc.predict(test.iloc[:, :-1]))
+    assert (model.predict(test, binary_loss="hinge") != model.predict(test)).mean() > 0.05
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        Pipeline([("nothing", "passthrough"), ("scale", StandardScaler())]),
+        Pipeline([("nothing", "passthrough")]),
+        make_pipeline(make_pipeline(None, StandardScaler())),
+        make_union("passthrough", PCA(1)),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("last", [SVC(), GaussianNB()], ids=str)
+def test_columns_are_found_by_name_behind_a_step_that_does_nothing(first, last, iris):
+    frame = pd.DataFrame(iris[0], columns=list("abcd"))
+    fitted = clone(make_pipeline(first, last)).fit(frame, iris[1])
+    assert_array_equal(ec.from_sklearn(fitted).predict(frame.iloc[:, ::-1]), fitted.predict(frame))
+
+
+def test_a_naive_bayes_with_its_own_likelihood_is_refused(iris):
+    class Tempered(GaussianNB):
+        def _joint_log_likelihood(self, X):
+            return super()._joint_log_likelihood(X) / 10
+
+    class Renamed(GaussianNB):
+        pass
+
+    with pytest.raises(TypeError, match="Tempered computes .*classification_loss"):
+        ec.from_sklearn(Tempered().fit(*iris))
+    assert ec.from_sklearn(FrozenEstimator(Renamed().fit(*iris))).loss(*iris) == pytest.approx(0.04)
+
+
+class Renaming(DecisionTreeClassifier):
+    """Records its columns as LightGBM does."""
+
+    def fit(self, X, y):
+        super().fit(X.rename(columns=lambda name: name.replace(" ", "_")), y)
+        return self
+
+    def predict_proba(self, X):
+        return super().predict_proba(X.rename(columns=lambda name: name.replace(" ", "_")))
+
+
+def test_a_booster_that_renames_its_columns(iris):
+    frame = pd.DataFrame(iris[0], columns=["col a", "col b", "col_c", "d"])
+    fitted = OneVsRestClassifier(Renaming(max_depth=2)).fit(frame, iris[1])
+    model = ec.from_sklearn(fitted)
+    assert_array_equal(model.predict(frame.iloc[:, ::-1]), fitted.predict(frame))
+    assert_array_equal(model.classes[model.binary_scores(frame.iloc[:, ::-1]).argmax(axis=1)], fitted.predict(frame))
+
+
+def test_pairs_on_a_precomputed_kernel(iris):
+    gram = iris[0] @ iris[0].T
+    for estimator in (OneVsOneClassifier(SVC(kernel="precomputed")), SVC(kernel="precomputed")):
+        model = ec.from_sklearn(estimator.fit(gram, iris[1]))
+        for binary_loss in (None, "hamming"):
+            assert_array_equal(model.predict(gram[::3], binary_loss=binary_loss), estimator.predict(gram[::3]))

@@ -3,9 +3,11 @@ import time
 from pathlib import Path
 
 import cloudpickle
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from dask.callbacks import Callback
 from distributed import Client, LocalCluster
@@ -172,3 +174,43 @@ def test_other_arguments_beside_a_collection(iris):
 def test_unknown_sizes_do_not_hide_the_real_complaint():
     with pytest.raises(ValueError, match=r"lacks the columns \['mass'\]"):
         ec.fit_naive_bayes(FRAME, "fruit").loss(dd.from_pandas(FRAME, 2), FRAME["fruit"], sample_weight="mass")
+
+
+REORDERINGS = {
+    "shuffle": lambda frame: frame.shuffle("key"),
+    "merge": lambda frame: frame.merge(dd.from_pandas(pd.DataFrame({"key": range(5)}), 5), on="key", broadcast=False),
+    "sort_values": lambda frame: frame.sort_values("key"),
+    "set_index": lambda frame: frame.set_index("key"),
+}
+
+
+@pytest.mark.parametrize("reorder", REORDERINGS)
+@pytest.mark.parametrize("method", ["disk", "tasks"])
+def test_rows_from_separate_shuffles_are_never_matched(reorder, method):
+    frame = FRAME.assign(key=np.arange(120) % 5, fruit=FRAME["fruit"].factorize()[0])
+    model = ec.fit_naive_bayes(frame.drop(columns="key"), "fruit")
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        lazy = REORDERINGS[reorder](dd.from_pandas(frame, npartitions=6))
+        for call in (
+            lambda: model.loss(lazy, lazy["fruit"].values),
+            lambda: model.loss(lazy, lazy["fruit"].compute()),
+            lambda: model.margin(lazy, lazy["fruit"].to_dask_array(lengths=True)),
+            lambda: ec.classification_loss(lazy["fruit"], model.predict_proba(lazy[list(model.predictors)])),
+        ):
+            with pytest.raises(ValueError, match="cannot be matched.*persist"):
+                call()
+        kept = lazy.persist()
+        for got in (model.loss(lazy), model.loss(lazy, lazy["fruit"]), model.loss(kept, kept["fruit"].values)):
+            assert got == pytest.approx(model.loss(frame))
+
+
+def test_an_arrays_own_reordering_is_no_shuffle():
+    order = RNG.permutation(200)
+    assert ec.classification_loss(Y[order], da.from_array(S, 64)[order]) == ec.classification_loss(Y, S)
+
+
+@both
+def test_a_slice_by_index(fit):
+    model, lazy = fit(FRAME, "fruit"), dd.from_pandas(FRAME, 6).loc[20:110]
+    assert_array_equal(model.predict(lazy).compute(), model.predict(FRAME.loc[20:110]))
+    assert_allclose(model.margin(lazy, lazy["fruit"]).compute(), model.margin(FRAME.loc[20:110]))

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import hinge_loss, log_loss
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.metrics import accuracy_score, hinge_loss, log_loss, make_scorer
+from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_val_score, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -105,3 +106,58 @@ def test_a_dict_of_columns(estimator, iris):
     assert_array_equal(
         clone(estimator).fit(table, iris[1]).predict(table), clone(estimator).fit(*iris).predict(iris[0])
     )
+
+
+def test_the_scorer_in_other_processes(iris):
+    search = GridSearchCV(GaussianNB(), {}, scoring=loss_scorer(), n_jobs=2, error_score="raise")
+    assert search.fit(*iris).best_score_ == pytest.approx(cross_val_score(GaussianNB(), *iris).mean() - 1)
+
+
+def test_the_scorer_under_metadata_routing(iris):
+    w = np.random.default_rng(0).random(150)
+    with pytest.raises(RuntimeError, match="enable_metadata_routing"):
+        loss_scorer().set_score_request(sample_weight=True)
+    with config_context(enable_metadata_routing=True):
+        estimator = GaussianNB().set_fit_request(sample_weight=False)
+        ours = pickle.loads(pickle.dumps(loss_scorer().set_score_request(sample_weight=True)))
+        theirs = make_scorer(accuracy_score).set_score_request(sample_weight=True)
+        results = cross_validate(estimator, *iris, scoring={"a": ours, "b": theirs}, params={"sample_weight": w})
+        assert_allclose(results["test_a"], results["test_b"] - 1, atol=1e-15)
+        with pytest.raises(ValueError, match="not explicitly set"):
+            cross_val_score(estimator, *iris, scoring=loss_scorer(), params={"sample_weight": w})
+        tuned = [
+            TunedThresholdClassifierCV(estimator, scoring=each).fit(
+                iris[0][50:, :2], iris[1][50:], sample_weight=w[50:]
+            )
+            for each in (ours, theirs)
+        ]
+    assert tuned[0].best_score_ == pytest.approx(tuned[1].best_score_ - 1)
+
+
+def test_the_scorer_tunes_a_threshold_to_a_cost(iris):
+    X, y = iris[0][50:, :2], iris[1][50:]
+    cheap, dear = (
+        TunedThresholdClassifierCV(GaussianNB(), scoring=loss_scorer("classifcost", cost=[[0, 1], [miss, 0]])).fit(X, y)
+        for miss in (0.1, 10)
+    )
+    assert dear.best_threshold_ < 0.3 < 0.7 < cheap.best_threshold_
+    with pytest.raises(ValueError, match="does not judge labels"):
+        TunedThresholdClassifierCV(GaussianNB(), scoring=loss_scorer("logit")).fit(X, y)
+
+
+def test_an_ordinal_code_keeps_the_stated_order():
+    order = ["low", "medium", "high"]
+    X, y = np.arange(30.0)[:, None], np.repeat(order, 10)
+    ranked = pd.Series(pd.Categorical(y, order, ordered=True))
+    for labels, classes in [(ranked, None), (y, order)]:
+        fitted = ECOCClassifier(ec.LinearLogistic(), coding="ordinal", classes=classes).fit(X, labels)
+        assert (fitted.model_.classes.tolist(), fitted.classes_.tolist()) == (order, sorted(order))
+        assert_array_equal(fitted.predict(X), y)
+        for scores in (fitted.predict_proba(X), fitted.decision_function(X)):
+            assert_array_equal(fitted.classes_[scores.argmax(axis=1)], y)
+    for labels in (y, pd.Series(y).astype("category")):
+        with pytest.raises(ValueError, match="only alphabetical"):
+            ECOCClassifier(coding="ordinal").fit(X, labels)
+    with pytest.raises(ValueError, match="pass classes= to say which"):
+        ECOCClassifier(coding="ordinal", prior=[1, 2, 3]).fit(X, ranked)
+    assert len(ECOCClassifier().fit(X, ranked, sample_weight=y != "low").classes_) == 2

@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
-from sklearn.calibration import _sigmoid_calibration
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -36,7 +35,9 @@ class Recorder:
 @pytest.mark.parametrize("design", ["onevsone", "onevsall", "ordinal", "ternarycomplete", "sparserandom"])
 def test_the_methods_are_the_pure_functions_of_the_binary_scores(design, iris):
     X, y = iris[0][20:], iris[1][20:]
-    model = ec.fit_ecoc(X, y, coding=design, prior=[3, 2, 1], cost=[[0, 1, 2], [3, 0, 1], [1, 2, 0]], rng=0)
+    model = ec.fit_ecoc(
+        X, y, coding=design, prior=[3, 2, 1], cost=[[0, 1, 2], [3, 0, 1], [1, 2, 0]], classes=np.unique(y), rng=0
+    )
     scores = np.transpose([(X - each.mean) / each.scale @ each.coef + each.intercept for each in model.learners])
     assert_allclose(model.binary_scores(X), scores, atol=1e-12)
     rule, w = {"binary_loss": "logit", "decoding": "allwein"}, np.arange(130)
@@ -115,7 +116,7 @@ def test_sparse_predictors(kind, missing, iris):
         (RidgeClassifier(), "hinge", "decision_function", 1),
         (make_pipeline(StandardScaler(), SVC()), "hinge", "decision_function", 1),
         (GridSearchCV(SVC(), {"C": [1, 2]}, cv=2), "hinge", "decision_function", 1),
-        (AdaBoostClassifier(n_estimators=3), "exponential", "decision_function", 1),
+        (AdaBoostClassifier(n_estimators=3), "exponential", "decision_function", None),
         (GradientBoostingClassifier(n_estimators=3), "binodeviance", "decision_function", 0.5),
         (
             make_pipeline(StandardScaler(), HistGradientBoostingClassifier(max_iter=3)),
@@ -133,6 +134,7 @@ def test_outside_learners_give_the_score_that_their_loss_needs(learner, loss, me
     assert model.binary_loss == loss
     assert not hasattr(learner, "classes_")
     raw = np.transpose([getattr(each, method)(X).reshape(150, -1)[:, -1] for each in model.learners])
+    factor = factor or np.array([each.estimator_weights_.sum() / 4 for each in model.learners])
     assert_allclose(model.binary_scores(X), factor * raw, atol=1e-12)
     assert model.loss(X, y) < 0.1
 
@@ -158,17 +160,29 @@ def test_a_frame_stays_a_frame():
     assert_array_equal(numeric.neg_loss(frame[["size", "count"]].to_numpy()), numeric.neg_loss(frame))
 
 
-@pytest.mark.parametrize("learner", [ec.LinearSVM(), SVC()])
-def test_fit_posterior_is_platts_sigmoid(learner, iris):
+def test_logistic_weights_from_elsewhere_give_the_fitted_models_results(iris):
     X, y = iris
-    model = ec.fit_ecoc(X, y, learner=learner, fit_posterior=True)
-    f = model.binary_scores(X, binary_loss="hinge")
-    for j, column in enumerate(model.coding.T):
-        signs = np.repeat(column, 50)
-        a, b = _sigmoid_calibration(f[signs != 0, j], signs[signs != 0])
-        assert_allclose(model.binary_scores(X)[:, j], 1 / (1 + np.exp(a * f[:, j] + b)), atol=1e-4)
-    assert model.binary_loss == "quadratic"
-    assert ec.classification_loss(y, model.predict_proba(X)) < 0.05
+    fitted = ec.fit_ecoc(X, y, learner=ec.LinearLogistic(lambdas=[1, 0.01]))
+    weights = fitted.coding, fitted.bank.coef, fitted.bank.intercept
+    given = ec.ECOCModel.from_linear(*weights, classes=fitted.classes, learner="Logistic")
+    assert_allclose(given.edge(X, y), fitted.edge(X, y))
+    assert_array_equal(given.predict_proba(X), fitted.predict_proba(X))
+    assert ec.ECOCModel.from_linear(*weights).binary_loss == "hinge"
+    with pytest.raises(ValueError, match="'svm', 'logistic'"):
+        ec.ECOCModel.from_linear(*weights, learner="ridge")
+
+
+def test_an_ordinal_code_needs_a_stated_order():
+    order = ["low", "medium", "high"]
+    X, y = np.arange(30.0)[:, None], np.repeat(order, 10)
+    for unordered in (y, y.astype("S"), pd.Series(y).astype("category")):
+        with pytest.raises(ValueError, match="only alphabetical; pass classes="):
+            ec.fit_ecoc(X, unordered, coding="Ordinal")
+    for labels, options in [(y, {"classes": order}), (pd.Categorical(y, order), {}), (np.arange(30) // 10, {})]:
+        assert ec.fit_ecoc(X, labels, coding="ordinal", **options).loss(X, labels) == 0
+    ranked = pd.Categorical(np.repeat(list("abc"), 10), ordered=True)
+    assert ec.fit_ecoc(X, ranked, coding="ordinal").loss(X, ranked) == 0
+    assert ec.fit_ecoc(X[:20], y[:20], coding="ordinal").loss(X[:20], y[:20]) == 0  # two classes have no order
 
 
 def test_from_linear(iris):

@@ -4,6 +4,7 @@
 table, and for each name the object's own pickle beside its results.
 """
 
+import copy
 import pickle
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 
 
 def results(thing, table):
-    """Arrays that depend on every parameter. Works on any release, and imports nothing of its own."""
+    """Arrays that depend on every parameter."""
     kind = type(thing).__name__
     X, y = np.c_[table["count"], table["weight"], table["ripe"]], table["fruit"]
     if kind == "Decoder":
@@ -23,7 +24,7 @@ def results(thing, table):
         fixed = type("Fixed", (), {"classes_": np.unique(y), "predict": lambda _, X: np.roll(y, 1)})
         return [thing(fixed(), X, y)]
     if kind.endswith(("ECOCClassifier", "BayesClassifier")):
-        return [thing.predict(X), thing.predict_proba(X), thing.fit(X, y).predict(X)]
+        return [thing.predict(X), thing.predict_proba(X), copy.deepcopy(thing).fit(X, y).predict(X)]
     if kind in ("LinearSVM", "LinearLogistic"):
         return [repr(thing)]
     if kind == "LinearLearner":

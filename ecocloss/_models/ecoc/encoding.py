@@ -88,7 +88,7 @@ class Encoding(Stored):
 
 def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
     """Learn the levels and the means of the rows that count."""
-    categorical = data.table.categorical()
+    categorical = data.categorical
     numeric = [j for j, is_categorical in enumerate(categorical) if not is_categorical]
     levels = [data.levels(j)[0] if is_categorical else None for j, is_categorical in enumerate(categorical)]
     levels = [values if values is not None and len(values) else None for values in levels]

@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 
 from ..._decoding.coding import DESIGNS, Coding, as_coding, coding_matrix
-from ..._inputs.arrays import Array, Codes, Floats, is_missing, rows_with_gaps
+from ..._inputs.arrays import Array, is_missing, rows_with_gaps
 from ..._inputs.checks import flag, listing, logger, option
-from ..._inputs.tables import take_rows
+from ..._inputs.naming import axis_names
+from ..._inputs.spelling import text_form
 from ..._running.blocks import Progress, Run
 from ..training import TrainingSet
+from .calibration import calibrate, held_out_scores
 from .fit_linear import LinearTrainer
+from .fit_outside import OutsideTrainer, check_learner
+from .foreign import natural_loss
 from .learners import LinearLogistic, LinearSVM, Settings
 from .model import ECOCModel
-from .outside import OutsideBank, check_learner, fit_outside, natural_loss, offered_scores, score_outside
-from .problems import Problem, Problems, Trainer
-from .solvers import fit_sigmoid
+from .problems import Problems, Trainer
 
 _DEFAULT_LEARNER = LinearSVM()
 
@@ -28,6 +30,7 @@ def fit_ecoc(
     coding: Any = "onevsone",
     fit_posterior: bool = False,
     missing: str = "mean",
+    categorical: Any = None,
     classes: Any = None,
     sample_weight: Any = None,
     prior: Any = None,
@@ -48,12 +51,14 @@ def fit_ecoc(
     learner : LinearSVM, LinearLogistic, or a scikit-learn-style classifier or pipeline
     coding : design name (see `coding_matrix`) or (K, B) array
     fit_posterior : bool
-        Fit Platt's sigmoid to each learner's training scores, which gives `predict_proba`.
+        Fit Platt's sigmoid to each learner's out-of-fold scores, which gives `predict_proba`.
     missing : {"mean", "omit"}
         The built-in learners fill a missing number with its column's mean. ``"omit"`` leaves
         incomplete rows out of training, and the built-in learners then score such rows NaN.
+    categorical : column names or numbers, or "all", optional
+        Predictors to take as categories, whatever their type and however their values look.
     classes : (K,) labels, optional
-        By default the sorted labels, or a categorical's in its own order.
+        By default the sorted labels, or a categorical's in its own order. Labels listed here are taken as they are.
     sample_weight : (n,) array or a column name, optional
     prior : (K,) array, mapping from label, "uniform" or "empirical", optional
         By default the weighted class shares. Row weights are scaled to it.
@@ -79,20 +84,28 @@ def fit_ecoc(
     built_in = isinstance(learner, Settings)
     if not built_in:
         check_learner(learner)
-    data = TrainingSet(X, y, classes, sample_weight, prior, cost, observations_in, documents=not built_in)
+    data = TrainingSet(
+        X,
+        y,
+        classes,
+        sample_weight,
+        prior,
+        cost,
+        observations_in,
+        categorical,
+        documents=not built_in,
+        class_names=axis_names(coding, 0),
+    )
     if omit:
         data.keep(_complete_rows(data), "no missing cell")
-    problems = Problems(data, _choose_coding(coding, data, rng))
+    problems = Problems(data, _choose_coding(coding, data, classes is not None, rng))
 
-    trainer: Trainer = LinearTrainer(learner, problems, omit) if built_in else _OutsideTrainer(learner, problems)
+    trainer: Trainer = LinearTrainer(learner, problems, omit) if built_in else OutsideTrainer(learner, problems)
 
     def fit(j: int) -> tuple[Any, Any]:
         problem = problems.problem(j)
         fitted = trainer.fit(problem)
-        if not fit_posterior:
-            return fitted, None
-        scores = trainer.scores(fitted, problem.rows)
-        return fitted, np.apply_along_axis(fit_sigmoid, -1, scores, problem.signs, problem.v).T
+        return fitted, calibrate(problem, held_out_scores(trainer, problem, fitted)) if fit_posterior else None
 
     results: list[tuple[Any, Any]] = []
     B = problems.coding.shape[1]
@@ -101,16 +114,24 @@ def fit_ecoc(
     sigmoid = np.stack([each for _, each in results], axis=-1) if fit_posterior else None
     if isinstance(learner, LinearLogistic) and not fit_posterior:
         sigmoid = np.array([np.ones_like(bank.intercept), np.zeros_like(bank.intercept)])
-    binary_loss = learner.binary_loss if built_in else natural_loss(bank.estimators[0])[0]
+    binary_loss = learner.binary_loss if built_in else natural_loss(bank.estimators)
     binary_loss = "quadratic" if fit_posterior else binary_loss
     logger.debug("fitted %d of %r; binary_loss=%r suits their scores", problems.coding.shape[1], learner, binary_loss)
     return ECOCModel(problems.coding, bank, binary_loss=binary_loss, sigmoid=sigmoid, **data.description())
 
 
-def _choose_coding(coding: Any, data: TrainingSet, rng: Any) -> Coding:
+def _choose_coding(coding: Any, data: TrainingSet, order_is_stated: bool, rng: Any) -> Coding:
+    labels = list(data.classes.index)
     if isinstance(coding, str):
-        return coding_matrix(len(data.classes), option(coding, "coding", DESIGNS, " or a matrix"), rng=rng)
-    matrix = as_coding(coding, list(data.classes.index))
+        design = option(coding, "coding", DESIGNS, " or a matrix")
+        alphabetical = isinstance(labels[0], str | bytes) and not (order_is_stated or data.labels.ranked)
+        if design == "ordinal" and len(labels) > 2 and alphabetical and labels == sorted(labels, key=text_form):
+            raise ValueError(
+                f"coding='ordinal' needs the order of the classes, and {listing(labels)} is only alphabetical; "
+                "pass classes= from least to greatest, or make y an ordered categorical"
+            )
+        return coding_matrix(len(labels), design, rng=rng)
+    matrix = as_coding(coding, labels)
     if len(one_sided := np.flatnonzero((matrix.max(axis=0) < 1) | (matrix.min(axis=0) > -1))):
         raise ValueError(f"coding needs a +1 and a -1 in every column; columns {listing(one_sided.tolist())} lack one")
     return matrix
@@ -130,18 +151,3 @@ def _complete_rows(data: TrainingSet) -> Array:
             gaps = np.isnan(table.column(j).numbers(slice(None)))[data.rows]
         complete &= ~gaps | gaps.all()
     return complete
-
-
-class _OutsideTrainer:
-    def __init__(self, learner: Any, problems: Problems) -> None:
-        table = problems.data.kept_table()
-        self.learner, self.names, self.X = learner, table.names, table.native(slice(None), table.names)
-
-    def fit(self, problem: Problem) -> Any:
-        return fit_outside(self.learner, take_rows(self.X, problem.rows), problem.signs, problem.v)
-
-    def scores(self, learner: Any, rows: Codes) -> Floats:
-        return score_outside(learner, take_rows(self.X, rows), offered_scores(learner)[0])[:, 0].astype(np.float64)
-
-    def bank(self, learners: list[Any]) -> OutsideBank:
-        return OutsideBank(learners, len(learners), self.names)

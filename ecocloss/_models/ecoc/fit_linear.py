@@ -24,7 +24,7 @@ class LinearTrainer:
         coded = self.encoding.encode(data.kept_table(), slice(None))[0]
         self.coded = np.asarray(coded.toarray() if is_sparse(coded) else coded, np.float64)
 
-    def fit(self, problem: Problem) -> tuple[LinearLearner, bool]:
+    def fit(self, problem: Problem, like: object = None) -> tuple[LinearLearner, bool]:
         return self.settings._fit(self.coded[problem.rows], problem.signs, problem.v)
 
     def scores(self, fitted: tuple[LinearLearner, bool], rows: Codes) -> Floats:

@@ -70,7 +70,7 @@ class LinearBank(Stored):
         return tuple(map(LinearLearner, np.moveaxis(self.coef, -2, 0), self.intercept.T, self.mean, self.scale))
 
     @np.errstate(all="ignore")
-    def scores(self, table: Table, rows: slice, point: int, score_type: str) -> Floats:
+    def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
         coded, incomplete, peak = self.encoding.encode(table, rows)
         weights = self._weights[point]
         if is_sparse(coded):

@@ -1,5 +1,6 @@
 """The ECOC model: binary learners in front of a decoder."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -11,11 +12,12 @@ from ..._decoding.coupling import Coupling
 from ..._decoding.decoder import BINARY_LOSSES, BinaryLoss, DecodedScores, Decoder
 from ..._evaluation.evaluate import all_values, fill
 from ..._evaluation.measures import LossFunction, loss_function
-from ..._evaluation.scores import Batch, Block, best_class
+from ..._evaluation.scores import Batch, Block
 from ..._inputs.arrays import Array, Codes, Floats, parameter
 from ..._inputs.checks import option
 from ..._inputs.labels import Classes
-from ..._inputs.tables import Table
+from ..._inputs.naming import axis_names
+from ..._inputs.tables import Table, column_names
 from ..._running.blocks import Progress, Run, block_rows
 from ..base import Model, ModelScores, predictions
 from .encoding import Encoding
@@ -83,7 +85,8 @@ class ECOCModel(Model):
             binary_loss=binary_loss,
             _decoder=decoder,
             sigmoid=None if sigmoid is None else parameter(sigmoid, "sigmoid"),
-            _categorical=isinstance(bank, LinearBank) and any(levels is not None for levels in bank.encoding.levels),
+            _categorical=isinstance(bank, LinearBank)
+            and any(levels is not None and levels.dtype.kind not in "iuf" for levels in bank.encoding.levels),
         )
 
     @classmethod
@@ -93,6 +96,7 @@ class ECOCModel(Model):
         coef: Any,
         intercept: Any,
         *,
+        learner: str = "svm",
         classes: Any = None,
         mean: Any = None,
         scale: Any = None,
@@ -108,8 +112,10 @@ class ECOCModel(Model):
             MATLAB's ``Beta``, one learner a row.
         intercept : (B,) or (L, B) array
             MATLAB's ``Bias``.
+        learner : {"svm", "logistic"}
+            Logistic learners give probabilities, and are decoded by the quadratic loss.
         classes : (K,) labels, optional
-            By default ``range(K)``.
+            By default the names of the rows of `coding`, or else ``range(K)``.
         mean, scale : (p,) or (B, p) arrays, optional
             MATLAB's ``Mu`` and ``Sigma``. A column whose scale is 0 is only centred.
         prior, cost : optional
@@ -121,17 +127,23 @@ class ECOCModel(Model):
         >>> model.predict([[0.0], [1.0]]).tolist()
         ['low', 'high']
         """
-        coding, coef = as_coding(coding), parameter(coef, "coef")
-        K, B = coding.shape
+        logistic = option(learner, "learner", ("svm", "logistic")) == "logistic"
+        (K, B), coef = as_coding(coding).shape, parameter(coef, "coef")
         if coef.ndim not in (2, 3) or coef.shape[-2] != B or not coef.size:
             hint = "; its transpose would fit" if coef.shape[-1:] == (B,) else ""
             raise ValueError(f"coef must have shape ({B}, p) or (L, {B}, p), got {coef.shape}{hint}")
         bank = LinearBank(
             coef, intercept, 0 if mean is None else mean, 1 if scale is None else scale, Encoding.plain(coef.shape[-1])
         )
-        labels = Classes(range(K) if classes is None else classes, K).labels
         return cls(
-            coding, bank, binary_loss="hinge", classes=labels, prior=prior, cost=cost, n_predictors=coef.shape[-1]
+            coding,
+            bank,
+            binary_loss="quadratic" if logistic else "hinge",
+            classes=Classes(axis_names(coding, 0) or range(K) if classes is None else classes, K).labels,
+            sigmoid=[np.ones_like(bank.intercept), np.zeros_like(bank.intercept)] if logistic else None,
+            prior=prior,
+            cost=cost,
+            n_predictors=coef.shape[-1],
         )
 
     @cached_property
@@ -144,10 +156,21 @@ class ECOCModel(Model):
         path = "".join(f", a path of {length}" for length in self.bank.path)
         return f"<ECOCModel: {K} classes, {B} {kind} learners{path}, binary_loss={self.binary_loss!r}>"
 
+    def _predictors_in(self, X: Any) -> Sequence[Hashable] | None:
+        """An adopted booster may know "col a" only as "col_a"."""
+        if self.predictors is None or getattr(self.bank, "referee", None) is None:
+            return self.predictors
+        present = column_names(X) or ()
+        renamed = {re.sub(r"\W", "_", str(name)): name for name in present if name not in self.predictors}
+        return [
+            name if name in present else renamed.get(re.sub(r"\W", "_", str(name)), name) for name in self.predictors
+        ]
+
     def _scorer(
         self, binary_loss: BinaryLoss = None, decoding: str = "lossweighted"
     ) -> Callable[[Table], "_ECOCScores"]:
         """Settle the decoding rule, and with it which of the learners' scores to read."""
+        referee = getattr(self.bank, "referee", None) if binary_loss is None else None
         if binary_loss is None:
             binary_loss = self.binary_loss
         name = (
@@ -165,7 +188,7 @@ class ECOCModel(Model):
             )
         # Hamming reads either, and they can disagree, so it reads what the model's own loss does.
         score_type = readable[0] if len(readable) == 1 else BINARY_LOSSES[self.binary_loss][0]
-        return partial(_ECOCScores, self, self._decoder._with_rule(binary_loss, decoding, score_type))
+        return partial(_ECOCScores, self, self._decoder._with_rule(binary_loss, decoding, score_type), referee)
 
     def loss(
         self,
@@ -283,8 +306,8 @@ class ECOCModel(Model):
 class _ECOCScores(DecodedScores, ModelScores):
     model: ECOCModel
 
-    def __init__(self, model: ECOCModel, decoder: Decoder, table: Table) -> None:
-        self.model, self.table = model, table
+    def __init__(self, model: ECOCModel, decoder: Decoder, referee: Any, table: Table) -> None:
+        self.model, self.referee, self.table = model, referee, table
         bank, width = model.bank, max(*model.coding.shape, table.cells_a_row)
         if isinstance(bank, LinearBank):
             size = block_rows(width if table.sparse else max(width, bank.encoding.width))
@@ -293,12 +316,9 @@ class _ECOCScores(DecodedScores, ModelScores):
         super().__init__(decoder, table.n_rows, bank.path, size)
 
     def best(self, block: Block) -> Codes:
-        # Against the rest, every named loss but Hamming ranks the classes as their own scores do. Those
-        # keep differences that the sums round away, such as that between probabilities 1e-30 and 1e-40.
-        bank, loss = self.model.bank, self.decoder.binary_loss
-        if isinstance(bank, OutsideBank) and bank.one_vs_rest and loss != "hamming" and not callable(loss):
-            return best_class(bank.scores(*self.model._block_of(self.table, block.rows), 0, bank.score_types[0]))[0]
-        return super().best(block)
+        if self.referee is None:
+            return super().best(block)
+        return self.referee.best(self.model.bank, self.decoder, *self.model._block_of(self.table, block.rows))
 
     def binary(self, block: Block) -> Array:
         model, score_type = self.model, self.decoder.score_type
@@ -307,7 +327,7 @@ class _ECOCScores(DecodedScores, ModelScores):
         if score_type == "decision" or model.sigmoid is None:
             return model.bank.scores(table, rows, block.point, score_type)
         slope, offset = model.sigmoid[:, block.point] if self.path else model.sigmoid
-        return sigmoid(model.bank.scores(table, rows, block.point, model.bank.score_types[0]), slope, offset)
+        return sigmoid(model.bank.scores(table, rows, block.point, None), slope, offset)
 
 
 def _binary_scores(batch: Batch, run: Run) -> Array:

@@ -48,8 +48,8 @@ class Problems:
 class Trainer(Protocol):
     """Fits one kind of learner to the problems of one training set. Several threads may call it at once."""
 
-    def fit(self, problem: Problem) -> Any:
-        """A fitted learner."""
+    def fit(self, problem: Problem, like: Any = None) -> Any:
+        """A fitted learner, which keeps any choices that were made in fitting the learner `like`."""
 
     def scores(self, learner: Any, rows: Codes) -> Floats:
         """Its (n,) scores for some training rows, or (L, n) on a path."""
