@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from ._decoding.coding import as_coding
-from ._decoding.decoder import BINARY_LOSSES, neg_loss
-from ._evaluation.measures import MARGIN_LOSSES
+from ._decoding.decoder import neg_loss
+from ._decoding.rule import BINARY_LOSSES
+from ._evaluation.losses import LOSSES
 from ._inputs.arrays import parameter, require
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column
 from ._inputs.labels import Classes, values_present
+from ._inputs.naming import axis_names
 
 with needing("matplotlib", "plot", "ecocloss.plot"):
     from matplotlib import pyplot
@@ -55,8 +57,8 @@ def _curves(ax: Axes, curves: dict[str, tuple[Any, Any]], top: float) -> Axes:
 
 def coding_matrix(coding: Any, *, classes: Any = None, ax: Axes | None = None) -> Axes:
     """Draw a (K, B) coding matrix, with its rows named by `classes`."""
-    matrix = as_coding(coding)
-    labels = None if classes is None else Classes(classes, len(matrix)).labels
+    labels = axis_names(coding, 0) if classes is None else list(Classes(classes).index)
+    matrix = as_coding(coding, labels)
     ax = _axes(ax, "binary learner", "class")
     colours = {"-1": _ORANGE, "0": "#F2F2F2", "+1": _BLUE}
     ax.imshow(
@@ -87,10 +89,11 @@ def classification_losses(losses: str | Iterable[str] | None = None, *, ax: Axes
 
     The error is drawn for two classes scored (-m, m), and the cross-entropy for two classes and 0 < m <= 1.
     """
-    m = np.arange(-200, 301) / 100
-    p = np.geomspace(1e-4, 1, 200)
-    curves: dict[str, Any] = {name: (m, term(m)) for name, term in MARGIN_LOSSES.items()}
-    curves |= {"classiferror": (m, (m < 0) * 1.0), "crossentropy": (p, -np.log(p) / 2)}
+    curves = {}
+    for name, loss in LOSSES.items():
+        m = np.geomspace(1e-4, 1, 200) if loss.reads == "probabilities" else np.arange(-200, 301) / 100
+        if loss.curve is not None:
+            curves[name] = m, loss.curve(m)
     ax = _axes(ax, "m: score of the true class", "loss of one row")
     _curves(ax, {name: curves[name] for name in _names(losses, curves)}, top=4).set_ylim(bottom=-0.1)
     return ax

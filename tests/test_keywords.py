@@ -33,7 +33,7 @@ CHANGES = {
     "binary_loss": ("exponential", {}),
     "C": (0.01, {}),
     "categorical": ([2], {}),
-    "classes": ([1, 2, 3, 0], {}),
+    "classes": ([1, 3, 0, 2], {}),
     "coding": ("onevsall", {}),
     "cost": (RNG.random((4, 4)) + 0.1, BY_COST),
     "decoding": ("lossbased", {}),

@@ -14,12 +14,13 @@ from .._inputs.arrays import Array, Floats, as_array, is_sparse
 from .._inputs.checks import is_a, listing
 from .._inputs.columns import as_column, column_of_length
 from .._inputs.labels import in_order, label_array
-from .._inputs.naming import axis_names
+from .._inputs.naming import axis_names, places_of
 from .._inputs.tables import column_names, is_dict
 from .._models.bayes.fit import fit_naive_bayes
 from .._models.ecoc.fit import fit_ecoc
 from .._models.ecoc.foreign import layers
 from .._models.ecoc.learners import LinearLogistic, LinearSVM, Settings
+from .._models.ecoc.scorer import rule_for
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -62,8 +63,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def _by_class(self, scores: Floats) -> Floats:
         """The model's class scores, in the order of `classes_`."""
-        order = [self.model_._classes.index[label] for label in self.classes_.tolist()]
-        return scores if order == sorted(order) else scores[:, order]
+        return scores[:, places_of(self.classes_.tolist(), self.model_.classes.tolist())]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Parameters that a stored estimator predates take their defaults."""
@@ -166,7 +166,7 @@ class ECOCClassifier(_Classifier):
         del options["binary_loss"], options["decoding"]
         options["rng"] = options.pop("random_state")
         self._fit(fit_ecoc, X, y, options)
-        self.model_._scorer(self.binary_loss, self.decoding)  # so that a bad rule is refused now
+        rule_for(self.model_, self.binary_loss, self.decoding)  # so that a bad rule is refused now
         return self
 
     def _order(self, categories: list[Any], ranked: bool) -> list[Any] | None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._evaluation.measures import LossFunction, loss_function
+from .._evaluation.losses import LossFunction, as_loss
 from .._evaluation.metrics import classification_loss
 from .._inputs.arrays import Floats
 from .._inputs.columns import as_column
@@ -23,10 +23,14 @@ class LossScorer(Stored):
     prior: Any
     cost: Any
     request: bool | str | None  # for sample_weight, under metadata routing
+    _reads: str
     _sign = -1
 
     def __init__(self, loss_fun: str | LossFunction, prior: Any, cost: Any, request: bool | str | None = None) -> None:
-        self._set(loss_fun=loss_function(loss_fun, cost), prior=prior, cost=cost, request=request, _kwargs={})
+        loss = as_loss(loss_fun, cost)
+        self._set(
+            loss_fun=loss.function or loss.name, prior=prior, cost=cost, request=request, _reads=loss.reads, _kwargs={}
+        )
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         known = Classes(estimator.classes_)
@@ -54,7 +58,7 @@ class LossScorer(Stored):
 
     def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
         """The loss of predicted labels, by which ``TunedThresholdClassifierCV`` compares thresholds."""
-        if self.loss_fun not in ("classiferror", "classifcost"):
+        if self._reads != "labels":
             raise ValueError(f"loss_fun={self.loss_fun!r} does not judge labels; use 'classiferror' or 'classifcost'")
         predicted = as_column(y_pred, "y_pred")
         known = Classes(in_order(as_column(y_true, "y_true").distinct() + predicted.distinct(), None, "y_true"))
@@ -80,12 +84,12 @@ class LossScorer(Stored):
 
     def _class_scores(self, estimator: Any, X: Any, known: Classes) -> tuple[Floats, float]:
         """(n, K) scores, and the score of a class that the estimator has never seen."""
-        if self.loss_fun in ("classiferror", "classifcost"):
+        if self._reads == "labels":
             predicted = known.encode(as_column(estimator.predict(X), "the prediction"), slice(None))
             return predicted[:, None] == np.arange(len(known)), 0
         if hasattr(estimator, "predict_proba"):
             return estimator.predict_proba(X), 0
-        if self.loss_fun in ("mincost", "crossentropy") or not hasattr(estimator, "decision_function"):
+        if self._reads == "probabilities" or not hasattr(estimator, "decision_function"):
             raise TypeError(f"loss_fun={self.loss_fun!r} needs an estimator with predict_proba, got {estimator!r}")
         if len(known) > 2 and getattr(innermost(estimator), "decision_function_shape", None) == "ovo":
             raise ValueError("decision_function_shape='ovo' scores pairs, not classes; use 'ovr', or from_sklearn")

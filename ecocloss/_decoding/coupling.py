@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._evaluation.scores import not_probabilities
+from .._evaluation.scorer import not_probabilities
 from .._inputs.arrays import Array, Floats, parameter, require
 from .._inputs.weights import shares
 from .._kernels import scalar

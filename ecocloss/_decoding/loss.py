@@ -1,17 +1,17 @@
 """The loss of binary scores."""
 
-from functools import partial
 from typing import Any
 
-from .._evaluation.evaluate import average
-from .._evaluation.measures import LossFunction, loss_function
-from .._evaluation.scores import Batch
+from .._evaluation.losses import LossFunction, as_loss
+from .._evaluation.measure import Measure
+from .._evaluation.rows import rows_of
+from .._inputs.labels import Classes
+from .._inputs.naming import axis_names
 from .._running.blocks import Run
-from .decoder import BinaryLoss, Decoder, GivenBinaryScores
-
-
-def _bind_binary_scores(decoder: Decoder, scores: Any, y_true: Any, sample_weight: Any) -> Batch:
-    return Batch.of(GivenBinaryScores(decoder, scores), y_true, sample_weight)
+from .coding import as_coding
+from .plan import Plan
+from .rule import BinaryLoss, Rule
+from .scorer import GivenBinaryScores
 
 
 def ecoc_loss(
@@ -49,15 +49,8 @@ def ecoc_loss(
     >>> ecoc_loss(["no", "yes", "yes", "yes"], [-2.0, 0.5, 1.5, -0.1], [[-1], [1]])
     0.25
     """
-    decoder = Decoder(coding, binary_loss=binary_loss, decoding=decoding, score_type=score_type)
-    return average(
-        partial(_bind_binary_scores, decoder),
-        Run(workers),
-        loss_function(loss_fun, cost, ecoc=True),
-        classes,
-        prior,
-        cost,
-        scores=scores,
-        y_true=y_true,
-        sample_weight=sample_weight,
-    )
+    rule, loss = Rule(binary_loss, decoding, score_type), as_loss(loss_fun, cost, ecoc=True)
+    given = None if classes is None else Classes(classes)
+    plan = Plan(as_coding(coding, None if given is None else list(given.index)))
+    rows = rows_of(GivenBinaryScores(plan, rule), Run(workers), scores, y_true, sample_weight)
+    return rows.mean(Measure(loss, rows.classes(given, axis_names(coding, 0), "coding"), prior, cost))

@@ -1,31 +1,29 @@
 """Binary probabilities to class probabilities."""
 
-from functools import partial
 from typing import Any
 
-from .._evaluation.evaluate import all_values, per_row
-from .._evaluation.scores import Batch, Block, Scores, read_block
+from .._evaluation.rows import rows_of
+from .._evaluation.scorer import Block, Scorer, Source
 from .._inputs.arrays import Floats
 from .._running.blocks import Run
-from .coding import Coding, as_coding
+from .coding import as_coding
 from .coupling import Coupling
-from .decoder import binary_array
+from .scorer import binary_array
 
 
-class _CoupledScores(Scores):
+class _CoupledProbabilities(Scorer):
     name = "probabilities"
 
-    def __init__(self, coding: Coding, coupling: Coupling, probabilities: Any) -> None:
-        self.array, self.coupling = binary_array(probabilities, coding, self.name), coupling
-        self.path, self.n_rows, self.n_classes = self.array.shape[:-2], self.array.shape[-2], len(coding)
-        self.block_size = coupling.block_size
+    def __init__(self, coding: Any, learner_weight: Any) -> None:
+        self.coding = as_coding(coding)
+        self.coupling = Coupling(self.coding, learner_weight)
+
+    def open(self, data: Any) -> Source:
+        array = binary_array(data, self.coding, self.name)
+        return Source(array, array.shape[-2], len(self.coding), self.coupling.block_size, array.shape[:-2])
 
     def write(self, block: Block, out: Floats) -> None:
-        self.coupling.couple(read_block(self.array, block, self.name), out)
-
-
-def _bind(coding: Coding, coupling: Coupling, probabilities: Any) -> Batch:
-    return Batch(_CoupledScores(coding, coupling, probabilities))
+        self.coupling.couple(block.numbers(self.name), out)
 
 
 def ecoc_posterior(probabilities: Any, coding: Any, *, learner_weight: Any = None) -> Floats:
@@ -53,7 +51,4 @@ def ecoc_posterior(probabilities: Any, coding: Any, *, learner_weight: Any = Non
     >>> ecoc_posterior([[2 / 3, 2 / 3, 1 / 2]], [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]).round(6).tolist()
     [[0.5, 0.25, 0.25]]
     """
-    matrix = as_coding(coding)
-    return per_row(
-        all_values, partial(_bind, matrix, Coupling(matrix, learner_weight)), Run(), probabilities=probabilities
-    )
+    return rows_of(_CoupledProbabilities(coding, learner_weight), Run(), probabilities).values()

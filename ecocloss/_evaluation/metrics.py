@@ -1,21 +1,55 @@
-"""The public losses, margins and edges."""
+"""The public losses, margins and edges of class scores."""
 
 from typing import Any, Self
 
 import numpy as np
 
-from .._inputs.arrays import Floats
+from .._inputs.arrays import Array, Codes, Floats, is_kernel_ready, real_array
 from .._inputs.labels import Classes
-from .._running.blocks import Run
-from .._running.chunks import is_lazy
+from .._inputs.naming import axis_names, class_order
+from .._running.blocks import COPIED, READ_IN_PLACE, Run, block_rows
 from .._stored import recipe, storable
-from .evaluate import average, margins, tally
-from .measures import EDGE, LossFunction, Measure, loss_function, merge_into, new_tally
-from .scores import Batch, GivenScores
+from .losses import EDGE, LossFunction, as_loss
+from .measure import Measure
+from .rows import LazyRows, Rows, rows_of
+from .scorer import Block, Scorer, Source
 
 
-def _bind_class_scores(y_score: Any, y_true: Any, sample_weight: Any = None) -> Batch:
-    return Batch.of(GivenScores(y_score), y_true, sample_weight)
+class GivenScores(Scorer):
+    """Class scores that the caller holds, with the column of each class if they are not in order."""
+
+    name = "y_score"
+
+    def __init__(self, order: Codes | None) -> None:
+        self.order = order
+
+    def open(self, data: Any) -> Source:
+        array = real_array(data, self.name)
+        if array.ndim == 1 or (array.ndim == 2 and array.shape[1] == 1):
+            raise ValueError(
+                f"y_score must have a column for each class, got shape {array.shape}. For two classes, pass "
+                "np.column_stack([-f, f]) for decision values f, or np.column_stack([1 - p, p]) for probabilities p"
+            )
+        if array.ndim not in (2, 3) or array.shape[-1] < 2:
+            raise ValueError(f"y_score must have shape (n, K) or (L, n, K) with K >= 2, got {array.shape}")
+        n, K = array.shape[-2:]
+        return Source(
+            array, n, K, block_rows(K, READ_IN_PLACE // 2 if is_kernel_ready(array) else COPIED), array.shape[:-2]
+        )
+
+    def values(self, block: Block) -> Array:
+        values = block.numbers(self.name)
+        return values if self.order is None else values[:, self.order]
+
+
+def _labelled_rows(
+    y_true: Any, y_score: Any, classes: Any, sample_weight: Any = None, workers: int = 1
+) -> tuple[Rows, Classes]:
+    names = axis_names(y_score, -1)
+    given = None if classes is None else Classes(classes)
+    scorer = GivenScores(None if given is None else class_order(names, given.index, "y_score"))
+    rows = rows_of(scorer, Run(workers), y_score, y_true, sample_weight)
+    return rows, rows.classes(given, names, "y_score")
 
 
 def classification_loss(
@@ -44,7 +78,8 @@ def classification_loss(
         ``"crossentropy"`` -log(m) / K. A callable ``f(C, S, W, cost)`` gets the rows that count, as
         (n, K) boolean truth, (n, K) scores and (n,) weights that sum to 1, and returns the whole loss.
     classes : (K,) labels, optional
-        The label of each column. Needed unless `y_true` holds exactly K labels, which are then sorted.
+        The label of each column. Needed unless the columns are named after the labels, or `y_true` holds
+        exactly K labels, which are then sorted. Named columns are matched by name.
     sample_weight : (n,) array, optional
         Only the ratios matter.
     prior : (K,) array, mapping from label, "uniform" or "empirical", optional
@@ -63,17 +98,9 @@ def classification_loss(
     >>> classification_loss(["a", "b", "b", "b"], [[1, 0], [0, 1], [0, 1], [1, 0]])
     0.25
     """
-    return average(
-        _bind_class_scores,
-        Run(workers),
-        loss_function(loss_fun, cost),
-        classes,
-        prior,
-        cost,
-        y_score=y_score,
-        y_true=y_true,
-        sample_weight=sample_weight,
-    )
+    loss = as_loss(loss_fun, cost)
+    rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight, workers)
+    return rows.mean(Measure(loss, classes, prior, cost))
 
 
 def margin(y_true: Any, y_score: Any, *, classes: Any = None) -> Floats:
@@ -86,7 +113,8 @@ def margin(y_true: Any, y_score: Any, *, classes: Any = None) -> Floats:
     >>> margin(["a", "b"], [[0.75, 0.25], [0.625, 0.375]]).tolist()
     [0.5, -0.25]
     """
-    return margins(_bind_class_scores, Run(), classes, y_score=y_score, y_true=y_true)
+    rows, classes = _labelled_rows(y_true, y_score, classes)
+    return rows.margins(classes)
 
 
 def edge(y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any = None, prior: Any = None) -> Any:
@@ -99,17 +127,8 @@ def edge(y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any =
     >>> edge(["a", "b"], [[0.75, 0.25], [0.625, 0.375]])
     0.125
     """
-    return average(
-        _bind_class_scores,
-        Run(),
-        EDGE,
-        classes,
-        prior,
-        None,
-        y_score=y_score,
-        y_true=y_true,
-        sample_weight=sample_weight,
-    )
+    rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight)
+    return rows.mean(Measure(EDGE, classes, prior))
 
 
 @storable
@@ -131,19 +150,21 @@ class LossAccumulator:
     def __init__(self, classes: Any, *, loss_fun: str = "classiferror", prior: Any = None, cost: Any = None) -> None:
         if callable(loss_fun):
             raise TypeError("loss_fun must be a name: a callable needs all the scores at once")
-        self._measure = Measure(loss_function(loss_fun, cost), Classes(classes), prior, cost)
-        self._sums = new_tally(len(self._measure.classes))
+        self._measure = Measure(as_loss(loss_fun, cost), Classes(classes), prior, cost)
+        self._tally = self._measure.empty()
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
         """Add rows with (n, K) class scores. If that fails, nothing is added."""
-        if any(map(is_lazy, (y_true, y_score, sample_weight))):
-            raise TypeError("update takes rows in memory; pass Dask collections to classification_loss")
+        classes = self._measure.classes
         if isinstance(y_score, list | tuple) and not y_score:
-            y_score = np.empty((0, len(self._sums)))
-        batch = _bind_class_scores(y_score, y_true, sample_weight)
-        if batch.scores.path or batch.scores.n_classes != len(self._sums):
-            raise ValueError(f"y_score must have shape (n, {len(self._sums)}), got {np.shape(y_score)}")
-        merge_into(self._sums, tally(self._measure, batch, Run()))
+            y_score = np.empty((0, len(classes)))
+        scorer = GivenScores(class_order(axis_names(y_score, -1), classes.index, "y_score"))
+        rows = rows_of(scorer, Run(), y_score, y_true, sample_weight)
+        if isinstance(rows, LazyRows):
+            raise TypeError("update takes rows in memory; pass Dask collections to classification_loss")
+        if rows.source.path or rows.source.n_classes != len(classes):
+            raise ValueError(f"y_score must have shape (n, {len(classes)}), got {np.shape(y_score)}")
+        self._tally.merge(*rows.tally(self._measure))
         return self
 
     def merge(self, other: "LossAccumulator") -> Self:
@@ -153,24 +174,24 @@ class LossAccumulator:
         for (name, ours), theirs in zip(self._settings().items(), other._settings().values()):
             if not np.array_equal(ours, theirs):
                 raise ValueError(f"other must have the same {name}, {ours!r}; got {theirs!r}")
-        merge_into(self._sums, other._sums)
+        self._tally.merge(other._tally)
         return self
 
     def result(self) -> float:
         """The loss of all the rows so far."""
-        return self._measure.result(self._sums)
+        return self._measure.result(self._tally)
 
     def _settings(self) -> dict[str, Any]:
         measure = self._measure
         return {
             "classes": measure.classes.labels,
-            "loss_fun": measure.function,
+            "loss_fun": measure.loss.name,
             "prior": measure.prior,
             "cost": measure.cost,
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (*recipe(self, self._settings()), self._sums.copy())
+        return (*recipe(self, self._settings()), self._tally.sums.copy())
 
     def __setstate__(self, sums: Floats) -> None:
-        self._sums = sums.copy()
+        self._tally.sums[:] = sums

@@ -71,7 +71,7 @@ def values_present(column: Column, rows: Array | slice = slice(None)) -> tuple[l
 class Classes:
     """The labels of the K classes, in order."""
 
-    def __init__(self, classes: Any, n_classes: int | None = None, *, inferred: bool = False) -> None:
+    def __init__(self, classes: Any, *, inferred: bool = False) -> None:
         if isinstance(classes, set | frozenset):
             raise TypeError("classes must be in order, got a set")
         column = as_column(classes, "classes")
@@ -82,8 +82,6 @@ class Classes:
         self.index = {label: k for k, label in enumerate(labels)}
         if len(self.index) < len(labels):
             raise ValueError(f"classes must be distinct, got {Counter(labels).most_common(1)[0][0]!r} twice")
-        if n_classes is not None and len(labels) != n_classes:
-            raise ValueError(f"classes must list {n_classes} labels, got {len(labels)}: {listing(labels)}")
         if len(labels) < 2:
             raise ValueError(f"classes must list at least two labels, got {listing(labels)}")
         self.labels = label_array(labels, column)
@@ -99,6 +97,11 @@ class Classes:
             problem = f"is a categorical whose order, {listing(own)}, is not the sorted one"
             raise ValueError(_cannot_infer(name, problem, n_classes))
         return cls(label_array(labels), inferred=True)
+
+    def of_length(self, n_classes: int) -> "Classes":
+        if len(self) != n_classes:
+            raise ValueError(f"classes must list {n_classes} labels, got {len(self)}: {listing(self.index)}")
+        return self
 
     def __len__(self) -> int:
         return len(self.index)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import as_array, first_cell, floats, is_sparse, real_array
 from .checks import RowError, is_a, listing, option
-from .columns import Column, as_column
+from .columns import Column, as_column, column_of_length
 
 
 def is_frame(value: object) -> bool:
@@ -35,13 +35,39 @@ def column_names(X: Any) -> list[Any] | None:
     return None
 
 
-def is_name(value: Any, X: Any) -> bool:
-    """Whether `value` is meant as the name of a column of X, and not as a column."""
-    if isinstance(value, str | bytes | int | np.integer):
-        return True
+class Name:
+    """An argument that names a column of the table, in place of holding one."""
+
+    def __init__(self, name: Hashable) -> None:
+        self.name = name
+
+
+def as_name(value: Any, X: Any) -> Any:
+    """A `Name` if `value` is meant as the name of a column of X, else `value`."""
     if isinstance(value, tuple):  # of a column with several header rows
-        return any(isinstance(name, tuple) and len(name) == len(value) for name in column_names(X) or ())
-    return value is not None and not hasattr(value, "__len__") and value in (column_names(X) or ())
+        named = any(isinstance(name, tuple) and len(name) == len(value) for name in column_names(X) or ())
+    else:
+        named = value is not None and not hasattr(value, "__len__") and value in (column_names(X) or ())
+    return Name(value) if named or isinstance(value, str | bytes | int | np.integer) else value
+
+
+def named_column(X: Any, value: Any, argument: str) -> Any:
+    """`value` itself, or the column of X that it names."""
+    if isinstance(value, Name) and column_names(X) is None:
+        raise ValueError(f"{argument} is needed as values: X is not a table, so it has no column {value.name!r}")
+    return Table(X, [value.name]).column(0) if isinstance(value, Name) else value
+
+
+def labels_and_weights(X: Any, y: Any, weights: Any, n_rows: int, names: tuple[str, str]) -> Any:
+    """Two columns for the rows of X; the second may be None. `names` are X's and y's."""
+    labels = as_column(named_column(X, y, names[1]), names[1])
+    if len(labels) != n_rows:
+        fix = "if X is the transpose, use observations_in" if names[0] == "X" else "its transpose would fit"
+        hint = f"; {fix}" if column_names(X) is None and np.shape(X)[1:] == (len(labels),) else ""
+        raise ValueError(f"{names[1]} has {len(labels)} rows but {names[0]} has {n_rows}{hint}")
+    if weights is not None:
+        weights = column_of_length(named_column(X, weights, "sample_weight"), "sample_weight", n_rows, names[0])
+    return labels, weights
 
 
 def take_rows(value: Any, rows: Any) -> Any:

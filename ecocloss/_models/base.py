@@ -1,30 +1,20 @@
-"""The methods that every model has. A model only says how a table becomes class scores."""
+"""What every model has: classes, a prior and a cost, and a way to find its predictors in X."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property, partial
+from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
-from .._evaluation.evaluate import average, choices, margins, per_row
-from .._evaluation.measures import EDGE, LossFunction
-from .._evaluation.scores import Batch, Block, Scores
+from .._evaluation.losses import Loss
+from .._evaluation.measure import Measure
+from .._evaluation.rows import Rows, rows_of
+from .._evaluation.scorer import Block, Scorer
 from .._inputs.arrays import Array, Codes, Floats
 from .._inputs.checks import listing
 from .._inputs.labels import Classes
-from .._inputs.tables import Table, column_names, private_copy, rows_first
+from .._inputs.tables import Name, Table, as_name, private_copy, rows_first
 from .._inputs.weights import as_cost, as_prior, full_cost
 from .._running.blocks import Run
 from .._stored import Stored
-from .training import labels_for, named_column, weights_for
-
-
-class ModelScores(Scores):
-    """A model's class scores for a table."""
-
-    name = "X"
-    model: "Model"
-
-    def predicted(self, block: Block) -> Codes:
-        return self.best(block)
 
 
 class Model(Stored):
@@ -38,7 +28,6 @@ class Model(Stored):
     transformers: tuple[Any, ...]
     _classes: Classes
     _cost: Floats | None
-    _categorical: bool
 
     def _describe(
         self,
@@ -73,84 +62,58 @@ class Model(Stored):
     def _parameters(self, **known: Any) -> dict[str, Any]:
         return super()._parameters(cost=self._cost, **known)
 
-    def _predictors_in(self, X: Any) -> Sequence[Hashable] | None:
-        return self.predictors
-
-    def _table(self, X: Any) -> Table:
-        """The predictors, in training order."""
-        table = Table(X, self._predictors_in(X), documents=self.n_predictors is None)
-        expected = self.n_predictors
-        if expected not in (None, table.n_columns):
-            hint = "; if X is the transpose, use observations_in" if table.n_rows == expected else ""
-            raise ValueError(f"X must have {expected} predictors, got shape {(table.n_rows, table.n_columns)}{hint}")
-        if table.names is None and self.predictors is not None and self._categorical:
-            raise ValueError(
-                f"X must be a table with the columns {listing(self.predictors)}, since some are categorical; "
-                "got a plain array"
-            )
-        return table
-
-    def _block_of(self, table: Table, rows: slice) -> tuple[Table, slice]:
-        """Where to read some rows: the table itself, or what an adopted pipeline makes of them."""
-        if not self.transformers:
-            return table, rows
-        X = private_copy(table.native(rows, self.predictors))
-        for step in self.transformers:
-            X = step.transform(X)
-        return Table(X), slice(None)
-
-    def _bind(self, make: Callable[[Table], Scores], X: Any, *labelling: Any) -> Batch:
-        """Scores for X; with `labelling`, which is y and perhaps sample_weight, those too."""
-        table = self._table(X)
-        scores = make(table)
-        scores.fallback = None if self.prior is None else int(self.prior.argmax())
+    def _rows(self, scorer: Scorer, X: Any, observations_in: str, run: Run, *labelling: Any) -> Rows:
+        """The rows of X; with `labelling`, which is y and sample_weight, those too."""
+        X = rows_first(X, observations_in)
         if not labelling:
-            return Batch(scores)
-        y, sample_weight = (*labelling, None)[:2]
-        if y is None and (self.response is None or column_names(X) is None):
+            return rows_of(scorer, run, X)
+        y, sample_weight = labelling
+        if y is None and self.response is None:
             raise ValueError("y is needed: only a model fitted on a table with its response can find y in a table")
-        labels = labels_for(table, named_column(X, self.response if y is None else y, "y"))
-        return Batch(scores, labels, weights_for(table, named_column(X, sample_weight, "sample_weight")))
+        y = Name(self.response) if y is None else as_name(y, X)
+        return rows_of(scorer, run, X, y, as_name(sample_weight, X))
 
-    def _per_row(
-        self,
-        compute: Callable[[Batch, Run], Array],
-        make: Callable[[Table], Scores],
-        X: Any,
-        observations_in: str,
-        run: Run,
-    ) -> Any:
-        return per_row(compute, partial(self._bind, make), run, X=rows_first(X, observations_in))
-
-    def _margin(self, make: Callable[[Table], Scores], X: Any, y: Any, observations_in: str, run: Run) -> Any:
-        return margins(partial(self._bind, make), run, self._classes, X=rows_first(X, observations_in), y=y)
-
-    def _average(
-        self,
-        make: Callable[[Table], Scores],
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        prior: Any,
-        observations_in: str,
-        run: Run,
-        function: str | LossFunction = EDGE,
-        cost: Any = None,
-    ) -> Any:
-        return average(
-            partial(self._bind, make),
-            run,
-            function,
-            self._classes,
-            self.prior if prior is None else prior,
-            self._cost if cost is None else cost,
-            X=rows_first(X, observations_in),
-            y=y,
-            sample_weight=sample_weight,
+    def _measure(self, loss: Loss, prior: Any, cost: Any = None) -> Measure:
+        return Measure(
+            loss, self._classes, self.prior if prior is None else prior, self._cost if cost is None else cost
         )
 
 
-def predictions(batch: Batch, run: Run) -> Array:
-    scores = batch.scores
-    assert isinstance(scores, ModelScores)
-    return choices(scores.predicted, scores, run, scores.fallback, scores.model.classes)
+class ModelScorer(Scorer):
+    """A model's class scores for a table."""
+
+    name, label_name = "X", "y"
+
+    def __init__(self, model: Model, needs_table: bool) -> None:
+        """A model `needs_table` if some of its predictors are not numbers."""
+        self.model, self.needs_table = model, needs_table
+        self.fallback = None if model.prior is None else int(model.prior.argmax())
+
+    def table(self, X: Any, names: Sequence[Hashable] | None) -> Table:
+        """The predictors, in training order."""
+        expected = self.model.n_predictors
+        table = Table(X, names, documents=expected is None)
+        if expected not in (None, table.n_columns):
+            hint = "; if X is the transpose, use observations_in" if table.n_rows == expected else ""
+            raise ValueError(f"X must have {expected} predictors, got shape {(table.n_rows, table.n_columns)}{hint}")
+        if table.names is None and names is not None and self.needs_table:
+            raise ValueError(
+                f"X must be a table with the columns {listing(names)}, since some are categorical; got a plain array"
+            )
+        return table
+
+    def predictors(self, block: Block) -> tuple[Table, slice]:
+        """Where to read a block: the table itself, or what an adopted pipeline makes of those rows."""
+        table = block.source.data
+        if not self.model.transformers:
+            return table, block.rows
+        X = private_copy(table.native(block.rows, self.model.predictors))
+        for step in self.model.transformers:
+            X = step.transform(X)
+        return Table(X), slice(None)
+
+    def predicted(self, block: Block) -> Codes:
+        return self.best(block)
+
+    def write_labels(self, block: Block, out: Array) -> None:
+        out[:] = self.model.classes.take(self.answered(self.predicted(block)))

@@ -9,23 +9,14 @@ import numpy as np
 
 from .._inputs.arrays import Array, Floats, is_missing
 from .._inputs.checks import RowError, is_a, listing, logger
-from .._inputs.columns import Column, as_column, column_of_length
+from .._inputs.columns import Column, as_column
 from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
 from .._inputs.naming import classes_named
 from .._inputs.spelling import check_labels, check_text_column, text_form
-from .._inputs.tables import Table, column_names, is_name, rows_first, take_rows
+from .._inputs.tables import Name, Table, as_name, column_names, labels_and_weights, rows_first, take_rows
 from .._inputs.weights import as_cost, as_prior, check_weights, shares
 from .._kernels import NO_CLASS
 from .._running.chunks import is_lazy
-
-
-def named_column(X: Any, value: Any, argument: str) -> Any:
-    """`value` itself, or the column of X that it names."""
-    if not is_name(value, X):
-        return value
-    if column_names(X) is None:
-        raise ValueError(f"{argument}={value!r} names a column, but X is not a table; pass the values")
-    return Table(X, [value]).column(0)
 
 
 def _same_values(a: Column, b: Column, rows: Array | slice = slice(None)) -> bool:
@@ -51,8 +42,8 @@ def _same_values(a: Column, b: Column, rows: Array | slice = slice(None)) -> boo
 def _response_name(X: Any, y: Any) -> list[Hashable]:
     """The name of the column of X that `y` names or is: a list of one or none, since a name may be None."""
     names = column_names(X)
-    if names is None or is_name(y, X):
-        return [] if names is None else [y]
+    if names is None or isinstance(y, Name):
+        return [] if names is None else [y.name]
     if isinstance(X, np.ndarray):
         return [name for name in names if getattr(y, "__array_interface__", None) == X[name].__array_interface__][:1]
     if isinstance(X, dict) and (same := [name for name in names if X[name] is y]):
@@ -85,18 +76,17 @@ class TrainingSet:
         if any(map(is_lazy, (X, y, sample_weight))):
             raise TypeError("fitting needs data in memory, got a Dask collection; compute() it, or a sample of it")
         X = rows_first(X, observations_in)
+        y, sample_weight = as_name(y, X), as_name(sample_weight, X)
         response = _response_name(X, y)
         self.response = response[0] if response else None
-        taken = [*response, sample_weight] if is_name(sample_weight, X) else response
+        taken = [*response, sample_weight.name] if isinstance(sample_weight, Name) else response
         self.table = table = Table(
             X, [name for name in column_names(X) or () if name not in taken], documents=documents
         )
         if not table.n_columns:
             raise ValueError("X must have at least one predictor, got none")
         self.declared = _named_predictors(categorical, table)
-        self.labels = labels = labels_for(table, named_column(X, y, "y"))
-
-        column = weights_for(table, named_column(X, sample_weight, "sample_weight"))
+        labels, column = labels_and_weights(X, y, sample_weight, table.n_rows, ("X", "y"))
         weights = np.ones(table.n_rows) if column is None else column.numbers(slice(None)).astype(np.float64)
         check_weights(weights)
         positive = weights > 0
@@ -104,7 +94,7 @@ class TrainingSet:
             raise ValueError("no row has any weight: X is empty, or every sample_weight is zero")
         self.classes = _classes_with_rows(labels, positive, class_names) if classes is None else Classes(classes)
         truth = self.classes.encode(labels, slice(None), weights)
-        self.rows, self.truth, self.weights = np.arange(table.n_rows), truth, weights
+        self.labels, self.rows, self.truth, self.weights = labels, np.arange(table.n_rows), truth, weights
         self.keep(positive & (truth != NO_CLASS), "a label and some weight")
         if classes is None and not labels.declared:
             check_labels(dict(zip(self.classes.index, map(len, self.members))), labels.name)
@@ -193,22 +183,6 @@ class TrainingSet:
         }
 
 
-def labels_for(table: Table, y: Any) -> Column:
-    labels = as_column(y, "y")
-    if len(labels) != table.n_rows:
-        hint = (
-            "; if X is the transpose, use observations_in"
-            if table.names is None and len(labels) == table.n_columns
-            else ""
-        )
-        raise ValueError(f"y has {len(labels)} rows but X has {table.n_rows}{hint}")
-    return labels
-
-
-def weights_for(table: Table, sample_weight: Any) -> Column | None:
-    return None if sample_weight is None else column_of_length(sample_weight, "sample_weight", table.n_rows, "X")
-
-
 def _classes_with_rows(labels: Column, positive: Array, names: list[Any] | None) -> Classes:
     found = in_order(labels.distinct(), labels.order, "y") if positive.all() else values_present(labels, positive)[0]
     if len(found) < 2:
@@ -226,7 +200,7 @@ def _named_predictors(categorical: Any, table: Table) -> set[int]:
     p = table.n_columns
     if isinstance(categorical, str) and categorical.lower() == "all":
         return set(range(p))
-    alone = is_name(categorical, table.source) or not isinstance(categorical, Iterable)
+    alone = isinstance(as_name(categorical, table.source), Name) or not isinstance(categorical, Iterable)
     keys = [categorical] if alone else list(categorical)
     if keys and all(isinstance(key, bool | np.bool_) for key in keys):
         if len(keys) != p:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import copy_context
@@ -13,7 +13,6 @@ from .._inputs.checks import counting_from, integer, needing
 from .context import with_callers_settings
 
 T = TypeVar("T")
-Item = TypeVar("Item")
 Progress = bool | Callable[[int, int], object] | None
 
 READ_IN_PLACE = 1 << 20  # cells a block, where the kernel reads the caller's array
@@ -40,42 +39,21 @@ class Run:
             raise TypeError(f"progress must be None, True or a function of (done, total); got {progress!r}")
         self.progress = progress
 
-    def blocks(
-        self, work: Callable[[slice], T], n_rows: int, size: int, take: Callable[[T], object] | None = None
-    ) -> None:
-        """Call `work` on each block of rows, and hand the results to `take` in order."""
-
-        def block(start: int) -> T:
-            with counting_from(start):
-                return work(slice(start, min(start + size, n_rows)))
-
-        self.each(block, range(0, n_rows, size), take, total=n_rows, step=size, unit="row")
-
-    def each(
-        self,
-        work: Callable[[Item], T],
-        items: Sequence[Item],
-        take: Callable[[T], object] | None,
-        *,
-        total: int,
-        step: int,
-        unit: str,
-    ) -> None:
-        """Call `work` on each item, worth `step` of the `total`, and hand the results to `take` in order."""
+    def blocks(self, work: Callable[[slice], T], n_rows: int, size: int, unit: str = "row") -> Iterator[T]:
+        """The results of `work` on each block of rows, in order. A `RowError` from it is counted from row 0."""
+        blocks = (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
         with ExitStack() as stack:
-            report = _progress_bar(stack, total, unit) if self.progress is True else self.progress
-            if self.workers > 1 and len(items) > 1:
-                results = _threaded(stack, with_callers_settings(work), items, self.workers)
-            else:
-                results = (work(item) for item in items)  # map would take a StopIteration from work for the end
-            for done, result in enumerate(results, 1):
-                if take:
-                    take(result)
+            report = _progress_bar(stack, n_rows, unit) if self.progress is True else self.progress
+            pooled = _threaded(stack, work, blocks, self.workers) if self.workers > 1 and n_rows > size else None
+            for start in range(0, n_rows, size):
+                with counting_from(start):
+                    result = work(next(blocks)) if pooled is None else next(pooled)
+                yield result
                 if callable(report):
-                    report(min(done * step, total), total)
+                    report(min(start + size, n_rows), n_rows)
 
 
-def _threaded(stack: ExitStack, work: Callable[[Item], T], items: Sequence[Item], workers: int) -> Iterator[T]:
+def _threaded(stack: ExitStack, work: Callable[[slice], T], items: Iterator[slice], workers: int) -> Iterator[T]:
     """Like `Executor.map`, but with few results in flight, so that memory does not grow with the items."""
     pool = ThreadPoolExecutor(workers, "ecocloss")
 
@@ -83,11 +61,11 @@ def _threaded(stack: ExitStack, work: Callable[[Item], T], items: Sequence[Item]
         pool.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True)
 
     stack.push(stop)
-    waiting = iter(items)
-    running = deque(pool.submit(copy_context().run, work, item) for item in islice(waiting, 4 * workers))
+    work = with_callers_settings(work)
+    running = deque(pool.submit(copy_context().run, work, item) for item in islice(items, 4 * workers))
     while running:
         result = running.popleft().result()
-        running.extend(pool.submit(copy_context().run, work, item) for item in islice(waiting, 1))
+        running.extend(pool.submit(copy_context().run, work, item) for item in islice(items, 1))
         yield result
 
 

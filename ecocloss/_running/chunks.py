@@ -9,15 +9,16 @@ import numpy as np
 
 from .._inputs.arrays import as_array
 from .._inputs.checks import RowError, counting_from, is_a
-from .._inputs.tables import is_dict, take_rows
+from .._inputs.tables import Name, is_dict, take_rows
 from .context import with_callers_settings
 
 T = TypeVar("T")
 _FAN_IN = 16
+_SAMPLE = 8
 _SHUFFLE = re.compile(r"(?:(?:disk|task|simple|p2p)shuffle|hashjoin\w*)-\w+")  # in the keys of a frame's graph
 
 
-def is_lazy(value: object) -> bool:
+def is_lazy(value: Any) -> bool:
     """Whether this is a Dask array, frame or series. Other ways of holding Dask's data are refused."""
     if not hasattr(type(value), "__dask_graph__"):
         if isinstance(value, dict) and any(map(is_lazy, value.values())):
@@ -93,7 +94,7 @@ class Chunks:
             for i in range(len(self.starts))
         ]
 
-    def _tasks(self, work: Callable[..., Any]) -> list[Any]:
+    def _tasks(self, work: Callable[..., Any], *first: Any) -> list[Any]:
         import dask
 
         shared = dask.delayed(
@@ -101,7 +102,14 @@ class Chunks:
         )  # one node of the graph, so a model is sent once
         task = dask.delayed(_run_segment)
         return [
-            task(shared, number, start, [rows for _, rows in segment], *(part for part, _ in segment))
+            task(
+                shared,
+                number,
+                start,
+                [*(None for _ in first), *(rows for _, rows in segment)],
+                *first,
+                *(part for part, _ in segment),
+            )
             for number, (start, segment) in enumerate(zip(self.starts, self.segments))
         ]
 
@@ -114,13 +122,18 @@ class Chunks:
             level = [dask.delayed(combine)(level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
         return level[0].compute()
 
-    def map(self, work: Callable[..., Any], empty: Any, axis: int) -> Any:
-        """A lazy array of each segment's result. `empty` is a result with no rows along `axis`."""
+    def sample(self, work: Callable[..., Any]) -> list[Any]:
+        """The delayed results of `work` on a few segments, from the first to the last."""
+        tasks = self._tasks(work)
+        return [tasks[i] for i in np.unique(np.linspace(0, len(tasks) - 1, _SAMPLE).round().astype(int))]
+
+    def map(self, work: Callable[..., Any], empty: Any, axis: int, first: Any) -> Any:
+        """A lazy array of ``work(first, *segment)``. `empty` is a result with no rows along `axis`."""
         import dask
         import dask.array as da
         from dask.highlevelgraph import HighLevelGraph
 
-        tasks = self._tasks(work)
+        tasks = self._tasks(work, first)
         name = f"ecocloss-{dask.base.tokenize(tasks[0].key)}"
         before, after = (0,) * axis, (0,) * (empty.ndim - axis - 1)
         layer = {(name, *before, i, *after): task.key for i, task in enumerate(tasks)}
@@ -129,7 +142,7 @@ class Chunks:
 
 
 def _is_constant(value: object) -> bool:
-    return value is None or np.isscalar(value) or getattr(value, "ndim", 1) == 0
+    return value is None or isinstance(value, Name) or np.isscalar(value) or getattr(value, "ndim", 1) == 0
 
 
 def _row_axis(value: Any) -> int:

@@ -214,3 +214,15 @@ def test_a_slice_by_index(fit):
     model, lazy = fit(FRAME, "fruit"), dd.from_pandas(FRAME, 6).loc[20:110]
     assert_array_equal(model.predict(lazy).compute(), model.predict(FRAME.loc[20:110]))
     assert_allclose(model.margin(lazy, lazy["fruit"]).compute(), model.margin(FRAME.loc[20:110]))
+
+
+def test_probabilities_are_noticed_over_all_the_chunks():
+    unit, one_outside = RNG.random((200, 6)), np.where(np.arange(200)[:, None] == 199, -1, RNG.random((200, 6)))
+    for size in (2, 64):  # chunks of fewer than 16 scores, and of more
+        with pytest.raises(ValueError, match="score_type="):
+            ec.ecoc_loss(Y, da.from_array(unit, (size, 6)), CODING)
+        with pytest.raises(ValueError, match="score_type="):
+            ec.decode(da.from_array(unit, (size, 6)), CODING).compute()
+        lazy = da.from_array(one_outside, (size, 6))
+        assert ec.ecoc_loss(Y, lazy, CODING) == ec.ecoc_loss(Y, one_outside, CODING)
+        assert_array_equal(ec.decode(lazy, CODING).compute(), ec.decode(one_outside, CODING))

@@ -130,17 +130,21 @@ def test_a_callable_binary_loss():
     assert_array_equal(ec.decode(scores, OVO, binary_loss=hinge), ec.decode(scores, OVO))
 
 
-def test_scores_that_look_like_probabilities_draw_one_warning_at_the_caller():
-    scores = np.random.default_rng(0).random((100, 1))
-    for call in (lambda: ec.decode(scores, [[-1], [1]]), lambda: ec.ecoc_loss([0, 1] * 50, scores, [[-1], [1]])):
-        with pytest.warns(UserWarning, match="score_type='probability'") as caught:
+def test_scores_that_look_like_probabilities_need_a_score_type():
+    scores, coding = np.random.default_rng(0).random((16, 1)), [[-1], [1]]
+    for call in (
+        lambda: ec.decode(scores, coding),
+        lambda: ec.neg_loss(scores.reshape(2, 8, 1), coding, binary_loss="logit"),
+        lambda: ec.decode(scores.round().astype(int), coding, binary_loss="hamming"),
+        lambda: ec.ecoc_loss([0, 1] * 8, scores, coding),
+        lambda: ec.decode(np.r_[scores[:8], np.full((100_000, 1), NAN), scores[8:]], coding, prior=[1, 2], workers=2),
+    ):
+        with pytest.raises(ValueError, match="score_type='probability'"):
             call()
-        assert [warning.filename for warning in caught] == [__file__]
-    # Warnings are errors in this suite, so these draw none.
-    ec.decode(scores, [[-1], [1]], score_type="decision")
-    ec.decode(scores[:99], [[-1], [1]])
-    ec.neg_loss(np.append(scores[:99], NAN), [[-1], [1]])
-    ec.decode(np.append(np.tile(scores, 1000), -1), [[-1], [1]])
+    assert ec.decode(scores, coding, score_type="decision").all()
+    assert ec.decode(scores[:15], coding).all()
+    assert np.isnan(ec.neg_loss(np.append(scores[:15], NAN), coding)).sum() == 2
+    assert ec.decode(np.append(np.tile(scores, 10_000), -1), coding).sum() == 160_000
 
 
 def test_a_decoder_is_immutable_and_pickles():

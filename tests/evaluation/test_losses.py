@@ -216,6 +216,15 @@ def test_labels_that_numpy_would_merge_stay_apart():
         assert ec.classification_loss(np.array(y, object), np.eye(2)) == 0
 
 
+def test_rows_of_no_weight_may_have_any_label():
+    y, scores, w = list("ccaabb"), [[1, 0]] * 5 + [[0, 1]], [0, 0, 1, 1, 1, 1]
+    for options in ({}, {"classes": list("ab")}, {"loss_fun": lambda C, S, W, cost: 1 - W @ S[C]}):
+        assert ec.classification_loss(y, scores, sample_weight=w, **options) == 0.25
+    assert ec.LossAccumulator(list("ab")).update(y, scores, w).result() == 0.25
+    late = np.repeat(list("acb"), 3000)
+    assert ec.classification_loss(late, late[:, None] == ["a", "b"], sample_weight=late != "c") == 0
+
+
 def test_the_default_cost_takes_no_square_memory():
     K = 200_000  # as a matrix, 320 GB
 

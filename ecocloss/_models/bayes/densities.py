@@ -40,14 +40,14 @@ class CategoricalDensity(Stored):
 
     levels: Array
     probability: Floats
-    _levels: Levels
-    _logs: Floats  # with two columns of zeros at the end, where the negative codes fall
+    lookup: Levels
+    logs: Floats  # with two columns of zeros at the end, where the negative codes fall
 
     def __init__(self, levels: Any, probability: Any) -> None:
         lookup, probability = Levels(levels), parameter(probability, "probability")
         with np.errstate(divide="ignore"):
             logs = np.pad(np.log(probability), ((0, 0), (0, 2)))
-        self._set(levels=lookup.values, probability=probability, _levels=lookup, _logs=logs)
+        self._set(levels=lookup.values, probability=probability, lookup=lookup, logs=logs)
 
 
 class TokenDensity(Stored):
@@ -119,7 +119,7 @@ class KernelDensity(Stored):
         return f"<KernelDensity: kernel={self.kernel!r}, support={self.support}, bandwidth={self.bandwidth}>"
 
     @np.errstate(all="ignore")
-    def _parts(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+    def parts(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """For ascending x: t (n,), centre and rest (K, n), with log density rest - ((t - centre) / bandwidth)^2 / 2.
 
         The square stands apart because it is the part that grows without bound.
@@ -139,10 +139,10 @@ class KernelDensity(Stored):
         return t, centre, np.log(mass) + np.log(KERNELS[self.kernel][0] / self.bandwidth)[:, None] + log_jacobian
 
     @np.errstate(all="ignore")
-    def _log_density(self, x: Floats) -> Floats:
+    def log_density(self, x: Floats) -> Floats:
         """(K, n), with 0 where x is missing. Each distinct x is worked out once."""
         distinct, places = np.unique(x, return_inverse=True)
-        t, centre, rest = self._parts(distinct[~np.isnan(distinct)].astype(np.float64))
+        t, centre, rest = self.parts(distinct[~np.isnan(distinct)].astype(np.float64))
         logs = np.zeros((len(rest), len(distinct)))
         logs[:, : len(t)] = rest - ((t - centre) / self.bandwidth[:, None]) ** 2 / 2
         return logs.take(places, axis=1)

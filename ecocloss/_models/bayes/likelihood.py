@@ -74,7 +74,7 @@ class Likelihood:
             table.check_numbers(x, [j])
             joint.incomplete |= np.isnan(x[:, 0])
             with np.errstate(over="ignore"):
-                joint.logs += density._log_density(x[:, 0])
+                joint.logs += density.log_density(x[:, 0])
         self._add_categorical(joint, table, rows)
         if len(self.token_logs):
             self._add_tokens(joint, table, rows)
@@ -82,8 +82,8 @@ class Likelihood:
 
     def _add_categorical(self, joint: Joint, table: Table, rows: slice) -> None:
         for j, density in self.categorical.items():
-            codes = density._levels.encode(table.column(j), rows)
-            joint.logs += density._logs.take(codes, axis=1)
+            codes = density.lookup.encode(table.column(j), rows)
+            joint.logs += density.logs.take(codes, axis=1)
             joint.incomplete |= codes == Levels.MISSING
             joint.unseen |= codes == Levels.UNSEEN
 
@@ -124,7 +124,7 @@ class Likelihood:
             x = table.numbers(rows, [j])[far, 0].astype(np.float64)
             order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
             centre = np.zeros(rest.shape)
-            x[order], centre[:, order], part = density._parts(x[order])
+            x[order], centre[:, order], part = density.parts(x[order])
             rest[:, order] += part
             squares.append((x, centre, np.broadcast_to(density.bandwidth[:, None], rest.shape)))
         return _relative_to_best(rest, squares)

@@ -102,14 +102,12 @@ def fit_ecoc(
 
     trainer: Trainer = LinearTrainer(learner, problems, omit) if built_in else OutsideTrainer(learner, problems)
 
-    def fit(j: int) -> tuple[Any, Any]:
-        problem = problems.problem(j)
+    def fit(column: slice) -> tuple[Any, Any]:
+        problem = problems.problem(column.start)
         fitted = trainer.fit(problem)
         return fitted, calibrate(problem, held_out_scores(trainer, problem, fitted)) if fit_posterior else None
 
-    results: list[tuple[Any, Any]] = []
-    B = problems.coding.shape[1]
-    run.each(fit, range(B), results.append, total=B, step=1, unit="learner")
+    results = list(run.blocks(fit, problems.coding.shape[1], 1, "learner"))
     bank = trainer.bank([fitted for fitted, _ in results])
     sigmoid = np.stack([each for _, each in results], axis=-1) if fit_posterior else None
     if isinstance(learner, LinearLogistic) and not fit_posterior:

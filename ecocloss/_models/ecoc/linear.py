@@ -8,15 +8,16 @@ import numpy as np
 from ..._inputs.arrays import Floats, is_sparse, parameter, require
 from ..._inputs.checks import RowError
 from ..._inputs.tables import Table
-from ..._stored import Stored
+from ..._running.blocks import block_rows
+from .bank import Bank
 from .encoding import Encoding
 from .learners import LinearLearner
 
 
-class LinearBank(Stored):
+class LinearBank(Bank):
     """B linear learners. `coef` is (B, p) or (L, B, p), and `mean` and `scale` are (B, p)."""
 
-    score_types = ("decision",)
+    kind = "linear"
     coef: Floats
     intercept: Floats
     mean: Floats
@@ -46,6 +47,8 @@ class LinearBank(Stored):
             mean=mean,
             scale=scale,
             encoding=encoding,
+            path=coef.shape[:-2],
+            needs_table=any(each is not None and each.dtype.kind not in "iuf" for each in encoding.levels),
             _centre=centre,
             _weights=weights,
             _gain=gain,
@@ -61,13 +64,11 @@ class LinearBank(Stored):
             encoding,
         )
 
-    @property
-    def path(self) -> tuple[int, ...]:
-        return self.coef.shape[:-2]
-
-    @property
     def learners(self) -> tuple[LinearLearner, ...]:
         return tuple(map(LinearLearner, np.moveaxis(self.coef, -2, 0), self.intercept.T, self.mean, self.scale))
+
+    def block_size(self, table: Table, width: float, score_type: str | None) -> int:
+        return block_rows(width if table.sparse else max(width, self.encoding.width))
 
     @np.errstate(all="ignore")
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:

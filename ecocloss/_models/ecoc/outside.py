@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._inputs.arrays import Codes, Floats
 from ..._inputs.tables import Table, private_copy
-from ..._stored import Stored
+from ..._running.blocks import block_rows
+from .bank import Bank
 from .encoding import Encoding
 from .foreign import natural_factor, offered_scores, read_scores
 from .linear import LinearBank
@@ -21,7 +22,7 @@ class SharedLearner(NamedTuple):
     column: int  # of its decision_function
 
 
-class OutsideBank(Stored):
+class OutsideBank(Bank):
     """B fitted estimators, or one whose ``decision_function`` gives all B columns.
 
     Attributes
@@ -34,11 +35,8 @@ class OutsideBank(Stored):
         Whether a learner without decision scores gives 2p - 1 for them, even if all have probabilities.
     columns
         For a precomputed kernel, the columns of X that each estimator reads.
-    referee
-        For an adopted estimator, its own way to choose a label.
     """
 
-    path = ()
     estimators: tuple[Any, ...]
     n_learners: int
     names: tuple[Hashable, ...] | None
@@ -46,8 +44,7 @@ class OutsideBank(Stored):
     signed: bool
     columns: tuple[Codes, ...] | None
     referee: Referee | None
-    score_types: tuple[str, ...]
-    shortcut: LinearBank | None
+    shortcut: Bank | None
 
     def __init__(
         self,
@@ -71,6 +68,7 @@ class OutsideBank(Stored):
             signed=signed,
             columns=None if columns is None else tuple(columns),
             referee=referee,
+            kind=type(estimators[0]).__name__,
             score_types=tuple(sorted({*shared, "decision"} if signed else shared)),
             shortcut=None if columns else shortcut_for(estimators),
         )
@@ -80,14 +78,15 @@ class OutsideBank(Stored):
         factors = [natural_factor(each, additive=False) for each in same["estimators"]]
         return cls(**same, factors=factors, referee=Referee(None, "nearest") if one_vs_rest else None)
 
-    @property
     def learners(self) -> tuple[Any, ...]:
         if len(self.estimators) == self.n_learners:
             return self.estimators
         return tuple(SharedLearner(self.estimators[0], j) for j in range(self.n_learners))
 
-    def is_one_product(self, score_type: str | None) -> bool:
-        return self.shortcut is not None and score_type != "probability"
+    def block_size(self, table: Table, width: float, score_type: str | None) -> int:
+        if self.shortcut is not None and score_type != "probability":
+            return self.shortcut.block_size(table, width, score_type)
+        return block_rows(width, 1 << 21)  # a call into another library costs as much as thousands of rows
 
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
         if self.shortcut is not None and score_type != "probability":
@@ -109,7 +108,7 @@ class OutsideBank(Stored):
         return scores
 
 
-def shortcut_for(estimators: Sequence[Any]) -> LinearBank | None:
+def shortcut_for(estimators: Sequence[Any]) -> Bank | None:
     """One matrix product in place of B calls, if the estimators' decision is scikit-learn's linear one."""
     for each in estimators:
         method = getattr(type(each), "decision_function", None)

@@ -4,12 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..._decoding.decoder import Decoder
+from ..._decoding.plan import Plan
+from ..._decoding.rule import Rule
+from ..._evaluation.scorer import best_class
 from ..._inputs.arrays import Array, Codes
 from ..._inputs.columns import as_column
 from ..._inputs.labels import Classes
 from ..._inputs.tables import Table, private_copy, take_rows
 from ..._stored import Stored
+from .bank import Bank
 
 _ROUNDING = 1e-9  # a score this near to 0 may have the other sign as the estimator computes it
 
@@ -27,23 +30,22 @@ class Referee(Stored):
     def __init__(self, estimator: Any, rule: str | None) -> None:
         self._set(estimator=estimator, rule=rule)
 
-    def best(self, bank: Any, decoder: Decoder, table: Table, rows: slice) -> Codes:
+    def best(self, bank: Bank, plan: Plan, table: Table, rows: slice) -> Codes:
         if self.rule is None:
             return self._ask(table, rows, slice(None))
         score_type = bank.score_types[0]
         scores = bank.scores(table, rows, 0, score_type)
-        sums = decoder._with_rule("linear" if score_type == "decision" else "quadratic", "lossweighted", score_type)
-        if self.rule == "nearest":
-            return sums.decode(scores)
-        votes = decoder._with_rule("hamming", "lossweighted", score_type)
-        if self.rule == "votes":
-            chosen = votes.decode(scores)
+        chosen, votes = np.empty(len(scores), np.intp), Rule("hamming").numbers
+        sums = Rule("linear" if score_type == "decision" else "quadratic").numbers
+        if self.rule == "confidence":
+            counts, totals = np.empty((2, len(scores), len(plan.coding)))
+            plan.decode(votes, scores, counts, chosen)
+            plan.decode(sums, scores, totals, None)
+            totals[counts < np.take_along_axis(counts, chosen[:, None], axis=1)] = np.nan
+            chosen = best_class(totals)[0]
         else:
-            counts = votes.neg_loss(scores)
-            chosen = np.where(counts == counts.max(axis=1, keepdims=True), sums.neg_loss(scores), -np.inf).argmax(
-                axis=1
-            )
-        if (doubtful := np.abs(scores) < _ROUNDING).any():
+            plan.decode(votes if self.rule == "votes" else sums, scores, None, chosen)
+        if self.rule != "nearest" and (doubtful := np.abs(scores) < _ROUNDING).any():
             close = np.flatnonzero(doubtful.any(axis=1))
             chosen[close] = self._ask(table, rows, close)
         return chosen

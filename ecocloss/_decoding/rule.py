@@ -1,0 +1,51 @@
+"""A decoding rule: the binary loss, how its terms are averaged, and what kind of score it reads."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._inputs.arrays import Floats
+from .._inputs.checks import option
+
+BinaryLoss = str | Callable[[Floats, Floats], Any] | None
+
+# The score types that each loss can read, the usual one first. The order is that of decode.pxi.
+BINARY_LOSSES = {
+    "hinge": ("decision",),
+    "exponential": ("decision",),
+    "binodeviance": ("decision",),
+    "logit": ("decision",),
+    "linear": ("decision",),
+    "hamming": ("decision", "probability"),
+    "quadratic": ("probability",),
+}
+DECODINGS = ("lossweighted", "lossbased", "allwein")
+
+
+class Rule:
+    """The three options, checked. `numbers` is a named loss's rule as the kernels take it."""
+
+    def __init__(self, binary_loss: BinaryLoss, decoding: str = "lossweighted", score_type: str | None = None) -> None:
+        self.decoding = option(decoding, "decoding", DECODINGS)
+        self.score_type = None if score_type is None else option(score_type, "score_type", ("decision", "probability"))
+        self.probabilities = self.score_type == "probability"
+        self.binary_loss: str | Callable[[Floats, Floats], Any]
+        if callable(binary_loss):
+            if self.decoding != "lossweighted":
+                raise ValueError(
+                    f"a callable binary_loss does its own aggregating, so decoding={decoding!r} cannot apply"
+                )
+            self.binary_loss = binary_loss
+        else:
+            usual = "quadratic" if self.probabilities else "hinge"
+            self.binary_loss = name = loss_name(usual if binary_loss is None else binary_loss)
+            if self.score_type not in (None, *BINARY_LOSSES[name]):
+                raise ValueError(
+                    f"binary_loss={name!r} needs score_type={BINARY_LOSSES[name][0]!r}, got {score_type!r}"
+                )
+            self.probabilities = (self.score_type or BINARY_LOSSES[name][0]) == "probability"
+            self.numbers = list(BINARY_LOSSES).index(name), DECODINGS.index(self.decoding), self.probabilities
+        self.assumes_decisions = not callable(binary_loss) and score_type is None and not self.probabilities
+
+
+def loss_name(binary_loss: Any) -> str:
+    return option(binary_loss, "binary_loss", BINARY_LOSSES, " or a callable")

@@ -1,0 +1,85 @@
+"""The classification losses: one record says all that is true of each."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .._inputs.arrays import Array, Codes, Floats
+from .._inputs.checks import option
+from .scorer import Block, Scorer, true_scores
+
+LossFunction = Callable[[Array, Floats, Floats, Floats], Any]
+Terms = tuple[Floats | None, Codes | None]  # each row's term, or else the class whose cost it is
+
+
+class Loss(NamedTuple):
+    """`terms` is called with a scorer, a block, its true classes and the cost."""
+
+    name: str
+    terms: Callable[[Scorer, Block, Codes, Floats | None], Terms]
+    reads: Literal["labels", "probabilities", "scores"] = "scores"  # ECOC's scores are good for labels only
+    takes_cost: bool = False
+    curve: Callable[[Floats], Floats] | None = None  # the term against the true class's score, for two classes
+    function: LossFunction | None = None  # a user's, which is the whole loss
+
+
+def _label(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+    return None, scorer.best(block)
+
+
+def _least_cost(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+    return None, scorer.least_cost(block, cost)
+
+
+@np.errstate(under="ignore")
+def _cross_entropy(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+    return scorer.log_true(block, truth) / -block.source.n_classes, None
+
+
+def _margin(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+    values, chosen = scorer.values_and_best(block)
+    return true_scores(values, truth, margin=True), chosen
+
+
+def _of_true_score(name: str, curve: Callable[[Floats], Floats]) -> Loss:
+    @np.errstate(all="ignore")
+    def terms(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+        values, chosen = scorer.values_and_best(block)
+        return curve(true_scores(values, truth)), chosen
+
+    return Loss(name, terms, curve=curve)
+
+
+def _softplus(x: Floats) -> Floats:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+LOSSES = {
+    loss.name: loss
+    for loss in [
+        Loss("classiferror", _label, "labels", curve=lambda m: np.where(m < 0, 1.0, 0.0)),
+        Loss("classifcost", _label, "labels", takes_cost=True),
+        Loss("mincost", _least_cost, "probabilities", takes_cost=True),
+        _of_true_score("binodeviance", lambda m: _softplus(-2 * m)),
+        _of_true_score("exponential", lambda m: np.exp(-m)),
+        _of_true_score("hinge", lambda m: np.maximum(1 - m, 0)),
+        _of_true_score("logit", lambda m: _softplus(-m)),
+        _of_true_score("quadratic", lambda m: (1 - m) ** 2),
+        Loss("crossentropy", _cross_entropy, "probabilities", curve=lambda m: -np.log(m) / 2),
+    ]
+}
+EDGE = Loss("edge", _margin)
+
+
+def as_loss(loss_fun: Any, cost: Any, *, ecoc: bool = False) -> Loss:
+    """Check `loss_fun`, and that it reads the `cost` passed with it."""
+    if callable(loss_fun):
+        return Loss("loss_fun", _label, takes_cost=True, function=loss_fun)
+    allowed = [name for name, loss in LOSSES.items() if loss.reads == "labels" or not ecoc]
+    hint = " (the loss that decodes the binary scores is chosen with binary_loss=)" if ecoc else ""
+    loss = LOSSES[option(loss_fun, "loss_fun", allowed, f" or a callable{hint}")]
+    if cost is not None and not loss.takes_cost:
+        readers = " or ".join(repr(name) for name in allowed if LOSSES[name].takes_cost)
+        raise ValueError(f"loss_fun={loss.name!r} does not read cost; use {readers}, or drop cost=")
+    return loss

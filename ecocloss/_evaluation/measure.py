@@ -1,0 +1,76 @@
+"""A loss or the edge, under some classes, prior and cost."""
+
+from typing import Any
+
+import numpy as np
+
+from .._inputs.arrays import Array, Codes, Floats, floats, real_array
+from .._inputs.labels import Classes
+from .._inputs.weights import as_cost, as_prior, full_cost
+from .._kernels import NO_CLASS
+from .losses import Loss
+from .scorer import Block, Scorer, Source
+from .tally import Tally
+
+
+class Measure:
+    """What to average over the rows."""
+
+    def __init__(self, loss: Loss, classes: Classes, prior: Any, cost: Any = None) -> None:
+        self.loss, self.classes, self.prior = loss, classes, as_prior(prior, classes)
+        self.cost = as_cost(cost, classes) if loss.takes_cost else None
+
+    def empty(self) -> Tally:
+        return Tally(len(self.classes))
+
+    def tally(self, scorer: Scorer, source: Source, rows: slice) -> list[Tally]:
+        """The tally of a block of rows, at each point of the path."""
+        truth, weights = self._labelling(Block(source, rows))
+        tallies = []
+        for point in range(*source.path or (1,)):
+            terms, chosen = self.loss.terms(scorer, Block(source, rows, point), truth, self.cost)
+            self._check_answers(scorer, chosen, truth, weights)
+            tallies.append(self.empty().add(truth, weights, terms, chosen, self.cost))
+        return tallies
+
+    def result(self, tally: Tally) -> float:
+        return tally.mean(self.prior, self.cost)
+
+    def _labelling(self, block: Block) -> tuple[Codes, Floats | None]:
+        weights = block.weights()
+        return self.classes.encode(block.source.labels, block.rows, weights), weights
+
+    def _counted(self, truth: Codes, weights: Floats | None) -> Array:
+        """Which rows have a label and some weight."""
+        counted = truth != NO_CLASS
+        if weights is not None:
+            counted &= weights > 0
+        if isinstance(self.prior, np.ndarray):
+            counted &= self.prior[truth] > 0
+        return counted
+
+    def _check_answers(self, scorer: Scorer, chosen: Codes | None, truth: Codes, weights: Floats | None) -> None:
+        if chosen is not None and chosen.min() < 0:
+            scorer.answered(chosen, self._counted(truth, weights), has_prior=self.prior is not None)
+
+    # A user's function takes all the scores at once.
+
+    def write_scores(self, scorer: Scorer, block: Block, out: Floats) -> None:
+        out[:], chosen = scorer.values_and_best(block)
+        self._check_answers(scorer, chosen, *self._labelling(block))
+
+    def call_function(self, everything: Block, values: Floats) -> float:
+        """Call it on the rows that count."""
+        assert self.loss.function is not None
+        K, (truth, weights) = len(self.classes), self._labelling(everything)
+        tally = self.empty().add(truth, weights, None, truth, None)
+        tally.multipliers(self.prior)  # refuses rows without any weight
+        if not (counted := self._counted(truth, weights)).all():
+            values, truth, weights = values[counted], truth[counted], None if weights is None else weights[counted]
+        W = tally.row_weights(truth, weights, self.prior)
+        result = self.loss.function(truth[:, None] == np.arange(K), values, W, full_cost(self.cost, K))
+        name = "the result of loss_fun"
+        if result is None or floats(real_array(result, name), name).shape != ():
+            got = "None" if result is None else f"shape {np.shape(result)}"
+            raise ValueError(f"loss_fun must return one number, got {got}")
+        return float(result)

@@ -1,0 +1,187 @@
+"""The rows of one call, mapped to an array or reduced to a mean. Only here does it matter whether they are lazy."""
+
+import copy
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._inputs.arrays import Array, Floats
+from .._inputs.columns import as_column, column_of_length
+from .._inputs.labels import Classes
+from .._inputs.naming import class_order, classes_named
+from .._inputs.tables import labels_and_weights
+from .._running.blocks import Run
+from .._running.chunks import Chunks, is_lazy, rows_are_known, stand_in
+from .measure import Measure
+from .scorer import Block, Scorer, true_scores
+from .tally import Tally
+
+Write = Callable[[Block, Array], object]
+_Found = tuple[list[Any], list[Any], list[Any] | None]  # labels in rows with weight, in any row, and their type's order
+
+
+def rows_of(scorer: Scorer, run: Run, data: Any, *labelling: Any) -> "Rows":
+    """`labelling` is the labels and then perhaps the weights, each a column or a `Name`."""
+    if any(map(is_lazy, (data, *labelling))):
+        return LazyRows(scorer, run, data, *labelling)
+    rows = Rows(scorer, run, data, *labelling)
+    scorer.judge(scorer.doubt(rows.source))
+    return rows
+
+
+class Rows:
+    """Data in memory, with the scorer that reads it."""
+
+    def __init__(self, scorer: Scorer, run: Run, data: Any, *labelling: Any) -> None:
+        self.scorer, self.run, self.source = scorer, run, scorer.open(data)
+        if labelling:
+            y, weights = (*labelling, None)[:2]
+            y, weights = labels_and_weights(data, y, weights, self.source.n_rows, (scorer.name, scorer.label_name))
+            self.source = self.source._replace(labels=y, weights=weights)
+
+    def map(self, write: Write, *tail: int, dtype: Any = np.float64) -> Array:
+        """An array of shape (*path, n, *tail), each block of it filled by ``write(block, out)``."""
+        source = self.source
+        out = np.empty((*source.path, source.n_rows, *tail), dtype)
+
+        def work(rows: slice) -> None:
+            for point, layer in enumerate(out if source.path else [out]):
+                write(Block(source, rows, point), layer[rows])
+
+        for _ in self.run.blocks(work, source.n_rows, source.block_size):
+            pass
+        return out
+
+    def values(self) -> Floats:
+        return self.map(self.scorer.write, self.source.n_classes)
+
+    def margins(self, classes: Classes) -> Floats:
+        return self.map(partial(_write_margins, self.scorer, classes))
+
+    def mean(self, measure: Measure) -> Any:
+        """The weighted mean: a float, or (L,) for a path."""
+        source = self.source
+        if measure.loss.function is None:
+            results = [measure.result(tally) for tally in self.tally(measure)]
+        else:
+            values = self.map(partial(measure.write_scores, self.scorer), source.n_classes)
+            everything = Block(source, slice(0, source.n_rows))
+            results = [measure.call_function(everything, layer) for layer in (values if source.path else [values])]
+        return np.array(results) if source.path else results[0]
+
+    def tally(self, measure: Measure) -> list[Tally]:
+        """A tally for each point of the path, or just one."""
+        source = self.source
+        totals = [measure.empty() for _ in range(*source.path or (1,))]
+        for parts in self.run.blocks(partial(measure.tally, self.scorer, source), source.n_rows, source.block_size):
+            _merge(totals, parts)
+        return totals
+
+    def classes(self, given: Classes | None, names: list[Any] | None, what: str) -> Classes:
+        """The `given` classes; or the `names` of the argument `what`, if they name the labels; or the K labels."""
+        K = self.source.n_classes
+        if given is not None:
+            return given.of_length(K)
+        weighted, found, order = self.labels_present()
+        found = weighted if len(weighted) >= K else found
+        if not found:  # nothing to match: margins are NaN, and a loss says that no row has any weight
+            return Classes(range(K))
+        if named := classes_named(names, found):
+            return Classes(named)
+        inferred = Classes.infer(found, order, K, self.scorer.label_name)
+        class_order(names, inferred.index, what)  # refuses names that are nearly the labels
+        return inferred
+
+    def labels_present(self) -> _Found:
+        return _labels_present(self.source.n_classes, self.source.labels, self.source.weights)
+
+
+class LazyRows(Rows):
+    """Data of which some is in Dask collections. Its `source` has no rows, but shows the shapes."""
+
+    def __init__(self, scorer: Scorer, run: Run, *arguments: Any) -> None:
+        if run.progress:
+            raise ValueError("progress cannot follow Dask collections; use Dask's own ProgressBar or dashboard")
+        self.arguments = dict(zip((scorer.name, scorer.label_name, "sample_weight"), arguments))
+        try:
+            super().__init__(scorer, run, *(stand_in(value, rows=False) for value in arguments))
+        except ValueError:
+            if all(map(rows_are_known, arguments)):  # the same complaint, with the true shapes
+                Rows(scorer, run, *(stand_in(value, rows=True) for value in arguments))
+            raise
+
+    def map(self, write: Write, *tail: int, dtype: Any = np.float64) -> Any:
+        """Lazy, so each chunk is judged along with only a few others."""
+        chunks = Chunks(**self.arguments)
+        doubts = chunks.sample(partial(_doubt, self.scorer)) if self.scorer.may_doubt else []
+        work = partial(_fill_chunk, self.scorer, self.run, write, tail, dtype)
+        return chunks.map(work, super().map(write, *tail, dtype=dtype), len(self.source.path), doubts)
+
+    def mean(self, measure: Measure) -> Any:
+        if measure.loss.function is not None:
+            raise TypeError("a callable loss_fun needs all the scores at once, so it cannot take Dask collections")
+        return super().mean(measure)
+
+    def tally(self, measure: Measure) -> list[Tally]:
+        doubt, totals = Chunks(**self.arguments).reduce(partial(_tally_chunk, self.scorer, self.run, measure), _merged)
+        self.scorer.judge(doubt)
+        return totals
+
+    def labels_present(self) -> _Found:
+        work, (_, *labelling) = partial(_labels_present, self.source.n_classes), self.arguments.items()
+        if any(is_lazy(value) for _, value in labelling):
+            return Chunks(**dict(labelling)).reduce(work, _union)
+        return work(*dict(labelling).values())
+
+
+def _write_margins(scorer: Scorer, classes: Classes, block: Block, out: Floats) -> None:
+    out[:] = true_scores(scorer.values(block), classes.encode(block.source.labels, block.rows), margin=True)
+
+
+def _merge(totals: list[Tally], parts: list[Tally]) -> None:
+    for total, part in zip(totals, parts):
+        total.merge(part)
+
+
+def _labels_present(enough: int, y: Any, weights: Any = None) -> _Found:
+    labels = as_column(y, "y_true")
+    found = labels.distinct(enough)
+    weighted = (
+        found
+        if weights is None
+        else labels.distinct(enough, column_of_length(weights, "sample_weight", len(labels), "y_true"))
+    )
+    return weighted, found, labels.order
+
+
+def _union(parts: list[_Found]) -> _Found:
+    weighted, found = (list(dict.fromkeys(label for part in parts for label in part[i] or ())) for i in (0, 1))
+    return weighted, found, next((order for *_, order in parts if order and set(found) <= set(order)), None)
+
+
+def _doubt(scorer: Scorer, data: Any, *_: Any) -> float:
+    return scorer.doubt(scorer.open(data))
+
+
+def _fill_chunk(
+    scorer: Scorer, run: Run, write: Write, tail: tuple[int, ...], dtype: Any, doubts: list[float], *arguments: Any
+) -> Array:
+    rows = Rows(scorer, run, *arguments)
+    own, others = scorer.doubt(rows.source), sum(doubts)
+    scorer.judge(min(own + others, max(own, others)))  # the others may include this chunk, so it is not added twice
+    return rows.map(write, *tail, dtype=dtype)
+
+
+def _tally_chunk(scorer: Scorer, run: Run, measure: Measure, *arguments: Any) -> tuple[float, list[Tally]]:
+    rows = Rows(scorer, run, *arguments)
+    return scorer.doubt(rows.source), rows.tally(measure)
+
+
+def _merged(parts: Iterable[tuple[float, list[Tally]]]) -> tuple[float, list[Tally]]:
+    doubts, (first, *others) = zip(*parts)
+    totals = copy.deepcopy(first)  # Dask may run a task again, so its inputs stay as they are
+    for other in others:
+        _merge(totals, other)
+    return sum(doubts), totals

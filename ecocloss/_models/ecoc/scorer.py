@@ -1,0 +1,94 @@
+"""From a table, through an ECOC model's learners, to class scores."""
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..._decoding.coupling import Coupling
+from ..._decoding.plan import Plan
+from ..._decoding.rule import BINARY_LOSSES, BinaryLoss, Rule, loss_name
+from ..._decoding.scorer import DecodingScorer
+from ..._evaluation.scorer import Block, Source
+from ..._inputs.arrays import Array, Codes, Floats
+from ..._inputs.tables import column_names
+from ..base import ModelScorer
+from .solvers import sigmoid
+
+if TYPE_CHECKING:
+    from .model import ECOCModel
+
+
+class ECOCScorer(ModelScorer, DecodingScorer):
+    """The model's negated losses."""
+
+    model: "ECOCModel"
+
+    def __init__(self, model: "ECOCModel", plan: Plan, binary_loss: BinaryLoss, decoding: str = "lossweighted") -> None:
+        ModelScorer.__init__(self, model, model.bank.needs_table)
+        DecodingScorer.__init__(self, plan, rule_for(model, binary_loss, decoding))
+        self.referee = model.bank.referee if binary_loss is None else None
+
+    def open(self, data: Any) -> Source:
+        bank, names = self.model.bank, self.model.predictors
+        table = self.table(data, _as_in(data, names) if names and bank.referee else names)
+        size = bank.block_size(table, max(*self.plan.coding.shape, table.cells_a_row), self.rule.score_type)
+        return self.source(table, table.n_rows, size, bank.path)
+
+    def binary(self, block: Block) -> Array:
+        bank, link = self.model.bank, self.model.sigmoid
+        if link is None or not self.rule.probabilities:
+            return bank.scores(*self.predictors(block), block.point, self.rule.score_type)
+        slope, offset = link[:, block.point] if bank.path else link
+        return sigmoid(bank.scores(*self.predictors(block), block.point, None), slope, offset)
+
+    def write_binary(self, block: Block, out: Floats) -> None:
+        out[:] = self.binary(block)
+
+    def best(self, block: Block) -> Codes:
+        if self.referee is not None:
+            return self.referee.best(self.model.bank, self.plan, *self.predictors(block))
+        chosen = np.empty(block.n_rows, np.intp)
+        self.decode(block, None, chosen)
+        return chosen
+
+
+class PosteriorScorer(ECOCScorer):
+    """The model's posteriors, which are its prior where all the learners abstain."""
+
+    def __init__(self, model: "ECOCModel", plan: Plan, coupling: Coupling) -> None:
+        super().__init__(model, plan, "quadratic")
+        self.coupling = coupling
+
+    def open(self, data: Any) -> Source:
+        source = super().open(data)
+        return source._replace(block_size=min(source.block_size, self.coupling.block_size))
+
+    def write(self, block: Block, out: Floats) -> None:
+        self.coupling.couple(self.binary(block), out)
+        if self.model.prior is not None:
+            out[np.isnan(out[:, 0])] = self.model.prior
+
+
+def rule_for(model: "ECOCModel", binary_loss: BinaryLoss, decoding: str) -> Rule:
+    """The decoding rule, and with it which of the learners' scores to read."""
+    name = model.binary_loss if binary_loss is None or callable(binary_loss) else loss_name(binary_loss)
+    offered = (*model.bank.score_types, *(() if model.sigmoid is None else ("probability",)))
+    readable = [kind for kind in BINARY_LOSSES[name] if kind in offered]
+    if not readable:
+        fix = "; fit with fit_posterior=True or a learner that has them" if "decision" in offered else ""
+        raise ValueError(
+            f"this needs {BINARY_LOSSES[name][0]} scores (binary_loss={name!r}), and the learners give "
+            f"only {offered[0]} scores{fix}"
+        )
+    # Hamming reads either, and they can disagree, so it reads what the model's own loss does.
+    score_type = readable[0] if len(readable) == 1 else BINARY_LOSSES[model.binary_loss][0]
+    return Rule(binary_loss if callable(binary_loss) else name, decoding, score_type)
+
+
+def _as_in(X: Any, names: Sequence[Hashable]) -> list[Hashable]:
+    """The names as X spells them. An adopted booster may know "col a" only as "col_a"."""
+    present = set(column_names(X) or ())
+    renamed = {re.sub(r"\W", "_", str(name)): name for name in present.difference(names)}
+    return [name if name in present else renamed.get(re.sub(r"\W", "_", str(name)), name) for name in names]

@@ -1,0 +1,104 @@
+"""Axes that are labelled with the classes are matched by name."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xarray as xr
+from numpy.testing import assert_array_equal
+
+import ecocloss as ec
+
+FRAMES = {
+    "pandas": pd.DataFrame,
+    "polars": pl.DataFrame,
+    "arrow": pa.table,
+    "dask": lambda columns: dd.from_pandas(pd.DataFrame(columns), 2),
+    "xarray": lambda columns: xr.DataArray(pd.DataFrame(columns)),
+}
+ORDER = ["virginica", "setosa", "versicolor"]
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+@pytest.mark.parametrize(
+    ("y", "names"),
+    [
+        (["spam", "ham"], None),
+        ([10, 9], None),
+        ([1, 0], None),
+        ([1.0, 0.0], ["1", "0"]),
+        ([True, False], None),
+        ([b"y", b"x"], ["y", "x"]),
+    ],
+)
+def test_score_columns(kind, y, names):
+    first, second = names or map(str, y)
+    scores = FRAMES[kind]({first: [0.9, 0.2], second: [0.1, 0.8]})
+    for classes in (None, y, y[::-1]):
+        assert ec.classification_loss(y, scores, classes=classes) == 0
+        assert np.asarray(ec.margin(y, scores, classes=classes)) == pytest.approx([0.8, 0.6])
+        assert ec.edge(y, scores, classes=classes, prior={y[1]: 0, y[0]: 1}) == pytest.approx(0.8)
+    assert ec.classification_loss([y[0]] * 2, scores, prior=dict.fromkeys(y, 1)) == 0.5  # the names supply the other
+    if kind != "dask":
+        assert ec.LossAccumulator(y[::-1]).update(y, scores).result() == 0
+        assert ec.classification_loss(y, scores, classes=y[::-1], loss_fun=lambda C, S, W, cost: S[0, 0]) == 0.1
+
+
+def test_default_and_unrelated_names_go_by_position():
+    S = np.array([[0.9, 0.1], [0.2, 0.8]])
+    for scores in (
+        pd.DataFrame(S),
+        pl.DataFrame(S),
+        *(pd.DataFrame(S, columns=c) for c in (["p1", "p2"], ["p_a", "p_b"])),
+    ):
+        for y in (["a", "b"], [1, 2]):
+            assert ec.classification_loss(y, scores) == 0
+        assert ec.classification_loss([1, 0], scores, classes=[1, 0]) == 0
+    assert ec.classification_loss([1, 2], pd.DataFrame(S, columns=["0", "1"])) == 0
+
+
+@pytest.mark.parametrize("names", [["Spam", "Ham"], ["spam", "eggs"], ["p(spam)", "p(ham)"], ["spam ", "ham "]])
+@pytest.mark.parametrize("classes", [None, ["ham", "spam"]])
+def test_names_that_are_nearly_the_classes_are_refused(names, classes):
+    with pytest.raises(ValueError, match="y_score is labelled .*np.asarray"):
+        ec.classification_loss(["spam", "ham"], pd.DataFrame(np.eye(2), columns=names), classes=classes)
+
+
+@pytest.mark.parametrize("fit", [ec.fit_ecoc, ec.fit_naive_bayes])
+def test_a_labelled_prior_and_cost(fit, iris):
+    prior, cost = pd.Series([5, 1, 2], ORDER), pd.DataFrame([[1, 2, 0], [0, 3, 4], [5, 0, 6]], ORDER, sorted(ORDER))
+    model = fit(*iris, prior=prior, cost=cost.iloc[:, ::-1])
+    assert model.prior.tolist() == [1 / 8, 2 / 8, 5 / 8]
+    assert model.cost.tolist() == [[0, 3, 4], [5, 0, 6], [1, 2, 0]]
+    assert fit(iris[0], np.arange(150) // 50, prior={"2": 5, "0": 1, "1": 2}).prior.tolist() == model.prior.tolist()
+    for options in (
+        {"prior": prior.rename(str.capitalize)},
+        {"prior": prior.rename(lambda name: name[:3])},
+        {"cost": cost.rename(columns=str.upper)},
+        {"cost": cost.reset_index(drop=True).iloc[:, ::-1]},
+    ):
+        with pytest.raises(ValueError, match="is labelled"):
+            fit(*iris, **options)
+    in_order = pl.DataFrame(model.cost.copy(), sorted(ORDER), orient="row")
+    assert_array_equal(fit(*iris, cost=in_order).cost, model.cost)
+
+
+def test_a_labelled_coding(iris):
+    X, y = iris
+    coding = pd.DataFrame(ec.coding_matrix(3, "ordinal"), ORDER)
+    expected = ec.fit_ecoc(X, y, coding="ordinal", classes=ORDER)
+    scores = expected.binary_scores(X)
+    for classes in (None, ORDER, sorted(ORDER)):
+        model = ec.fit_ecoc(X, y, coding=coding, classes=classes)
+        assert model.classes.tolist() == (classes or ORDER)
+        given = ec.ECOCModel.from_linear(coding, expected.bank.coef, expected.bank.intercept, classes=classes)
+        for each in (model, given):
+            assert_array_equal(each.predict(X), expected.predict(X))
+        assert ec.ecoc_loss(y, scores, coding, classes=classes) == pytest.approx(expected.loss(X, y))
+    assert ec.ecoc_loss(y[:50], scores[:50], coding) == expected.loss(X[:50], y[:50])
+    assert ec.decode([[np.nan] * 2], coding, prior=pd.Series({"setosa": 3, "versicolor": 1, "virginica": 1})) == 1
+    for call in (lambda c: ec.fit_ecoc(X, y, coding=c), lambda c: ec.ecoc_loss(y, scores, c)):
+        with pytest.raises(ValueError, match="coding is labelled"):
+            call(coding.rename(str.upper))
