@@ -19,8 +19,9 @@ from .._inputs.tables import column_names, is_dict
 from .._models.bayes.fit import fit_naive_bayes
 from .._models.ecoc.fit import fit_ecoc
 from .._models.ecoc.foreign import layers
-from .._models.ecoc.learners import LinearLogistic, LinearSVM, Settings
+from .._models.ecoc.learners import LinearLogistic, LinearSVM
 from .._models.ecoc.scorer import rule_for
+from .._stored import Stored
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -140,7 +141,7 @@ class ECOCClassifier(_Classifier):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
-        if deep and isinstance(self.learner, Settings):
+        if deep and isinstance(self.learner, Stored):
             params |= {f"learner__{name}": value for name, value in self.learner._parameters().items()}
         return params
 
@@ -149,7 +150,7 @@ class ECOCClassifier(_Classifier):
         nested = {name: params.pop(name) for name in list(params) if name.startswith("learner__")}
         super().set_params(**params)
         learner = self._learner()
-        if not nested or not isinstance(learner, Settings):
+        if not nested or not isinstance(learner, Stored):
             return super().set_params(**nested)
         settings = learner._parameters()
         changes = {name.removeprefix("learner__"): value for name, value in nested.items()}
@@ -160,7 +161,7 @@ class ECOCClassifier(_Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         learner = self._learner()
-        if isinstance(learner, Settings) and isinstance(learner.lambdas, tuple):
+        if isinstance(learner, Stored) and isinstance(getattr(learner, "lambdas", None), tuple):
             raise ValueError("an estimator takes one lambda, got a path; search over learner__lambdas, or use fit_ecoc")
         options = self.get_params(deep=False) | {"learner": learner, "sample_weight": sample_weight}
         del options["binary_loss"], options["decoding"]

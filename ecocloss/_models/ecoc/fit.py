@@ -20,6 +20,7 @@ from .model import ECOCModel
 from .problems import Problems, Trainer
 
 _DEFAULT_LEARNER = LinearSVM()
+_TRAINERS: dict[type, Any] = {Settings: LinearTrainer}  # for each kind of built-in learner
 
 
 def fit_ecoc(
@@ -81,7 +82,7 @@ def fit_ecoc(
     run = Run(workers, progress)
     omit = option(missing, "missing", ("mean", "omit")) == "omit"
     fit_posterior = flag(fit_posterior, "fit_posterior")
-    built_in = isinstance(learner, Settings)
+    built_in = next((trainer for kind, trainer in _TRAINERS.items() if isinstance(learner, kind)), None)
     if not built_in:
         check_learner(learner)
     data = TrainingSet(
@@ -100,7 +101,7 @@ def fit_ecoc(
         data.keep(_complete_rows(data), "no missing cell")
     problems = Problems(data, _choose_coding(coding, data, classes is not None, rng))
 
-    trainer: Trainer = LinearTrainer(learner, problems, omit) if built_in else OutsideTrainer(learner, problems)
+    trainer: Trainer = built_in(learner, problems, omit) if built_in else OutsideTrainer(learner, problems)
 
     def fit(column: slice) -> tuple[Any, Any]:
         problem = problems.problem(column.start)
