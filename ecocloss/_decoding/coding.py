@@ -1,17 +1,16 @@
-"""Coding matrices: the seven designs, and the rules that any matrix must meet."""
+"""Coding matrices: the designs, and the rules that any matrix must meet."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._inputs.arrays import floats, is_masked, real_array, require
 from .._inputs.checks import generator, integer, option
 from .._inputs.naming import axis_names, class_order
+from .drawn import Coding, hadamard_code, random_code, shortest
 
-Coding = NDArray[np.int8]
 MAX_ENTRIES = 1 << 30
 
 
@@ -56,42 +55,6 @@ def _ternary_complete(K: int, B: int) -> Coding:
     return coding
 
 
-def _random_columns(K: int, B: int, entries: Sequence[int], rng: "np.random.Generator") -> Coding:
-    """B two-sided columns, none equal or opposite to another."""
-    columns: dict[bytes, Coding] = {}
-    while len(columns) < B:
-        drawn = np.array(entries, np.int8)[rng.integers(len(entries), size=(B, K), dtype=np.int8)]
-        drawn = drawn[(drawn.max(axis=1) > 0) & (drawn.min(axis=1) < 0)]
-        leading = drawn[np.arange(len(drawn)), (drawn != 0).argmax(axis=1)]
-        columns.update(zip(map(bytes, drawn * leading[:, None]), drawn))
-    return np.array(list(columns.values())[:B]).T.copy()
-
-
-def _least_distance(coding: Coding, to_beat: float) -> float:
-    """The fewest columns in which two rows have opposite signs. Stops once it cannot exceed `to_beat`."""
-    plus, minus = (coding > 0).astype(np.float32), (coding < 0).astype(np.float32)
-    left, right = np.hstack([plus, minus]), np.hstack([minus, plus])
-    least = math.inf
-    for start in range(0, len(coding), 128):
-        distance = left[start : start + 128] @ right[start:].T
-        np.fill_diagonal(distance, np.inf)
-        least = min(least, distance.min())
-        if least <= to_beat:
-            break
-    return least
-
-
-def _best_random(K: int, B: int, entries: Sequence[int], rng: "np.random.Generator") -> Coding:
-    draws = min(max(int(1e10 / (K * K * B)), 2), 1000)  # about the same work at any large K
-    best, distance = None, 0.0
-    while best is None or draws > 0:
-        coding = _random_columns(K, B, entries, rng)
-        if (least := _least_distance(coding, distance)) > distance:
-            best, distance = coding, least
-        draws -= 1
-    return best
-
-
 # Exponents are capped far above the size limit, so that a huge K is refused without huge integers.
 _WIDTHS: dict[str, Callable[[int], int]] = {
     "onevsone": lambda K: K * (K - 1) // 2,
@@ -101,6 +64,7 @@ _WIDTHS: dict[str, Callable[[int], int]] = {
     "ternarycomplete": lambda K: (3 ** min(K, 64) - 2 ** (min(K, 64) + 1) + 1) // 2,
     "denserandom": lambda K: min(math.ceil(10 * math.log2(K)), _WIDTHS["binarycomplete"](K)),
     "sparserandom": lambda K: min(math.ceil(15 * math.log2(K)), _WIDTHS["ternarycomplete"](K)),
+    "hadamard": lambda K: (1 << shortest(K)) - 1,
 }
 _FIXED = {
     "onevsone": _one_vs_one,
@@ -110,10 +74,13 @@ _FIXED = {
     "ternarycomplete": _ternary_complete,
 }
 _RANDOM = {"denserandom": (-1, 1), "sparserandom": (-1, 0, 0, 1)}
+_LONGEST = {"denserandom": "binarycomplete", "sparserandom": "ternarycomplete", "hadamard": "hadamard"}
 DESIGNS = tuple(_WIDTHS)
 
 
-def coding_matrix(n_classes: int, design: str = "onevsone", *, rng: Any = None) -> Coding:
+def coding_matrix(
+    n_classes: int, design: str = "onevsone", *, n_learners: int | None = None, rng: Any = None
+) -> Coding:
     """Make a coding matrix, with MATLAB's column order and signs.
 
     Parameters
@@ -122,9 +89,11 @@ def coding_matrix(n_classes: int, design: str = "onevsone", *, rng: Any = None) 
         K, at least 2. Every design gives ``[[-1], [1]]`` for two classes.
     design : str
         ``"onevsone"``, ``"onevsall"``, ``"ordinal"``, ``"binarycomplete"``, ``"ternarycomplete"``,
-        ``"denserandom"`` or ``"sparserandom"``.
+        ``"denserandom"``, ``"sparserandom"`` or ``"hadamard"``.
+    n_learners : int, optional
+        B, for the last three. At least log2(K), so that the rows stay distinct.
     rng : seed, Generator or RandomState, optional
-        For the random designs, which keep the draw whose closest two rows are furthest apart.
+        For the designs that are drawn, which keep the draw whose closest two rows are furthest apart.
 
     Returns
     -------
@@ -140,12 +109,36 @@ def coding_matrix(n_classes: int, design: str = "onevsone", *, rng: Any = None) 
     design = option(design, "design", DESIGNS)
     if K < 2:
         raise ValueError(f"n_classes must be at least 2, got {K}")
+    B = _WIDTHS[design](K) if n_learners is None else _length(n_learners, K, design)
     if K == 2:
         return np.array([[-1], [1]], np.int8)
-    B = _WIDTHS[design](K)
     if K * B > MAX_ENTRIES:
-        raise ValueError(f"design {design!r} for n_classes={K} would have more than 2^30 entries; use a shorter one")
-    return _FIXED[design](K, B) if design in _FIXED else _best_random(K, B, _RANDOM[design], generator(rng))
+        fix = "pass a smaller n_learners" if design in _LONGEST else "use a shorter one"
+        raise ValueError(f"design {design!r} for n_classes={K} would have more than 2^30 entries; {fix}")
+    if design in _FIXED:
+        return _FIXED[design](K, B)
+    if design == "hadamard":
+        return hadamard_code(K, B, generator(rng))
+    longest = _WIDTHS[_LONGEST[design]](K)
+    if max(longest // 2, _WIDTHS[design](K)) < B:  # drawing would mostly repeat columns
+        columns = generator(rng).choice(longest, B, replace=False)
+        return _FIXED[_LONGEST[design]](K, longest)[:, columns].copy()
+    return random_code(K, B, _RANDOM[design], generator(rng))
+
+
+def _length(n_learners: Any, K: int, design: str) -> int:
+    if design not in _LONGEST:
+        raise ValueError(
+            f"n_learners is for the designs {', '.join(map(repr, _LONGEST))}; {design!r} has its own length"
+        )
+    B, longest = integer(n_learners, "n_learners"), _WIDTHS[_LONGEST[design]](K)
+    if shortest(K) > B:
+        raise ValueError(f"n_learners must be at least {shortest(K)} to keep the rows of {K} classes distinct, got {B}")
+    if longest < B:
+        raise ValueError(
+            f"n_learners must be at most {longest}, all the columns that {design!r} has for {K} classes; got {B}"
+        )
+    return B
 
 
 def as_coding(coding: Any, labels: Sequence[Any] | None = None) -> Coding:

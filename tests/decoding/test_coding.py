@@ -1,9 +1,11 @@
 import math
+import zlib
 from itertools import combinations
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.linalg import hadamard
 
 import ecocloss as ec
 
@@ -87,3 +89,67 @@ def test_bad_design(arguments, message):
 def test_bad_matrix(coding, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ec.Decoder(coding)
+
+
+@pytest.mark.parametrize(
+    ("K", "design", "checksum"),
+    [
+        (3, "denserandom", 135803534),
+        (3, "sparserandom", 2538520481),
+        (5, "denserandom", 815954550),
+        (5, "sparserandom", 474770857),
+        (9, "denserandom", 1543740257),
+        (9, "sparserandom", 2611813213),
+        (100, "denserandom", 3470245503),
+        (100, "sparserandom", 1555555129),
+        (1000, "denserandom", 2700510363),
+        (1000, "sparserandom", 482217309),
+    ],
+)
+def test_a_seed_gives_the_code_that_it_gave_in_the_first_release(K, design, checksum):
+    assert zlib.crc32(ec.coding_matrix(K, design, rng=K).tobytes()) == checksum
+
+
+@pytest.mark.parametrize("K", [3, 4, 5, 26, 64])
+def test_hadamard_is_sylvesters_matrix(K):
+    N = 2 ** int(np.ceil(np.log2(K)))
+    assert_array_equal(ec.coding_matrix(K, "hadamard"), hadamard(N, np.int8)[:K, 1:], strict=True)
+    drawn = ec.coding_matrix(K, "hadamard", n_learners=N - 2, rng=0)
+    assert {column.tobytes() for column in drawn.T} < {column.tobytes() for column in hadamard(N, np.int8)[:K].T}
+
+
+@pytest.mark.parametrize("design", ["denserandom", "sparserandom", "hadamard"])
+@pytest.mark.parametrize(("K", "least"), [(3, 2), (4, 2), (7, 3), (64, 6), (65, 7), (1000, 10), (2**15, 15)])
+def test_every_length_from_the_least_keeps_the_rows_distinct(design, K, least):
+    with pytest.raises(ValueError, match=f"at least {least} "):
+        ec.coding_matrix(K, design, n_learners=least - 1)
+    for B in {least, least + 1, min(K - 1, 40), min(K - 1, 150)}:
+        coding = ec.coding_matrix(K, design, n_learners=B, rng=0)
+        assert (coding.shape, coding.dtype) == ((K, B), np.int8)
+        assert (coding.max(axis=0) - coding.min(axis=0) == 2).all()
+        assert len({(column * sign).tobytes() for column in coding.T for sign in (1, -1)}) == 2 * B
+        assert len(set(map(bytes, coding))) == K
+        assert K > 100 or least_distance(coding) > 0
+    assert_array_equal(coding, ec.coding_matrix(K, design, n_learners=B, rng=0))
+
+
+def test_a_drawn_hadamard_code_is_the_best_of_several():
+    rng, full = np.random.default_rng(0), ec.coding_matrix(64, "hadamard")
+    typical = np.median([least_distance(full[:, rng.permutation(63)[:20]]) for _ in range(20)])
+    assert least_distance(ec.coding_matrix(64, "hadamard", n_learners=20, rng=0)) > typical
+
+
+@pytest.mark.parametrize(
+    ("K", "design", "n_learners", "message"),
+    [
+        (5, "onevsone", 10, "its own length"),
+        (5, "denserandom", 16, "at most 15"),
+        (5, "hadamard", 8, "at most 7"),
+        (5, "hadamard", 4.0, "must be an integer"),
+        (10**6, "hadamard", None, "smaller n_learners"),
+        (10**9, "denserandom", 29, "at least 30"),
+    ],
+)
+def test_bad_length(K, design, n_learners, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        ec.coding_matrix(K, design, n_learners=n_learners)
