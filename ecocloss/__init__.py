@@ -7,11 +7,12 @@ from ._decoding.coding import coding_matrix
 from ._decoding.decoder import Decoder, decode, neg_loss
 from ._decoding.loss import ecoc_loss
 from ._decoding.posterior import ecoc_posterior
-from ._evaluation.metrics import LossAccumulator, classification_loss, edge, margin
-from ._inputs.partitions import holdout
+from ._evaluation.metrics import LossAccumulator, classification_loss, confusion_matrix, edge, margin
+from ._inputs.partitions import holdout, kfold
 from ._kernels import kernel_build
 from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
+from ._models.crossval import CrossValidated, cross_validate
 from ._models.ecoc.fit import fit_ecoc
 from ._models.ecoc.learners import LinearLogistic, LinearSVM
 from ._models.ecoc.model import ECOCModel
@@ -19,6 +20,7 @@ from ._models.ecoc.model import ECOCModel
 __version__ = "0.1.0"
 
 __all__ = [
+    "CrossValidated",
     "Decoder",
     "ECOCModel",
     "LinearLogistic",
@@ -27,6 +29,8 @@ __all__ = [
     "NaiveBayesModel",
     "classification_loss",
     "coding_matrix",
+    "confusion_matrix",
+    "cross_validate",
     "datasets",
     "decode",
     "ecoc_loss",
@@ -37,6 +41,7 @@ __all__ = [
     "from_sklearn",
     "holdout",
     "kernel_build",
+    "kfold",
     "margin",
     "neg_loss",
 ]

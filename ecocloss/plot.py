@@ -22,11 +22,11 @@ from ._inputs.naming import axis_names
 with needing("matplotlib", "plot", "ecocloss.plot"):
     from matplotlib import pyplot
     from matplotlib.axes import Axes
-    from matplotlib.colors import ListedColormap
+    from matplotlib.colors import ListedColormap, to_rgb
     from matplotlib.patches import Patch
     from matplotlib.ticker import MaxNLocator
 
-__all__ = ["binary_losses", "classification_losses", "coding_matrix", "loss_path", "margins"]
+__all__ = ["binary_losses", "classification_losses", "coding_matrix", "confusion_matrix", "loss_path", "margins"]
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Curves differ in dashes too.
 _BLUE, _ORANGE = "#0072B2", "#E69F00"
@@ -70,6 +70,43 @@ def coding_matrix(coding: Any, *, classes: Any = None, ax: Axes | None = None) -
         ax.set_yticks(range(len(labels)), list(map(str, labels)), parse_math=False)
     key = [Patch(facecolor=colour, edgecolor="grey", label=entry) for entry, colour in reversed(colours.items())]
     ax.legend(handles=key, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def confusion_matrix(matrix: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw a (K, K) confusion matrix: right answers in blue and errors in orange, shaded by size.
+
+    Up to 30 classes, the cells that are not 0 show their values.
+    """
+    values = parameter(matrix, "matrix")
+    if values.ndim != 2 or len(values) != values.shape[1] or not values.size:
+        raise ValueError(f"matrix must have shape (K, K), got {values.shape}; of a path's, pick one")
+    require(values >= 0, values, "matrix", "non-negative")
+    K, right = len(values), np.eye(len(values), dtype=bool)
+    labels = list(map(str, range(K) if classes is None else Classes(classes).of_length(K).index))
+    new = ax is None
+    ax = _axes(ax, "predicted class", "true class")
+    if new:
+        side = min(4 + K / 6, 9)
+        ax.figure.set_size_inches(side, side)  # type: ignore[union-attr]
+    peak = np.where(right, values[right].max(), values[~right].max(initial=values.max() / 4))
+    shade = np.where(values > 0, 0.12 + 0.88 * values / np.where(peak > 0, peak, 1), 0)
+    ax.imshow(
+        1 - shade[..., None] * (1 - np.where(right[..., None], to_rgb(_BLUE), to_rgb(_ORANGE))), interpolation="nearest"
+    )
+    ticks = range(0, K, -(-K // 40))
+    shown, size = [labels[k] for k in ticks], min(10, 200 / len(ticks))
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(shown) * max(map(len, shown)) > 40 + K else {}
+    )
+    ax.set_xticks(ticks, shown, parse_math=False, fontsize=size, **slant)
+    ax.set_yticks(ticks, shown, parse_math=False, fontsize=size)
+    ax.tick_params(length=0)
+    whole = (values % 1 == 0).all()
+    for i, j in np.argwhere(values > 0) if K <= 30 else ():
+        text = f"{values[i, j]:.0f}" if whole or values[i, j] >= 100 else f"{values[i, j]:.2g}".removeprefix("0")
+        colour = "white" if i == j and shade[i, j] > 0.6 else "black"
+        ax.text(j, i, text, ha="center", va="center", color=colour, fontsize=min(12, 620 / K / max(len(text), 3)))
     return ax
 
 

@@ -30,7 +30,7 @@ BY_COST = {"loss_fun": "classifcost"}
 # For each keyword: a value, and the other keywords that it needs in order to matter.
 CHANGES = {
     "bandwidth": (0.01, {"distribution": "kernel"}),
-    "binary_loss": ("exponential", {}),
+    "binary_loss": ("linear", {"binary_loss": "hamming"}),
     "C": (0.01, {}),
     "categorical": ([2], {}),
     "classes": ([1, 3, 0, 2], {}),
@@ -46,6 +46,10 @@ CHANGES = {
     "learner_weight": ([1, 5, 2, 9], {}),
     "loss_fun": (lambda C, S, W, cost: W @ S[C], {}),
     "mean": ([1, 2, 3], {}),
+    "folds": (4, {"rng": 0}),
+    "k": (3, {"rng": 0}),
+    "n_learners": (5, {"coding": "denserandom", "design": "denserandom", "rng": 0, "random_state": 0}),
+    "top": (2, {}),
     "missing": ("omit", {}),
     "prior": ([9, 1, 3, 2], {}),
     "random_state": (1, {"coding": "sparserandom", "random_state": 0}),
@@ -87,11 +91,17 @@ def plain(function, *arguments, then=lambda result: result):
     return function, lambda **options: then(function(*arguments, **options))
 
 
+def later(parameters):
+    return [value for name, value in {"y": Y, "k": 2}.items() if name in parameters]
+
+
 def methods(model):
     for name, method in inspect.getmembers(model, inspect.ismethod):
         parameters = inspect.signature(method).parameters
         if name[0] != "_" and "X" in parameters:
-            yield f"{type(model).__name__}.{name}", plain(method, *((X, Y) if "y" in parameters else (X,)))
+            yield f"{type(model).__name__}.{name}", plain(method, X, *later(parameters))
+        elif name[0] != "_" and isinstance(model, ec.CrossValidated):
+            yield f"CrossValidated.{name}", plain(method)
 
 
 CALLS = {
@@ -125,6 +135,13 @@ CALLS = {
     "loss_scorer": plain(loss_scorer, then=lambda scorer: scorer(GaussianNB().fit(X, Y), X, Y)),
     **dict(methods(ECOC)),
     **dict(methods(BAYES)),
+    **dict(methods(ec.cross_validate(ec.fit_ecoc, X, Y, folds=3, rng=0, coding=CODING, learner=ec.LinearLogistic()))),
+    "cross_validate": (
+        ec.cross_validate,
+        lambda **o: ec.cross_validate(ec.fit_naive_bayes, X, Y, **{"rng": 0} | o).scores(),
+    ),
+    "kfold": plain(ec.kfold, Y),
+    "confusion_matrix": plain(ec.confusion_matrix, Y, S),
 }
 SPECIAL = {
     ("LossAccumulator", "loss_fun"): ("hinge", {}),
@@ -165,9 +182,7 @@ def test_a_keyword_changes_the_result(name, keyword):
 def test_observations_in_columns(name):
     function, call = CALLS[name]
     result = function(
-        (GAPS if "fit" in name else X).T,
-        *[Y] * ("y" in inspect.signature(function).parameters),
-        observations_in="columns",
+        (GAPS if "fit" in name else X).T, *later(inspect.signature(function).parameters), observations_in="columns"
     )
     np.testing.assert_allclose(traits(result) if "fit" in name else result, call(), atol=1e-9)
 

@@ -92,7 +92,7 @@ class ECOCClassifier(_Classifier):
     learner
         As for `fit_ecoc`, but without a path; None is ``LinearSVM()``. Its settings are nested
         parameters, such as ``learner__C``.
-    coding, fit_posterior, missing, categorical, classes, prior, cost, workers
+    coding, n_learners, fit_posterior, missing, categorical, classes, prior, cost, workers
         As for `fit_ecoc`. ``classes_``, and so the columns of the results, are always sorted.
     binary_loss, decoding
         For `predict` and `decision_function`.
@@ -112,6 +112,7 @@ class ECOCClassifier(_Classifier):
         learner: Any = None,
         *,
         coding: Any = "onevsone",
+        n_learners: int | None = None,
         binary_loss: Any = None,
         decoding: str = "lossweighted",
         fit_posterior: bool = False,
@@ -125,6 +126,7 @@ class ECOCClassifier(_Classifier):
     ) -> None:
         self.learner = learner
         self.coding = coding
+        self.n_learners = n_learners
         self.binary_loss = binary_loss
         self.decoding = decoding
         self.fit_posterior = fit_posterior

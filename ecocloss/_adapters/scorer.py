@@ -22,14 +22,23 @@ class LossScorer(Stored):
     loss_fun: str | LossFunction
     prior: Any
     cost: Any
+    top: int
     request: bool | str | None  # for sample_weight, under metadata routing
     _reads: str
     _sign = -1
 
-    def __init__(self, loss_fun: str | LossFunction, prior: Any, cost: Any, request: bool | str | None = None) -> None:
-        loss = as_loss(loss_fun, cost)
+    def __init__(
+        self, loss_fun: str | LossFunction, prior: Any, cost: Any, top: int = 1, request: bool | str | None = None
+    ) -> None:
+        loss = as_loss(loss_fun, cost, top)
         self._set(
-            loss_fun=loss.function or loss.name, prior=prior, cost=cost, request=request, _reads=loss.reads, _kwargs={}
+            loss_fun=loss.function or loss.name,
+            prior=prior,
+            cost=cost,
+            request=request,
+            top=loss.top,
+            _reads=loss.reads if loss.top == 1 else "scores",
+            _kwargs={},
         )
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
@@ -54,12 +63,13 @@ class LossScorer(Stored):
             sample_weight=sample_weight,
             prior=prior,
             cost=self.cost,
+            top=self.top,
         )
 
     def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
         """The loss of predicted labels, by which ``TunedThresholdClassifierCV`` compares thresholds."""
         if self._reads != "labels":
-            raise ValueError(f"loss_fun={self.loss_fun!r} does not judge labels; use 'classiferror' or 'classifcost'")
+            raise ValueError("this scorer does not judge labels; use 'classiferror' or 'classifcost', without top")
         predicted = as_column(y_pred, "y_pred")
         known = Classes(in_order(as_column(y_true, "y_true").distinct() + predicted.distinct(), None, "y_true"))
         scores = known.encode(predicted, slice(None))[:, None] == np.arange(len(known))
@@ -88,7 +98,7 @@ class LossScorer(Stored):
             predicted = known.encode(as_column(estimator.predict(X), "the prediction"), slice(None))
             return predicted[:, None] == np.arange(len(known)), 0
         if hasattr(estimator, "predict_proba"):
-            return estimator.predict_proba(X), 0
+            return estimator.predict_proba(X), 0 if self.top == 1 else np.nan
         if self._reads == "probabilities" or not hasattr(estimator, "decision_function"):
             raise TypeError(f"loss_fun={self.loss_fun!r} needs an estimator with predict_proba, got {estimator!r}")
         if len(known) > 2 and getattr(innermost(estimator), "decision_function_shape", None) == "ovo":
@@ -97,12 +107,14 @@ class LossScorer(Stored):
         return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, -np.inf
 
 
-def loss_scorer(loss_fun: str | LossFunction | None = None, *, prior: Any = None, cost: Any = None) -> LossScorer:
+def loss_scorer(
+    loss_fun: str | LossFunction | None = None, *, prior: Any = None, cost: Any = None, top: int = 1
+) -> LossScorer:
     """Make a picklable ``scoring=`` argument that gives the negated `classification_loss`.
 
-    The error (the default) and ``"classifcost"`` judge the estimator's own ``predict``. Other losses
-    read ``predict_proba``, or else ``decision_function``. `prior` and `cost` are in the order of
-    ``classes_``. A test label that the estimator never saw has probability 0.
+    The error (the default) and ``"classifcost"`` judge the estimator's own ``predict``. Other losses, and the
+    error with `top`, read ``predict_proba``, or else ``decision_function``. `prior` and `cost` are in the order
+    of ``classes_``. A test label that the estimator never saw has probability 0.
 
     Examples
     --------
@@ -112,4 +124,4 @@ def loss_scorer(loss_fun: str | LossFunction | None = None, *, prior: Any = None
     >>> loss_scorer()(GaussianNB().fit(X, y), X, y)
     -0.04
     """
-    return LossScorer("classiferror" if loss_fun is None else loss_fun, prior, cost)
+    return LossScorer("classiferror" if loss_fun is None else loss_fun, prior, cost, top)

@@ -53,3 +53,11 @@ class Coupling:
         r[undetermined] = 0.5
         scalar.couple(self.edges, self.members, self.weight, r, out)
         out[undetermined] = np.nan
+
+
+def can_couple(coding: Coding) -> bool:
+    """Whether the learners determine all the class probabilities."""
+    try:
+        return coding.shape[1] >= len(coding) - 1 and bool(Coupling(coding))
+    except ValueError:
+        return False

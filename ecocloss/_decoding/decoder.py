@@ -87,7 +87,7 @@ class Decoder(Stored):
                 return chosen
         likeliest = None if prior is None else int(_fixed_prior(prior, range(len(self.coding))).argmax())
         scorer = GivenBinaryScores(self._plan, self._rule, likeliest)
-        return rows_of(scorer, Run(workers), scores).map(scorer.write_classes, dtype=np.intp)
+        return rows_of(scorer, Run(workers), scores).labels()
 
     # A small array goes straight to the kernel, where the general path would cost more than the work.
     # Anything that calls for an error is left to the general path.

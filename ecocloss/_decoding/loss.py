@@ -27,6 +27,7 @@ def ecoc_loss(
     sample_weight: Any = None,
     prior: Any = None,
     cost: Any = None,
+    top: int = 1,
     workers: int = 1,
 ) -> Any:
     """Decode binary scores and take their classification loss, in one pass and without an (n, K) matrix.
@@ -37,7 +38,7 @@ def ecoc_loss(
         As for `neg_loss`.
     loss_fun : "classiferror", "classifcost" or callable
         A callable gets the negated losses as S.
-    y_true, classes, sample_weight, prior, cost, workers
+    y_true, classes, sample_weight, prior, cost, top, workers
         As for `classification_loss`; `classes` labels the rows of `coding`.
 
     Returns
@@ -49,7 +50,7 @@ def ecoc_loss(
     >>> ecoc_loss(["no", "yes", "yes", "yes"], [-2.0, 0.5, 1.5, -0.1], [[-1], [1]])
     0.25
     """
-    rule, loss = Rule(binary_loss, decoding, score_type), as_loss(loss_fun, cost, ecoc=True)
+    rule, loss = Rule(binary_loss, decoding, score_type), as_loss(loss_fun, cost, top, ecoc=True)
     given = None if classes is None else Classes(classes)
     plan = Plan(as_coding(coding, None if given is None else list(given.index)))
     rows = rows_of(GivenBinaryScores(plan, rule), Run(workers), scores, y_true, sample_weight)

@@ -89,10 +89,6 @@ class GivenBinaryScores(DecodingScorer):
     def binary(self, block: Block) -> Array:
         return block.numbers(self.name)
 
-    def write_classes(self, block: Block, out: Codes) -> None:
-        self.decode(block, None, out)
-        self.answered(out)
-
     def doubt(self, source: Source) -> float:
         """How many scores there are, if all lie in [0, 1]. Decision scores show themselves in the first few rows."""
         count, start, step = 0, 0, 4

@@ -1,12 +1,13 @@
 """The classification losses: one record says all that is true of each."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .._inputs.arrays import Array, Codes, Floats
-from .._inputs.checks import option
+from .._inputs.checks import integer, option
 from .scorer import Block, Scorer, true_scores
 
 LossFunction = Callable[[Array, Floats, Floats, Floats], Any]
@@ -22,10 +23,16 @@ class Loss(NamedTuple):
     takes_cost: bool = False
     curve: Callable[[Floats], Floats] | None = None  # the term against the true class's score, for two classes
     function: LossFunction | None = None  # a user's, which is the whole loss
+    top: int = 1  # how many of the best classes count as an answer
 
 
 def _label(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
     return None, scorer.best(block)
+
+
+def _within_top(k: int, scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+    hit, chosen = scorer.within_top(block, truth, k)
+    return None, np.where(hit & (chosen >= 0), truth, chosen)
 
 
 def _least_cost(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
@@ -70,10 +77,16 @@ LOSSES = {
     ]
 }
 EDGE = Loss("edge", _margin)
+PREDICTION = Loss("predict", lambda scorer, block, truth, cost: (None, scorer.predicted(block)), "labels")
 
 
-def as_loss(loss_fun: Any, cost: Any, *, ecoc: bool = False) -> Loss:
-    """Check `loss_fun`, and that it reads the `cost` passed with it."""
+def as_loss(loss_fun: Any, cost: Any, top: int = 1, *, ecoc: bool = False) -> Loss:
+    """Check `loss_fun`, and that it reads the `cost` and the `top` passed with it."""
+    if (top := integer(top, "top")) != 1:
+        loss = as_loss(loss_fun, cost, ecoc=ecoc)
+        if loss.name != "classiferror":
+            raise ValueError(f"top={top} is for loss_fun='classiferror' only, got loss_fun={loss_fun!r}")
+        return loss._replace(terms=partial(_within_top, top), top=top)
     if callable(loss_fun):
         return Loss("loss_fun", _label, takes_cost=True, function=loss_fun)
     allowed = [name for name, loss in LOSSES.items() if loss.reads == "labels" or not ecoc]

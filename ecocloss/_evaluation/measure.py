@@ -9,6 +9,7 @@ from .._inputs.labels import Classes
 from .._inputs.weights import as_cost, as_prior, full_cost
 from .._kernels import NO_CLASS
 from .losses import Loss
+from .ranking import how_many
 from .scorer import Block, Scorer, Source
 from .tally import Tally
 
@@ -17,10 +18,12 @@ class Measure:
     """What to average over the rows."""
 
     def __init__(self, loss: Loss, classes: Classes, prior: Any, cost: Any = None) -> None:
+        how_many(loss.top, len(classes), "top")
         self.loss, self.classes, self.prior = loss, classes, as_prior(prior, classes)
         self.cost = as_cost(cost, classes) if loss.takes_cost else None
 
-    def empty(self) -> Tally:
+    def empty(self) -> Any:
+        """Sums with nothing in them, to `merge` those of the blocks into."""
         return Tally(len(self.classes))
 
     def tally(self, scorer: Scorer, source: Source, rows: slice) -> list[Tally]:
@@ -30,17 +33,20 @@ class Measure:
         for point in range(*source.path or (1,)):
             terms, chosen = self.loss.terms(scorer, Block(source, rows, point), truth, self.cost)
             self._check_answers(scorer, chosen, truth, weights)
-            tallies.append(self.empty().add(truth, weights, terms, chosen, self.cost))
+            tallies.append(self.summarise(truth, weights, terms, chosen))
         return tallies
 
-    def result(self, tally: Tally) -> float:
+    def summarise(self, truth: Codes, weights: Floats | None, terms: Floats | None, chosen: Codes | None) -> Any:
+        return self.empty().add(truth, weights, terms, chosen, self.cost)
+
+    def result(self, tally: Any) -> Any:
         return tally.mean(self.prior, self.cost)
 
     def _labelling(self, block: Block) -> tuple[Codes, Floats | None]:
         weights = block.weights()
         return self.classes.encode(block.source.labels, block.rows, weights), weights
 
-    def _counted(self, truth: Codes, weights: Floats | None) -> Array:
+    def counted(self, truth: Codes, weights: Floats | None) -> Array:
         """Which rows have a label and some weight."""
         counted = truth != NO_CLASS
         if weights is not None:
@@ -51,7 +57,7 @@ class Measure:
 
     def _check_answers(self, scorer: Scorer, chosen: Codes | None, truth: Codes, weights: Floats | None) -> None:
         if chosen is not None and chosen.min() < 0:
-            scorer.answered(chosen, self._counted(truth, weights), has_prior=self.prior is not None)
+            scorer.answered(chosen, self.counted(truth, weights), has_prior=self.prior is not None)
 
     # A user's function takes all the scores at once.
 
@@ -65,7 +71,7 @@ class Measure:
         K, (truth, weights) = len(self.classes), self._labelling(everything)
         tally = self.empty().add(truth, weights, None, truth, None)
         tally.multipliers(self.prior)  # refuses rows without any weight
-        if not (counted := self._counted(truth, weights)).all():
+        if not (counted := self.counted(truth, weights)).all():
             values, truth, weights = values[counted], truth[counted], None if weights is None else weights[counted]
         W = tally.row_weights(truth, weights, self.prior)
         result = self.loss.function(truth[:, None] == np.arange(K), values, W, full_cost(self.cost, K))

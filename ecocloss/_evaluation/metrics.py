@@ -9,6 +9,7 @@ from .._inputs.labels import Classes
 from .._inputs.naming import axis_names, class_order
 from .._running.blocks import COPIED, READ_IN_PLACE, Run, block_rows
 from .._stored import recipe, storable
+from .confusion import Confusion
 from .losses import EDGE, LossFunction, as_loss
 from .measure import Measure
 from .rows import LazyRows, Rows, rows_of
@@ -61,6 +62,7 @@ def classification_loss(
     sample_weight: Any = None,
     prior: Any = None,
     cost: Any = None,
+    top: int = 1,
     workers: int = 1,
 ) -> Any:
     """The weighted mean loss of class scores, ``sum_i w_i term_i``.
@@ -86,6 +88,8 @@ def classification_loss(
         Each class's weights are scaled to sum to its prior; classes without weight drop out.
     cost : (K, K) array, optional
         ``cost[i, j]`` is the cost of predicting j when the truth is i; by default 1 off the diagonal.
+    top : int
+        For ``"classiferror"``: a row is right if its true class is among this many of the best.
     workers : int
         Threads, or -1 for every core. The result does not depend on it.
 
@@ -98,7 +102,7 @@ def classification_loss(
     >>> classification_loss(["a", "b", "b", "b"], [[1, 0], [0, 1], [0, 1], [1, 0]])
     0.25
     """
-    loss = as_loss(loss_fun, cost)
+    loss = as_loss(loss_fun, cost, top)
     rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight, workers)
     return rows.mean(Measure(loss, classes, prior, cost))
 
@@ -131,13 +135,30 @@ def edge(y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any =
     return rows.mean(Measure(EDGE, classes, prior))
 
 
+def confusion_matrix(
+    y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any = None, prior: Any = None
+) -> Array:
+    """The rows of each true class (down) that go to each class (across): (K, K), or (L, K, K) for a path.
+
+    The arguments are those of `classification_loss`. It holds counts, or sums of `sample_weight`. With a `prior`
+    it holds the loss's row weights, so it sums to 1, and off its diagonal to the error.
+
+    Examples
+    --------
+    >>> confusion_matrix(["a", "b", "b"], [[1, 0], [0, 1], [1, 0]]).tolist()
+    [[1, 0], [1, 1]]
+    """
+    rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight)
+    return rows.mean(Confusion(classes, prior))
+
+
 @storable
 class LossAccumulator:
     """A classification loss gathered from chunks of rows in any order, in O(K) memory.
 
     Parameters
     ----------
-    classes, loss_fun, prior, cost
+    classes, loss_fun, prior, cost, top
         As for `classification_loss`, but `loss_fun` must be a name.
 
     Examples
@@ -147,10 +168,12 @@ class LossAccumulator:
     0.25
     """
 
-    def __init__(self, classes: Any, *, loss_fun: str = "classiferror", prior: Any = None, cost: Any = None) -> None:
+    def __init__(
+        self, classes: Any, *, loss_fun: str = "classiferror", prior: Any = None, cost: Any = None, top: int = 1
+    ) -> None:
         if callable(loss_fun):
             raise TypeError("loss_fun must be a name: a callable needs all the scores at once")
-        self._measure = Measure(as_loss(loss_fun, cost), Classes(classes), prior, cost)
+        self._measure = Measure(as_loss(loss_fun, cost, top), Classes(classes), prior, cost)
         self._tally = self._measure.empty()
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
@@ -188,6 +211,7 @@ class LossAccumulator:
             "loss_fun": measure.loss.name,
             "prior": measure.prior,
             "cost": measure.cost,
+            "top": measure.loss.top,
         }
 
     def __reduce__(self) -> tuple[Any, ...]:

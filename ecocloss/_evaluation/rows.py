@@ -15,10 +15,11 @@ from .._inputs.tables import labels_and_weights
 from .._running.blocks import Run
 from .._running.chunks import Chunks, is_lazy, rows_are_known, stand_in
 from .measure import Measure
+from .ranking import how_many
 from .scorer import Block, Scorer, true_scores
 from .tally import Tally
 
-Write = Callable[[Block, Array], object]
+Write = Callable[[Any, Block, Array], object]
 _Found = tuple[list[Any], list[Any], list[Any] | None]  # labels in rows with weight, in any row, and their type's order
 
 
@@ -42,23 +43,33 @@ class Rows:
             self.source = self.source._replace(labels=y, weights=weights)
 
     def map(self, write: Write, *tail: int, dtype: Any = np.float64) -> Array:
-        """An array of shape (*path, n, *tail), each block of it filled by ``write(block, out)``."""
+        """An array of shape (*path, n, *tail), each block of it filled by ``write(scorer, block, out)``."""
         source = self.source
         out = np.empty((*source.path, source.n_rows, *tail), dtype)
 
         def work(rows: slice) -> None:
             for point, layer in enumerate(out if source.path else [out]):
-                write(Block(source, rows, point), layer[rows])
+                write(self.scorer, Block(source, rows, point), layer[rows])
 
         for _ in self.run.blocks(work, source.n_rows, source.block_size):
             pass
         return out
 
     def values(self) -> Floats:
-        return self.map(self.scorer.write, self.source.n_classes)
+        return self.map(_write_values, self.source.n_classes)
+
+    def labels(self, labels: Array | None = None) -> Array:
+        """The predicted classes, as numbers or `labels`."""
+        return self.map(partial(_write_labels, labels), dtype=np.intp if labels is None else labels.dtype)
+
+    def top(self, k: int, labels: Array | None = None) -> tuple[Array, Floats]:
+        """The (n, k) best classes, as numbers or `labels`, and their values."""
+        pair = [("class", np.intp if labels is None else labels.dtype), ("value", np.float64)]
+        both = self.map(partial(_write_top, labels), how_many(k, self.source.n_classes, "k"), dtype=pair)
+        return both["class"].copy(), both["value"].copy()
 
     def margins(self, classes: Classes) -> Floats:
-        return self.map(partial(_write_margins, self.scorer, classes))
+        return self.map(partial(_write_margins, classes))
 
     def mean(self, measure: Measure) -> Any:
         """The weighted mean: a float, or (L,) for a path."""
@@ -66,7 +77,7 @@ class Rows:
         if measure.loss.function is None:
             results = [measure.result(tally) for tally in self.tally(measure)]
         else:
-            values = self.map(partial(measure.write_scores, self.scorer), source.n_classes)
+            values = self.map(measure.write_scores, source.n_classes)
             everything = Block(source, slice(0, source.n_rows))
             results = [measure.call_function(everything, layer) for layer in (values if source.path else [values])]
         return np.array(results) if source.path else results[0]
@@ -76,7 +87,7 @@ class Rows:
         source = self.source
         totals = [measure.empty() for _ in range(*source.path or (1,))]
         for parts in self.run.blocks(partial(measure.tally, self.scorer, source), source.n_rows, source.block_size):
-            _merge(totals, parts)
+            merge_each(totals, parts)
         return totals
 
     def classes(self, given: Classes | None, names: list[Any] | None, what: str) -> Classes:
@@ -136,11 +147,25 @@ class LazyRows(Rows):
         return work(*dict(labelling).values())
 
 
-def _write_margins(scorer: Scorer, classes: Classes, block: Block, out: Floats) -> None:
+def _write_values(scorer: Scorer, block: Block, out: Floats) -> None:
+    scorer.write(block, out)
+
+
+def _write_labels(labels: Array | None, scorer: Scorer, block: Block, out: Array) -> None:
+    chosen = scorer.answered(scorer.predicted(block))
+    out[:] = chosen if labels is None else labels.take(chosen)
+
+
+def _write_top(labels: Array | None, scorer: Scorer, block: Block, out: Array) -> None:
+    classes, out["value"] = scorer.top(block, out.shape[1])
+    out["class"] = classes if labels is None else labels.take(classes)
+
+
+def _write_margins(classes: Classes, scorer: Scorer, block: Block, out: Floats) -> None:
     out[:] = true_scores(scorer.values(block), classes.encode(block.source.labels, block.rows), margin=True)
 
 
-def _merge(totals: list[Tally], parts: list[Tally]) -> None:
+def merge_each(totals: list[Tally], parts: list[Tally]) -> None:
     for total, part in zip(totals, parts):
         total.merge(part)
 
@@ -183,5 +208,5 @@ def _merged(parts: Iterable[tuple[float, list[Tally]]]) -> tuple[float, list[Tal
     doubts, (first, *others) = zip(*parts)
     totals = copy.deepcopy(first)  # Dask may run a task again, so its inputs stay as they are
     for other in others:
-        _merge(totals, other)
+        merge_each(totals, other)
     return sum(doubts), totals

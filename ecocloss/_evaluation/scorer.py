@@ -8,6 +8,7 @@ from .. import _kernels
 from .._inputs.arrays import Array, Codes, Floats, first_cell, floats
 from .._inputs.checks import RowError
 from .._kernels import MET_OUTSIDE_UNIT, NO_CLASS, UNDECIDED
+from .ranking import best_classes, rank_of
 
 
 class Source(NamedTuple):
@@ -67,6 +68,24 @@ class Scorer:
     def best(self, block: Block) -> Codes:
         """Each row's first largest score, NaN passed over; else NO_CLASS or UNDECIDED."""
         return best_class(self.values(block))[0]
+
+    def predicted(self, block: Block) -> Codes:
+        """The classes that `predict` gives."""
+        return self.best(block)
+
+    def ranking(self, block: Block) -> Array:
+        """(n, K) numbers that order the classes, and may keep differences that the values round away."""
+        return self.values(block)
+
+    def top(self, block: Block, k: int) -> tuple[Codes, Array]:
+        """The (n, k) best classes, and their values."""
+        classes = best_classes(self.ranking(block), k)
+        return classes, np.take_along_axis(self.values(block), classes, axis=1)
+
+    def within_top(self, block: Block, truth: Codes, k: int) -> tuple[Array, Codes]:
+        """Whether each row's true class is among its k best, and `best`."""
+        ranking = self.ranking(block)
+        return rank_of(ranking, truth) < k, best_class(ranking)[0]
 
     def values_and_best(self, block: Block) -> tuple[Array, Codes | None]:
         """The values, with `best` too where a row without an answer makes its values meaningless."""

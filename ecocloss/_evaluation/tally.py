@@ -9,6 +9,10 @@ from .._inputs.weights import Prior, check_weights, shares
 from .._kernels import scalar
 
 
+class NoWeightError(ValueError):
+    """There is nothing to average."""
+
+
 class Tally:
     """Each class's sum of weights, of weights times terms, and of the weights of rows that no class claimed.
 
@@ -41,7 +45,7 @@ class Tally:
         elif weight.any():
             common = np.where(weight > 0, scale.min() / scale, 0)
             return common, common * weight
-        raise ValueError(
+        raise NoWeightError(
             "no row has any weight: a loss needs a row with a label, a positive sample_weight "
             "and a class whose prior is positive"
         )

@@ -199,6 +199,17 @@ class Table:
                 row, f"{self.name(columns[place])} of X must be {expected} or missing, got {block[row, place]}"
             )
 
+    def copy_of(self, rows: Any) -> Any:
+        """The predictors of some ascending rows, in their own container and memory."""
+        X = self.source
+        if self.names is None:
+            return take_rows(self.matrix[:, 0] if self.flat else self.matrix, rows)
+        if is_frame(X):
+            return private_copy(
+                take_rows(X[self.names] if is_a(X, "pandas", "DataFrame") else X.select(self.names), rows)
+            )
+        return take_rows({name: X[name] for name in self.names}, rows)
+
     def native(self, rows: slice, names: Sequence[Hashable] | None) -> Any:
         """Rows for another library's estimator: a frame if it knows its columns by `names`, else a matrix.
 

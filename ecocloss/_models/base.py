@@ -4,15 +4,17 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from .._evaluation.losses import Loss
 from .._evaluation.measure import Measure
 from .._evaluation.rows import Rows, rows_of
 from .._evaluation.scorer import Block, Scorer
-from .._inputs.arrays import Array, Codes, Floats
+from .._inputs.arrays import Array, Floats
 from .._inputs.checks import listing
 from .._inputs.labels import Classes
 from .._inputs.tables import Name, Table, as_name, private_copy, rows_first
-from .._inputs.weights import as_cost, as_prior, full_cost
+from .._inputs.weights import as_cost, as_prior, full_cost, shares
 from .._running.blocks import Run
 from .._stored import Stored
 
@@ -26,6 +28,7 @@ class Model(Stored):
     n_predictors: int | None
     response: Hashable | None
     transformers: tuple[Any, ...]
+    absent: tuple[int, ...]
     _classes: Classes
     _cost: Floats | None
 
@@ -38,6 +41,7 @@ class Model(Stored):
         n_predictors: int | None,
         response: Hashable | None,
         transformers: Sequence[Any],
+        absent: Sequence[int],
     ) -> None:
         labels = Classes(classes)
         prior = as_prior(prior, labels)
@@ -50,6 +54,7 @@ class Model(Stored):
             response=response,
             transformers=tuple(transformers),
             predictors=None if predictors is None else tuple(predictors),
+            absent=tuple(absent),
             _classes=labels,
             _cost=as_cost(cost, labels),
         )
@@ -61,6 +66,17 @@ class Model(Stored):
 
     def _parameters(self, **known: Any) -> dict[str, Any]:
         return super()._parameters(cost=self._cost, **known)
+
+    def _scorer(self) -> "ModelScorer":
+        """What gives the class scores. A subclass may take options for it."""
+        raise NotImplementedError
+
+    def _posterior_scorer(self) -> "ModelScorer":
+        return self._scorer()
+
+    def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
+        """The loss that the options of `loss` stand for; for None, the model's usual one."""
+        raise NotImplementedError
 
     def _rows(self, scorer: Scorer, X: Any, observations_in: str, run: Run, *labelling: Any) -> Rows:
         """The rows of X; with `labelling`, which is y and sample_weight, those too."""
@@ -87,7 +103,7 @@ class ModelScorer(Scorer):
     def __init__(self, model: Model, needs_table: bool) -> None:
         """A model `needs_table` if some of its predictors are not numbers."""
         self.model, self.needs_table = model, needs_table
-        self.fallback = None if model.prior is None else int(model.prior.argmax())
+        self.fallback = None if model.prior is None else int(trained_prior(model.prior, model.absent).argmax())
 
     def table(self, X: Any, names: Sequence[Hashable] | None) -> Table:
         """The predictors, in training order."""
@@ -112,8 +128,16 @@ class ModelScorer(Scorer):
             X = step.transform(X)
         return Table(X), slice(None)
 
-    def predicted(self, block: Block) -> Codes:
-        return self.best(block)
+    def blank(self, scores: Floats) -> Floats:
+        """Put NaN for the classes that the model was not trained on."""
+        if self.model.absent:
+            scores[:, self.model.absent] = np.nan
+        return scores
 
-    def write_labels(self, block: Block, out: Array) -> None:
-        out[:] = self.model.classes.take(self.answered(self.predicted(block)))
+
+def trained_prior(prior: Floats, absent: Sequence[int]) -> Floats:
+    """The prior among the classes that had training rows."""
+    if not absent:
+        return prior
+    trained = ~np.isin(np.arange(len(prior)), absent)
+    return shares(np.where(trained, prior if prior[trained].any() else 1.0, 0))

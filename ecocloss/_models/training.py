@@ -1,5 +1,6 @@
 """What every fit starts with: the response, the predictors, the rows that count, and the prior."""
 
+import copy
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -59,6 +60,9 @@ class TrainingSet:
     are those of a coding matrix's rows, which stand in for `classes` if they name the labels.
     """
 
+    absent: tuple[int, ...] = ()  # classes without rows, which only a fold has
+    _whole_prior: Floats
+
     def __init__(
         self,
         X: Any,
@@ -89,11 +93,13 @@ class TrainingSet:
         labels, column = labels_and_weights(X, y, sample_weight, table.n_rows, ("X", "y"))
         weights = np.ones(table.n_rows) if column is None else column.numbers(slice(None)).astype(np.float64)
         check_weights(weights)
+        self.all_weights = None if column is None else weights
         positive = weights > 0
         if not positive.any():
             raise ValueError("no row has any weight: X is empty, or every sample_weight is zero")
         self.classes = _classes_with_rows(labels, positive, class_names) if classes is None else Classes(classes)
         truth = self.classes.encode(labels, slice(None), weights)
+        self.order_is_stated = classes is not None or labels.ranked
         self.labels, self.rows, self.truth, self.weights = labels, np.arange(table.n_rows), truth, weights
         self.keep(positive & (truth != NO_CLASS), "a label and some weight")
         if classes is None and not labels.declared:
@@ -127,12 +133,29 @@ class TrainingSet:
         if empty := [label for label, rows in zip(self.classes.index, self.members) if not len(rows)]:
             raise ValueError(f"every class needs a row with {quality}, and {listing(empty)} have none")
 
+    def fold(self, kept: Array) -> "TrainingSet":
+        """The part of this set that is in the `kept` rows of the table. It keeps every class, with rows or not."""
+        part, among = copy.copy(self), kept[self.rows]
+        if not among.any():
+            raise ValueError("a fold leaves no row to train on that has a label and some weight")
+        part.rows, part.truth, part.weights = self.rows[among], self.truth[among], self.weights[among]
+        part.members = rows_by_class(part.truth, len(self.classes))
+        part.absent = tuple(k for k, rows in enumerate(part.members) if not len(rows))
+        part._whole_prior, part.declared = self.prior, set(self.declared)
+        return part
+
     @property
+    @np.errstate(under="ignore")
     def prior(self) -> Floats:
+        """A class that is absent from a fold keeps its share of the whole, so that its test rows count."""
         if isinstance(self._stated_prior, np.ndarray):
             return self._stated_prior
-        with np.errstate(under="ignore"):
-            return shares(np.bincount(self.truth, np.ldexp(self.weights, -np.frexp(self.weights.max())[1])))
+        weights = np.ldexp(self.weights, -np.frexp(self.weights.max())[1])
+        prior = shares(np.bincount(self.truth, weights, len(self.classes)))
+        if absent := list(self.absent):
+            prior *= 1 - self._whole_prior[absent].sum()
+            prior[absent] = self._whole_prior[absent]
+        return prior
 
     def kept_table(self) -> Table:
         """The predictors of the rows that count."""
@@ -180,6 +203,7 @@ class TrainingSet:
             "predictors": self.table.names,
             "n_predictors": None if self.table.flat else self.table.n_columns,
             "response": self.response,
+            "absent": self.absent,
         }
 
 

@@ -40,13 +40,13 @@ class Run:
         self.progress = progress
 
     def blocks(self, work: Callable[[slice], T], n_rows: int, size: int, unit: str = "row") -> Iterator[T]:
-        """The results of `work` on each block of rows, in order. A `RowError` from it is counted from row 0."""
+        """The results of `work` on each block of rows (or other units), in order. A `RowError` counts from row 0."""
         blocks = (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
         with ExitStack() as stack:
             report = _progress_bar(stack, n_rows, unit) if self.progress is True else self.progress
             pooled = _threaded(stack, work, blocks, self.workers) if self.workers > 1 and n_rows > size else None
             for start in range(0, n_rows, size):
-                with counting_from(start):
+                with counting_from(start if unit == "row" else 0):
                     result = work(next(blocks)) if pooled is None else next(pooled)
                 yield result
                 if callable(report):

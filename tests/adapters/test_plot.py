@@ -62,3 +62,23 @@ def test_one_class_with_a_label_that_looks_like_mathematics():
     ax = plot.margins(["$10_to_$20"] * 2, [1, 2])
     ax.figure.canvas.draw()
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["$10_to_$20"]
+
+
+def test_a_confusion_matrix_shows_its_counts_with_the_truth_down_the_side():
+    ax = plot.confusion_matrix([[5, 0, 1], [2, 7, 0], [0, 0, 9]], ["fig", "lime", "$plum$"])
+    assert {(*text.get_position(), text.get_text()) for text in ax.texts} == {
+        (0, 0, "5"),
+        (2, 0, "1"),
+        (0, 1, "2"),
+        (1, 1, "7"),
+        (2, 2, "9"),
+    }
+    assert (ax.get_ylabel(), ax.get_yticklabels()[2].get_text()) == ("true class", "$plum$")
+    assert not plot.confusion_matrix(np.ones((200, 200))).texts
+    for arguments, message in [
+        (([[1, 2]],), r"\(K, K\)"),
+        ((np.eye(2), list("abc")), "must list 2"),
+        ((-np.eye(2),), "non-negative"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            plot.confusion_matrix(*arguments)

@@ -1,6 +1,7 @@
 """The built-in solvers against scikit-learn's."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -124,7 +125,11 @@ def test_a_path_is_its_points_in_the_order_given(learner, fit_posterior, iris):
 
 def test_data_too_large_both_ways_is_refused_with_an_alternative():
     y = np.arange(4000) % 2
-    for X in (np.broadcast_to(1.0, (4000, 4000)), sparse.eye_array(4000, 10**6), {"id": np.arange(4000).astype(str)}):
+    for X in (
+        np.broadcast_to(1.0, (4000, 4000)),
+        sparse.eye_array(4000, 10**6),
+        {"id": pd.Categorical(np.arange(4000))},
+    ):
         with pytest.raises(ValueError, match="too large .*LinearSVC"):
             ec.fit_ecoc(X, y)
 

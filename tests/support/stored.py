@@ -20,6 +20,8 @@ def results(thing, table):
         return [thing.neg_loss([[1, -2, 3]])]
     if kind == "LossAccumulator":
         return [thing.result()]
+    if kind == "CrossValidated":
+        return [thing.scores(), thing.predict_proba(), thing.loss(), thing.fold_losses()]
     if kind == "LossScorer":
         fixed = type("Fixed", (), {"classes_": np.unique(y), "predict": lambda _, X: np.roll(y, 1)})
         return [thing(fixed(), X, y)]
@@ -76,6 +78,21 @@ def one_of_each(table):
     return {
         "decoder": ec.Decoder(ec.coding_matrix(3), binary_loss="logit", decoding="allwein"),
         "accumulator": ec.LossAccumulator([0, 1], prior=[1, 3]).update([0, 1, 1], np.eye(2)[[0, 1, 0]]),
+        "top accumulator": ec.LossAccumulator(range(3), top=2).update([0, 2, 2], np.eye(3)[[1, 1, 2]]),
+        "cross-validation": ec.cross_validate(
+            ec.fit_ecoc,
+            table,
+            [*y[1:], "kiwi"],
+            folds=2,
+            rng=0,
+            coding="hadamard",
+            n_learners=2,
+            fit_posterior=True,
+            sample_weight="weight",
+        ),
+        "fold without a class": ec.cross_validate(
+            ec.fit_ecoc, X, y, folds=np.equal(y, "fig") | (np.arange(len(y)) < 9)
+        ).models[1],
         "scorer": loss_scorer("classifcost", prior=[1, 2, 4], cost=[[0, 1, 2], [3, 0, 4], [5, 6, 0]]),
         "LinearSVM": path,
         "LinearLogistic": ec.LinearLogistic(lambdas=0.1, standardize=True),

@@ -71,7 +71,11 @@ def fit_naive_bayes(
     pseudo_count = parameter(smoothing, "smoothing")
     if pseudo_count.ndim or pseudo_count < 0:
         raise ValueError(f"smoothing must be one number, not negative; got {smoothing!r}")
-    data = TrainingSet(X, y, classes, sample_weight, prior, cost, observations_in, categorical)
+    data = X  # cross-validation has checked its data once, for all the folds
+    if not isinstance(X, TrainingSet):
+        data = TrainingSet(X, y, classes, sample_weight, prior, cost, observations_in, categorical)
+    for k in data.absent:  # it needs some density, though it will never be chosen
+        data.members[k] = np.arange(len(data.rows))
     table = data.table
     distribution, kernel, bandwidth, support = map(_labelled, (distribution, kernel, bandwidth, support))
     kinds = _distributions(distribution, data)

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from ..._evaluation.losses import EDGE, LossFunction, as_loss
+from ..._evaluation.confusion import Confusion
+from ..._evaluation.losses import EDGE, Loss, LossFunction, as_loss
 from ..._inputs.arrays import Array, Floats
 from ..._inputs.checks import option
 from ..._running.blocks import Progress, Run
-from ..base import Model
+from ..base import Model, trained_prior
 from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
 from .likelihood import Likelihood
 from .scorer import BayesScorer
@@ -32,7 +33,7 @@ class NaiveBayesModel(Model):
         With ``mean`` and ``std`` (K,); ``bandwidth`` (K,); ``levels`` and ``probability``
         (K, levels); or, for ``mn``, ``probability`` (K,).
     unseen : {"skip", "prior"}
-    predictors, n_predictors, response, transformers
+    predictors, n_predictors, response, transformers, absent
         As for `ECOCModel`.
     """
 
@@ -53,10 +54,11 @@ class NaiveBayesModel(Model):
         n_predictors: int | None = None,
         response: Hashable | None = None,
         transformers: Sequence[Any] = (),
+        absent: Sequence[int] = (),
     ) -> None:
-        self._describe(classes, prior, cost, predictors, n_predictors, response, transformers)
+        self._describe(classes, prior, cost, predictors, n_predictors, response, transformers, absent)
         self._set(densities=tuple(densities), unseen=option(unseen, "unseen", UNSEEN))
-        self._set(_likelihood=Likelihood(densities, self.prior))
+        self._set(_likelihood=Likelihood(densities, trained_prior(self.prior, absent)))
 
     def __repr__(self) -> str:
         counts = Counter(map(type, self.densities))
@@ -65,6 +67,11 @@ class NaiveBayesModel(Model):
 
     def _scorer(self) -> BayesScorer:
         return BayesScorer(self, self._likelihood, self.unseen == "prior", self._cost)
+
+    def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
+        loss_fun = "mincost" if loss_fun is None else loss_fun
+        is_the_error = loss_fun == "mincost" and cost is None and self._cost is None
+        return as_loss("classiferror" if is_the_error else loss_fun, cost, top)
 
     def loss(
         self,
@@ -75,6 +82,7 @@ class NaiveBayesModel(Model):
         sample_weight: Any = None,
         prior: Any = None,
         cost: Any = None,
+        top: int = 1,
         observations_in: str = "rows",
         workers: int = 1,
         progress: Progress = None,
@@ -84,15 +92,18 @@ class NaiveBayesModel(Model):
         `prior` and `cost` default to the model's. A `prior` here reweights the rows and leaves the
         posteriors as they are.
         """
-        measure = self._measure(as_loss(loss_fun, cost), prior, cost)
+        measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress), y, sample_weight).mean(measure)
 
     def predict(self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None) -> Array:
         """The (n,) labels of least expected cost."""
-        scorer = self._scorer()
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).map(
-            scorer.write_labels, dtype=self.classes.dtype
-        )
+        return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).labels(self.classes)
+
+    def top_k(
+        self, X: Any, k: int, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
+    ) -> tuple[Array, Floats]:
+        """The (n, k) likeliest labels, best first, and their posteriors."""
+        return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).top(k, self.classes)
 
     def predict_proba(
         self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
@@ -104,17 +115,17 @@ class NaiveBayesModel(Model):
         self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
     ) -> Floats:
         """The (n, K) expected cost of predicting each class: ``predict_proba(X) @ cost``."""
-        scorer = self._scorer()
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).map(
-            scorer.write_expected_costs, len(self.classes)
+        return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).map(
+            BayesScorer.write_expected_costs, len(self.classes)
         )
 
     def log_density(
         self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
     ) -> Floats:
         """The (n,) log of ``sum_k prior_k density_k(x)``: NaN with a missing cell, -inf with an unseen level."""
-        scorer = self._scorer()
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).map(scorer.write_log_densities)
+        return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).map(
+            BayesScorer.write_log_densities
+        )
 
     def margin(
         self, X: Any, y: Any = None, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
@@ -137,3 +148,18 @@ class NaiveBayesModel(Model):
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress), y, sample_weight).mean(
             self._measure(EDGE, prior)
         )
+
+    def confusion_matrix(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        prior: Any = None,
+        observations_in: str = "rows",
+        workers: int = 1,
+        progress: Progress = None,
+    ) -> Array:
+        """The (K, K) `confusion_matrix` of `predict`. The model's own prior does not weight it."""
+        rows = self._rows(self._scorer(), X, observations_in, Run(workers, progress), y, sample_weight)
+        return rows.mean(Confusion(self._classes, prior))

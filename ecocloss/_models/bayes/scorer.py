@@ -29,11 +29,15 @@ class BayesScorer(ModelScorer):
 
     def write(self, block: Block, out: Floats) -> None:
         _kernels.vector.normalise(self.log_weights(block), out, None)
+        self.blank(out)
 
     def values(self, block: Block) -> Array:
         logs = self.log_weights(block)
         _kernels.vector.normalise(logs, logs, None)
-        return logs
+        return self.blank(logs)
+
+    def ranking(self, block: Block) -> Array:
+        return self.blank(self.log_weights(block))
 
     def best(self, block: Block) -> Codes:
         return best_class(self.log_weights(block))[0]
@@ -49,11 +53,12 @@ class BayesScorer(ModelScorer):
         """From the logs, so that a posterior which underflows still gives a finite loss."""
         logs = self.log_weights(block)
         largest, log_sum = _summarise(logs)
-        return true_scores(logs, truth) - largest - log_sum
+        return true_scores(self.blank(logs), truth) - largest - log_sum
 
     @np.errstate(all="ignore")
     def write_expected_costs(self, block: Block, out: Floats) -> None:
-        values = self.values(block)
+        values = self.log_weights(block)
+        _kernels.vector.normalise(values, values, None)
         if self.cost is not None:
             np.matmul(values, self.cost, out=out)
         else:  # the sum of the classes before and after, since 1 - p would round a small cost away

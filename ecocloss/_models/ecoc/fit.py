@@ -5,19 +5,25 @@ from typing import Any
 import numpy as np
 
 from ..._decoding.coding import DESIGNS, Coding, as_coding, coding_matrix
-from ..._inputs.arrays import Array, is_missing, rows_with_gaps
+from ..._decoding.coupling import can_couple
+from ..._decoding.plan import Plan
+from ..._inputs.arrays import Array, Codes, is_missing, rows_with_gaps
 from ..._inputs.checks import flag, listing, logger, option
 from ..._inputs.naming import axis_names
 from ..._inputs.spelling import text_form
+from ..._inputs.weights import shares
 from ..._running.blocks import Progress, Run
 from ..training import TrainingSet
-from .calibration import calibrate, held_out_scores
+from .bank import PartialBank
+from .calibration import TEMPERATURE_ROWS, calibrate, fit_temperature, held_out_scores
 from .fit_linear import LinearTrainer
 from .fit_outside import OutsideTrainer, check_learner
 from .foreign import natural_loss
 from .learners import LinearLogistic, LinearSVM, Settings
 from .model import ECOCModel
+from .posterior import trained_rows
 from .problems import Problems, Trainer
+from .solvers import sigmoid as logistic
 
 _DEFAULT_LEARNER = LinearSVM()
 _TRAINERS: dict[type, Any] = {Settings: LinearTrainer}  # for each kind of built-in learner
@@ -29,6 +35,7 @@ def fit_ecoc(
     *,
     learner: Any = _DEFAULT_LEARNER,
     coding: Any = "onevsone",
+    n_learners: int | None = None,
     fit_posterior: bool = False,
     missing: str = "mean",
     categorical: Any = None,
@@ -51,6 +58,8 @@ def fit_ecoc(
         Rows with a missing label or no weight are left out.
     learner : LinearSVM, LinearLogistic, or a scikit-learn-style classifier or pipeline
     coding : design name (see `coding_matrix`) or (K, B) array
+    n_learners : int, optional
+        The length of a random or Hadamard design.
     fit_posterior : bool
         Fit Platt's sigmoid to each learner's out-of-fold scores, which gives `predict_proba`.
     missing : {"mean", "omit"}
@@ -79,57 +88,94 @@ def fit_ecoc(
     >>> round(fit_ecoc(X, y).loss(X, y), 4)
     0.0067
     """
-    run = Run(workers, progress)
-    omit = option(missing, "missing", ("mean", "omit")) == "omit"
-    fit_posterior = flag(fit_posterior, "fit_posterior")
-    built_in = next((trainer for kind, trainer in _TRAINERS.items() if isinstance(learner, kind)), None)
-    if not built_in:
+    run, omit = Run(workers, progress), option(missing, "missing", ("mean", "omit")) == "omit"
+    data = X  # cross-validation has checked its data and chosen a code once, for all the folds
+    if not isinstance(X, TrainingSet):
+        shared = classes, sample_weight, prior, cost, observations_in, categorical
+        data = ecoc_data(X, y, shared, learner, coding, missing)
+        coding = choose_coding(coding, n_learners, data, rng)
+    return _train(data, coding, learner, omit, flag(fit_posterior, "fit_posterior"), run)
+
+
+def ecoc_data(X: Any, y: Any, shared: tuple[Any, ...], learner: Any, coding: Any, missing: str) -> TrainingSet:
+    """`shared` is the other arguments of `TrainingSet`."""
+    if outside := _trainer_of(learner) is None:
         check_learner(learner)
-    data = TrainingSet(
-        X,
-        y,
-        classes,
-        sample_weight,
-        prior,
-        cost,
-        observations_in,
-        categorical,
-        documents=not built_in,
-        class_names=axis_names(coding, 0),
-    )
-    if omit:
+    data = TrainingSet(X, y, *shared, documents=outside, class_names=axis_names(coding, 0))
+    if option(missing, "missing", ("mean", "omit")) == "omit":
         data.keep(_complete_rows(data), "no missing cell")
-    problems = Problems(data, _choose_coding(coding, data, classes is not None, rng))
+    return data
 
+
+def _trainer_of(learner: Any) -> Any:
+    return next((trainer for kind, trainer in _TRAINERS.items() if isinstance(learner, kind)), None)
+
+
+def _train(data: TrainingSet, coding: Coding, learner: Any, omit: bool, fit_posterior: bool, run: Run) -> ECOCModel:
+    trained = trained_rows(coding, data.absent)
+    columns = np.flatnonzero((trained.max(axis=0) > 0) & (trained.min(axis=0) < 0)).tolist()  # in a fold, not all
+    problems, built_in, B = Problems(data, coding), _trainer_of(learner), coding.shape[1]
     trainer: Trainer = built_in(learner, problems, omit) if built_in else OutsideTrainer(learner, problems)
+    path = np.shape(getattr(learner, "lambdas", 0)) if built_in else ()
 
-    def fit(column: slice) -> tuple[Any, Any]:
-        problem = problems.problem(column.start)
+    # Until it is calibrated, a learner's sigmoid is the logistic function.
+    sigmoid = np.zeros((2, *path, B))
+    sigmoid[0] = 1
+    too_short = fit_posterior and len(trained) > 1 and not can_couple(trained)
+    sample = _sample_of_rows(len(data.rows), TEMPERATURE_ROWS if too_short else 0)
+    held_out = np.full((*path, len(sample), B), np.nan)
+
+    def fit(turn: slice) -> Any:
+        j = columns[turn.start]
+        problem = problems.problem(j)
         fitted = trainer.fit(problem)
-        return fitted, calibrate(problem, held_out_scores(trainer, problem, fitted)) if fit_posterior else None
+        if fit_posterior:
+            scores = held_out_scores(trainer, problem, fitted)
+            sigmoid[..., j] = calibrate(problem, scores)
+        if too_short:
+            seen = np.isin(sample, problem.rows)
+            held_out[..., j] = trainer.scores(fitted, sample)
+            held_out[..., seen, j] = scores[..., np.searchsorted(problem.rows, sample[seen])]
+        return fitted
 
-    results = list(run.blocks(fit, problems.coding.shape[1], 1, "learner"))
-    bank = trainer.bank([fitted for fitted, _ in results])
-    sigmoid = np.stack([each for _, each in results], axis=-1) if fit_posterior else None
-    if isinstance(learner, LinearLogistic) and not fit_posterior:
-        sigmoid = np.array([np.ones_like(bank.intercept), np.zeros_like(bank.intercept)])
-    binary_loss = learner.binary_loss if built_in else natural_loss(bank.estimators)
+    bank = trainer.bank(list(run.blocks(fit, len(columns), 1, "learner"))) if columns else None
+    binary_loss = learner.binary_loss if built_in else natural_loss(bank.learners()) if bank else "hinge"
     binary_loss = "quadratic" if fit_posterior else binary_loss
-    logger.debug("fitted %d of %r; binary_loss=%r suits their scores", problems.coding.shape[1], learner, binary_loss)
-    return ECOCModel(problems.coding, bank, binary_loss=binary_loss, sigmoid=sigmoid, **data.description())
+    logger.debug("fitted %d of %r; binary_loss=%r suits their scores", len(columns), learner, binary_loss)
+    temperature = None
+    if too_short:
+        plan, truth = Plan(coding), data.truth[sample]
+        v = shares(problems.within_class[sample] * problems.prior[truth])
+        layers = logistic(held_out, *sigmoid[..., None, :]).reshape(-1, len(sample), B)
+        temperature = np.reshape([fit_temperature(plan, layer, truth, v, data.absent) for layer in layers], path)
+    return ECOCModel(
+        coding,
+        bank if bank and len(columns) == B else PartialBank(bank, columns, B, path),
+        binary_loss=binary_loss,
+        sigmoid=sigmoid if fit_posterior or isinstance(learner, LinearLogistic) else None,
+        temperature=temperature,
+        **data.description(),
+    )
 
 
-def _choose_coding(coding: Any, data: TrainingSet, order_is_stated: bool, rng: Any) -> Coding:
+def _sample_of_rows(n_rows: int, size: int) -> Codes:
+    """The same on every run."""
+    return np.sort(np.random.RandomState(0).permutation(n_rows)[:size]) if size else np.empty(0, np.intp)
+
+
+def choose_coding(coding: Any, n_learners: int | None, data: TrainingSet, rng: Any) -> Coding:
     labels = list(data.classes.index)
     if isinstance(coding, str):
         design = option(coding, "coding", DESIGNS, " or a matrix")
-        alphabetical = isinstance(labels[0], str | bytes) and not (order_is_stated or data.labels.ranked)
+        alphabetical = isinstance(labels[0], str | bytes) and not data.order_is_stated
         if design == "ordinal" and len(labels) > 2 and alphabetical and labels == sorted(labels, key=text_form):
             raise ValueError(
                 f"coding='ordinal' needs the order of the classes, and {listing(labels)} is only alphabetical; "
                 "pass classes= from least to greatest, or make y an ordered categorical"
             )
-        return coding_matrix(len(labels), design, rng=rng)
+        return coding_matrix(len(labels), design, n_learners=n_learners, rng=rng)
+    if n_learners is not None:
+        raise ValueError("n_learners is for a random or Hadamard design, and coding is a matrix")
     matrix = as_coding(coding, labels)
     if len(one_sided := np.flatnonzero((matrix.max(axis=0) < 1) | (matrix.min(axis=0) > -1))):
         raise ValueError(f"coding needs a +1 and a -1 in every column; columns {listing(one_sided.tolist())} lack one")

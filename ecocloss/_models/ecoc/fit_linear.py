@@ -43,7 +43,7 @@ class LinearTrainer:
 
 def _check_size(problems: Problems, width: int) -> None:
     table, n_rows = problems.data.table, len(problems.data.rows)
-    tallest = np.einsum("k,kj->j", np.bincount(problems.data.truth), problems.coding != 0).max()
+    tallest = np.einsum("k,kj->j", list(map(len, problems.data.members)), problems.coding != 0).max()
     grows = table.sparse or width > 2 * table.n_columns
     if min(tallest, width) > MAX_SIDE or (grows and n_rows * width > _MAX_CELLS):
         raise ValueError(

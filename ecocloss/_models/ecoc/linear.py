@@ -67,6 +67,9 @@ class LinearBank(Bank):
     def learners(self) -> tuple[LinearLearner, ...]:
         return tuple(map(LinearLearner, np.moveaxis(self.coef, -2, 0), self.intercept.T, self.mean, self.scale))
 
+    def select(self, point: int) -> Bank:
+        return LinearBank(self.coef[point], self.intercept[point], self.mean, self.scale, self.encoding)
+
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         return block_rows(width if table.sparse else max(width, self.encoding.width))
 

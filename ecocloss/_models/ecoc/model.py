@@ -10,9 +10,10 @@ from ..._decoding.coding import Coding, as_coding
 from ..._decoding.coupling import Coupling
 from ..._decoding.plan import Plan
 from ..._decoding.rule import BinaryLoss, loss_name
-from ..._evaluation.losses import EDGE, LossFunction, as_loss
+from ..._evaluation.confusion import Confusion
+from ..._evaluation.losses import EDGE, Loss, LossFunction, as_loss
 from ..._inputs.arrays import Array, Floats, parameter
-from ..._inputs.checks import option
+from ..._inputs.checks import integer, option
 from ..._inputs.labels import Classes
 from ..._inputs.naming import axis_names
 from ..._running.blocks import Progress, Run
@@ -20,7 +21,8 @@ from ..base import Model
 from .bank import Bank
 from .encoding import Encoding
 from .linear import LinearBank
-from .scorer import ECOCScorer, PosteriorScorer
+from .posterior import CoupledScorer, SoftmaxScorer, coupling_for
+from .scorer import AdoptedScorer, ECOCScorer, FoldScorer
 
 
 class ECOCModel(Model):
@@ -46,17 +48,22 @@ class ECOCModel(Model):
         The learners, held together as they are scored.
     sigmoid : (2, B) or (2, L, B) array, or None
         Slopes and offsets: a learner's probability is ``1 / (1 + exp(-(slope * score + offset)))``.
+    temperature : array of shape () or (L,), or None
+        If the code is too short to couple, the posteriors are the softmax of ``neg_loss / temperature``.
     predictors, response
         The column names in training, or None.
     n_predictors : int
     transformers
         The steps of an adopted pipeline before its classifier.
+    absent : tuple of int
+        The classes that had no training rows in this fold of a cross-validation. They score NaN.
     """
 
     coding: Coding
     binary_loss: str
     bank: Bank
     sigmoid: Floats | None
+    temperature: Floats | None
     _plan: Plan
 
     def __init__(
@@ -73,11 +80,14 @@ class ECOCModel(Model):
         response: Hashable | None = None,
         transformers: Sequence[Any] = (),
         n_predictors: int | None = None,
+        absent: Sequence[int] = (),
+        temperature: Any = None,
     ) -> None:
-        self._describe(classes, prior, cost, predictors, n_predictors, response, transformers)
+        self._describe(classes, prior, cost, predictors, n_predictors, response, transformers, absent)
         plan = Plan(as_coding(coding, self.classes.tolist()))
         sigmoid = None if sigmoid is None else parameter(sigmoid, "sigmoid")
         self._set(coding=plan.coding, bank=bank, binary_loss=loss_name(binary_loss), sigmoid=sigmoid, _plan=plan)
+        self._set(temperature=None if temperature is None else parameter(temperature, "temperature"))
 
     @classmethod
     def from_linear(
@@ -145,6 +155,23 @@ class ECOCModel(Model):
         path = "".join(f", a path of {length}" for length in self.bank.path)
         return f"<ECOCModel: {K} classes, {B} {self.bank.kind} learners{path}, binary_loss={self.binary_loss!r}>"
 
+    def select(self, point: int) -> "ECOCModel":
+        """The model at one point of a regularisation path, like MATLAB's ``selectModels``."""
+        if not self.bank.path:
+            raise ValueError("this model has no path to select from; fit one with a sequence of lambdas")
+        if not -self.bank.path[0] <= integer(point, "point") < self.bank.path[0]:
+            raise ValueError(f"point must be from 0 to {self.bank.path[0] - 1}, got {point}")
+        sigmoid = None if self.sigmoid is None else self.sigmoid[:, point]
+        temperature = None if self.temperature is None else self.temperature[point]
+        return type(self)(**self._parameters(bank=self.bank.select(point), sigmoid=sigmoid, temperature=temperature))
+
+    def _scorer(self, binary_loss: BinaryLoss = None, decoding: str = "lossweighted") -> ECOCScorer:
+        kind = AdoptedScorer if self.bank.referee and binary_loss is None else FoldScorer if self.absent else ECOCScorer
+        return kind(self, self._plan, binary_loss, decoding)
+
+    def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
+        return as_loss("classiferror" if loss_fun is None else loss_fun, cost, top, ecoc=True)
+
     def loss(
         self,
         X: Any,
@@ -154,6 +181,7 @@ class ECOCModel(Model):
         sample_weight: Any = None,
         prior: Any = None,
         cost: Any = None,
+        top: int = 1,
         binary_loss: BinaryLoss = None,
         decoding: str = "lossweighted",
         observations_in: str = "rows",
@@ -161,8 +189,8 @@ class ECOCModel(Model):
         progress: Progress = None,
     ) -> Any:
         """The weighted loss, as in `ecoc_loss`. `prior` and `cost` default to the model's."""
-        measure = self._measure(as_loss(loss_fun, cost, ecoc=True), prior, cost)
-        scorer = ECOCScorer(self, self._plan, binary_loss, decoding)
+        measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
+        scorer = self._scorer(binary_loss, decoding)
         return self._rows(scorer, X, observations_in, Run(workers, progress), y, sample_weight).mean(measure)
 
     def predict(
@@ -176,10 +204,23 @@ class ECOCModel(Model):
         progress: Progress = None,
     ) -> Array:
         """The (n,) labels of largest negated loss."""
-        scorer = ECOCScorer(self, self._plan, binary_loss, decoding)
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).map(
-            scorer.write_labels, dtype=self.classes.dtype
-        )
+        scorer = self._scorer(binary_loss, decoding)
+        return self._rows(scorer, X, observations_in, Run(workers, progress)).labels(self.classes)
+
+    def top_k(
+        self,
+        X: Any,
+        k: int,
+        *,
+        binary_loss: BinaryLoss = None,
+        decoding: str = "lossweighted",
+        observations_in: str = "rows",
+        workers: int = 1,
+        progress: Progress = None,
+    ) -> tuple[Array, Floats]:
+        """The (n, k) labels of largest negated loss, best first, and those negated losses."""
+        scorer = self._scorer(binary_loss, decoding)
+        return self._rows(scorer, X, observations_in, Run(workers, progress)).top(k, self.classes)
 
     def neg_loss(
         self,
@@ -192,7 +233,7 @@ class ECOCModel(Model):
         progress: Progress = None,
     ) -> Floats:
         """The (n, K) negated losses, which are this model's class scores."""
-        scorer = ECOCScorer(self, self._plan, binary_loss, decoding)
+        scorer = self._scorer(binary_loss, decoding)
         return self._rows(scorer, X, observations_in, Run(workers, progress)).values()
 
     def margin(
@@ -207,7 +248,7 @@ class ECOCModel(Model):
         progress: Progress = None,
     ) -> Floats:
         """The (n,) negated losses of the true classes, less the best of the others."""
-        scorer = ECOCScorer(self, self._plan, binary_loss, decoding)
+        scorer = self._scorer(binary_loss, decoding)
         return self._rows(scorer, X, observations_in, Run(workers, progress), y, None).margins(self._classes)
 
     def edge(
@@ -224,10 +265,28 @@ class ECOCModel(Model):
         progress: Progress = None,
     ) -> Any:
         """The weighted mean of `margin`."""
-        scorer = ECOCScorer(self, self._plan, binary_loss, decoding)
+        scorer = self._scorer(binary_loss, decoding)
         return self._rows(scorer, X, observations_in, Run(workers, progress), y, sample_weight).mean(
             self._measure(EDGE, prior)
         )
+
+    def confusion_matrix(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        prior: Any = None,
+        binary_loss: BinaryLoss = None,
+        decoding: str = "lossweighted",
+        observations_in: str = "rows",
+        workers: int = 1,
+        progress: Progress = None,
+    ) -> Array:
+        """The (K, K) `confusion_matrix` of `predict`. The model's own prior does not weight it."""
+        scorer = self._scorer(binary_loss, decoding)
+        rows = self._rows(scorer, X, observations_in, Run(workers, progress), y, sample_weight)
+        return rows.mean(Confusion(self._classes, prior))
 
     def binary_scores(
         self,
@@ -239,18 +298,25 @@ class ECOCModel(Model):
         progress: Progress = None,
     ) -> Floats:
         """The learners' (n, B) scores: decision values or probabilities, whichever `binary_loss` reads."""
-        scorer = ECOCScorer(self, self._plan, binary_loss)
+        scorer = self._scorer(binary_loss)
         return self._rows(scorer, X, observations_in, Run(workers, progress)).map(
-            scorer.write_binary, self.coding.shape[1]
+            ECOCScorer.write_binary, self.coding.shape[1]
         )
 
     def predict_proba(
         self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
     ) -> Floats:
-        """The (n, K) `ecoc_posterior` of the learners' probabilities; the prior where they all abstain."""
-        scorer = PosteriorScorer(self, self._plan, self._coupling)
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).values()
+        """The (n, K) posteriors; the prior where all the learners abstain.
+
+        They are the `ecoc_posterior` of the learners' probabilities, or a softmax if the model has a `temperature`.
+        """
+        return self._rows(self._posterior_scorer(), X, observations_in, Run(workers, progress)).values()
+
+    def _posterior_scorer(self) -> ECOCScorer:
+        if self.temperature is not None:
+            return SoftmaxScorer(self, self._plan, self.temperature)
+        return CoupledScorer(self, self._plan, self._coupling)
 
     @cached_property
-    def _coupling(self) -> Coupling:
-        return Coupling(self.coding)
+    def _coupling(self) -> Coupling | None:
+        return coupling_for(self)

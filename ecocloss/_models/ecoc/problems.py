@@ -8,6 +8,7 @@ from ..._decoding.coding import Coding
 from ..._inputs.arrays import Codes, Floats
 from ..._inputs.checks import listing
 from ..._inputs.weights import shares
+from ..base import trained_prior
 from ..training import TrainingSet
 
 
@@ -21,9 +22,9 @@ class Problems:
     """The two-class problem of each column."""
 
     def __init__(self, data: TrainingSet, coding: Coding) -> None:
-        self.data, self.coding, self.prior = data, coding, data.prior
+        self.data, self.coding, self.prior = data, coding, trained_prior(data.prior, data.absent)
         self.within_class = np.empty(len(data.rows))
-        for rows in data.members:
+        for rows in filter(len, data.members):
             self.within_class[rows] = shares(data.weights[rows])
 
     @np.errstate(all="ignore")

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._decoding.coupling import Coupling
 from ..._decoding.plan import Plan
 from ..._decoding.rule import BINARY_LOSSES, BinaryLoss, Rule, loss_name
 from ..._decoding.scorer import DecodingScorer
-from ..._evaluation.scorer import Block, Source
+from ..._evaluation.scorer import Block, Source, best_class
 from ..._inputs.arrays import Array, Codes, Floats
 from ..._inputs.tables import column_names
 from ..base import ModelScorer
@@ -28,7 +27,6 @@ class ECOCScorer(ModelScorer, DecodingScorer):
     def __init__(self, model: "ECOCModel", plan: Plan, binary_loss: BinaryLoss, decoding: str = "lossweighted") -> None:
         ModelScorer.__init__(self, model, model.bank.needs_table)
         DecodingScorer.__init__(self, plan, rule_for(model, binary_loss, decoding))
-        self.referee = model.bank.referee if binary_loss is None else None
 
     def open(self, data: Any) -> Source:
         bank, names = self.model.bank, self.model.predictors
@@ -46,29 +44,28 @@ class ECOCScorer(ModelScorer, DecodingScorer):
     def write_binary(self, block: Block, out: Floats) -> None:
         out[:] = self.binary(block)
 
+
+class FoldScorer(ECOCScorer):
+    """For a model that some classes were absent from."""
+
+    def decode(self, block: Block, values: Floats | None, chosen: Codes | None) -> None:
+        values = np.empty((block.n_rows, block.source.n_classes)) if values is None else values
+        super().decode(block, values, None)
+        self.blank(values)
+        if chosen is not None:
+            chosen[:] = best_class(values)[0]
+
+
+class AdoptedScorer(ECOCScorer):
+    """For a model whose labels are chosen by the estimator that it was adopted from."""
+
     def best(self, block: Block) -> Codes:
-        if self.referee is not None:
-            return self.referee.best(self.model.bank, self.plan, *self.predictors(block))
-        chosen = np.empty(block.n_rows, np.intp)
-        self.decode(block, None, chosen)
-        return chosen
+        return self.model.bank.referee.best(self.model.bank, self.plan, *self.predictors(block))
 
-
-class PosteriorScorer(ECOCScorer):
-    """The model's posteriors, which are its prior where all the learners abstain."""
-
-    def __init__(self, model: "ECOCModel", plan: Plan, coupling: Coupling) -> None:
-        super().__init__(model, plan, "quadratic")
-        self.coupling = coupling
-
-    def open(self, data: Any) -> Source:
-        source = super().open(data)
-        return source._replace(block_size=min(source.block_size, self.coupling.block_size))
-
-    def write(self, block: Block, out: Floats) -> None:
-        self.coupling.couple(self.binary(block), out)
-        if self.model.prior is not None:
-            out[np.isnan(out[:, 0])] = self.model.prior
+    def ranking(self, block: Block) -> Array:
+        values, chosen = self.values(block), self.answered(self.best(block))
+        values[np.arange(len(values)), chosen] = np.inf
+        return values
 
 
 def rule_for(model: "ECOCModel", binary_loss: BinaryLoss, decoding: str) -> Rule:

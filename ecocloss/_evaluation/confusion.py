@@ -1,0 +1,55 @@
+"""The weight of each pair of true and predicted class."""
+
+from typing import Any
+
+import numpy as np
+
+from .._inputs.arrays import Array, Codes, Floats
+from .._inputs.labels import Classes
+from .._inputs.weights import check_weights
+from .losses import PREDICTION
+from .measure import Measure
+from .tally import Tally
+
+
+class Pairs:
+    """Weights, each for a place in the flattened (K, K + 1) matrix. Column 0 is for rows that no class claimed."""
+
+    def __init__(self, places: Codes | slice, weights: Array) -> None:
+        self.places, self.weights = places, weights
+
+    @np.errstate(over="ignore")
+    def merge(self, other: "Pairs") -> None:
+        self.weights = self.weights.astype(np.result_type(self.weights, other.weights), copy=False)
+        np.add.at(self.weights, other.places, other.weights)  # type: ignore[arg-type]
+
+
+class Confusion(Measure):
+    """A measure whose result is a confusion matrix."""
+
+    def __init__(self, classes: Classes, prior: Any) -> None:
+        super().__init__(PREDICTION, classes, prior)
+
+    def empty(self) -> Pairs:
+        return Pairs(slice(None), np.zeros(len(self.classes) * (len(self.classes) + 1), np.int64))
+
+    def summarise(self, truth: Codes, weights: Floats | None, terms: Floats | None, chosen: Any) -> Pairs:
+        if weights is not None:
+            check_weights(weights)
+        counted = self.counted(truth, weights)
+        places = truth[counted] * (len(self.classes) + 1) + chosen[counted] + 1
+        return Pairs(places, np.ones(len(places), np.int64) if weights is None else weights[counted])
+
+    @np.errstate(all="ignore")
+    def result(self, pairs: Pairs) -> Array:
+        K = len(self.classes)
+        both = pairs.weights.reshape(K, K + 1)
+        matrix, totals = both[:, 1:].copy(), both.sum(axis=1, dtype=np.float64)
+        if not np.isfinite(totals).all():
+            raise ValueError("the sums of sample_weight are too large for float64; scale the weights down")
+        if self.prior is None:
+            return matrix
+        every = np.arange(K)
+        tally = Tally(K).add(every, totals, None, every, None)
+        matrix[:, tally.multipliers(self.prior)[1].argmax()] += both[:, 0]
+        return matrix / np.where(totals > 0, totals, 1)[:, None] * tally.row_weights(every, totals, self.prior)[:, None]
