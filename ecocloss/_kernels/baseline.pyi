@@ -21,3 +21,14 @@ def kernel_mass(
     sample: _Array, weight: _Array, kind: int, bandwidth: float, reach: float, x: _Array, nearest: _Array, mass: _Array
 ) -> None: ...
 def normalise(joint: _Array, posterior: _Array | None, summary: _Array | None) -> None: ...
+def expand(
+    chunks: _Array,
+    runs: _Array,
+    places: _Array,
+    coef: _Array,
+    shapes: _Array,
+    points: _Array,
+    frames: _Array,
+    X: _Array,
+    out: _Array,
+) -> None: ...

@@ -1,0 +1,184 @@
+# Sums of kernel values over support vectors, for a strip of rows at a time. _models/ecoc/expansion.py lays out
+# the tables. Distances are sums of squared differences, so nothing cancels, wherever the data lies.
+
+cdef enum:
+    WIDE = 4  # vectors in a strip of rows
+    DEEP = 2 + 2 * (LANES // 8)  # points at a time, so that their WIDE * DEEP sums stay in registers
+
+cdef struct Chunk:  # some points whose values stay in the L1 cache
+    Py_ssize_t point, run, frame, gaussian
+    Py_ssize_t shared  # a learner whose kernel all that use these points have, or -1
+
+cdef struct Run:  # one learner's terms in one chunk
+    Py_ssize_t term, learner
+
+cdef struct Shape:  # the kernel is 2^(gain * distance^2), or (gain * product + offset)^order
+    double gain, offset, order, intercept
+
+cdef struct Expansion:
+    Py_ssize_t n_columns, n_chunks, n_learners
+    const Chunk* chunks
+    const Run* runs
+    const Shape* shapes
+    const unsigned char* places
+    const double* coef
+    const double* points
+    const double* frames
+    vec* strip
+    vec* values
+    vec* sums
+
+
+cdef inline vec two_to(vec t) noexcept nogil:
+    """2^t for t <= 0, by the Chebyshev fit of (2^r - 1) / r: relative error under 5e-14, and exact at 0."""
+    t = larger(splat(-1100), t)
+    cdef vec k = (t + splat(6755399441055744.0)) - splat(6755399441055744.0), r = t - k  # 1.5 * 2^52 rounds
+    cdef vec series = horner(r, splat(1.0203121063391729e-07), 1.3255224878668817e-06)
+    series = horner(r, horner(r, series, 1.525268684626772e-05), 0.00015403455852453838)
+    series = horner(r, horner(r, series, 0.0013333558179043112), 0.009618129159402558)
+    series = horner(r, horner(r, series, 0.055504108664760424), 0.2402265069581299)
+    return times_two_to(horner(r, horner(r, series, 0.6931471805599453), 1), k)
+
+
+cdef inline void apply_kernel(const vec* x, vec* to, Shape shape, bint gaussian, int wide) noexcept nogil:
+    cdef vec base[WIDE]
+    cdef int i
+    cdef Py_ssize_t order = <Py_ssize_t>shape.order
+    if gaussian:
+        for i in range(wide):
+            to[i] = two_to(x[i] * splat(shape.gain))
+        return
+    for i in range(wide):
+        base[i] = muladd(x[i], splat(shape.gain), splat(shape.offset))
+        to[i] = base[i] if order & 1 else splat(1)
+    while order > 1:
+        order >>= 1
+        for i in range(wide):
+            base[i] = base[i] * base[i]
+            if order & 1:
+                to[i] = to[i] * base[i]
+
+
+cdef inline void compare_points(
+    const Expansion* e, Py_ssize_t first, Py_ssize_t count, bint gaussian, int wide
+) noexcept nogil:
+    """The strip's squared distances from some points, or its products with them."""
+    cdef vec total[DEEP][WIDE]
+    cdef const double* point[DEEP]
+    cdef vec x, y
+    cdef Py_ssize_t group, k
+    cdef int i, j
+    for group in range(pieces(count, DEEP)):
+        for j in range(DEEP):
+            point[j] = e.points + (first + min(group * DEEP + j, count - 1)) * e.n_columns
+            for i in range(wide):
+                total[j][i] = splat(0)
+        for k in range(e.n_columns):
+            for j in range(DEEP):
+                y = splat(point[j][k])
+                for i in range(wide):
+                    x = e.strip[k * wide + i]
+                    total[j][i] = muladd(x - y, x - y, total[j][i]) if gaussian else muladd(x, y, total[j][i])
+        for j in range(DEEP):
+            for i in range(wide):
+                e.values[(group * DEEP + j) * wide + i] = total[j][i]
+
+
+cdef inline void add_run(const Expansion* e, const Run* run, bint applied, bint gaussian, int wide) noexcept nogil:
+    cdef vec total[WIDE]
+    cdef vec own[WIDE]
+    cdef const vec* values
+    cdef Shape shape = e.shapes[run.learner]
+    cdef Py_ssize_t term
+    cdef int i
+    for i in range(wide):
+        total[i] = e.sums[run.learner * wide + i]
+    for term in range(run.term, run[1].term):
+        values = e.values + e.places[term] * wide
+        if not applied:
+            apply_kernel(values, own, shape, gaussian, wide)
+        for i in range(wide):
+            total[i] = muladd(values[i] if applied else own[i], splat(e.coef[term]), total[i])
+    for i in range(wide):
+        e.sums[run.learner * wide + i] = total[i]
+
+
+cdef inline void add_chunk(const Expansion* e, const Chunk* chunk, bint gaussian, int wide) noexcept nogil:
+    cdef Py_ssize_t j, count = chunk[1].point - chunk.point
+    cdef Shape shape
+    compare_points(e, chunk.point, count, gaussian, wide)
+    if chunk.shared < 0:
+        for j in range(chunk.run, chunk[1].run):
+            add_run(e, e.runs + j, False, gaussian, wide)
+        return
+    shape = e.shapes[chunk.shared]
+    for j in range(count):
+        apply_kernel(e.values + j * wide, e.values + j * wide, shape, gaussian, wide)
+    for j in range(chunk.run, chunk[1].run):
+        add_run(e, e.runs + j, True, gaussian, wide)
+
+
+cdef inline void score_strip(
+    const Expansion* e, const double* X, Py_ssize_t rows, vec* raw, double* out, int wide
+) noexcept nogil:
+    cdef Py_ssize_t c, i, k, frame = -1, p = e.n_columns, B = e.n_learners, lanes = wide * LANES
+    cdef const double* moments
+    cdef vec poison[WIDE]  # NaN where standardising overflows
+    for i in range(lanes):
+        for k in range(p):
+            (<double*>raw)[k * lanes + i] = X[min(i, rows - 1) * p + k]
+    for i in range(B * wide):
+        e.sums[i] = splat(0)
+    for i in range(wide):
+        poison[i] = splat(0)
+    for c in range(e.n_chunks):
+        if e.chunks[c].frame != frame:
+            frame = e.chunks[c].frame
+            moments = e.frames + frame * 2 * p
+            for k in range(p):
+                for i in range(wide):
+                    e.strip[k * wide + i] = (raw[k * wide + i] - splat(moments[k])) / splat(moments[p + k])
+                    poison[i] = muladd(e.strip[k * wide + i], splat(0), poison[i])
+        if e.chunks[c].gaussian:
+            add_chunk(e, e.chunks + c, True, wide)
+        else:
+            add_chunk(e, e.chunks + c, False, wide)
+    for k in range(B):
+        for i in range(wide):
+            e.sums[k * wide + i] = e.sums[k * wide + i] + splat(e.shapes[k].intercept) + poison[i]
+    for i in range(rows):
+        for k in range(B):
+            out[i * B + k] = (<double*>e.sums)[k * lanes + i]
+
+
+def expand(
+    const Py_ssize_t[:, ::1] chunks,
+    const Py_ssize_t[:, ::1] runs,
+    const unsigned char[::1] places,
+    const double[::1] coef,
+    const double[:, ::1] shapes,
+    const double[:, ::1] points,
+    const double[:, :, ::1] frames,
+    const double[:, ::1] X,
+    double[:, ::1] out,
+):
+    """Fill `out` with the (n, B) scores of X. A chunk has at most 256 points, and no table is empty."""
+    cdef Py_ssize_t start = 0, rows, n = X.shape[0], p = X.shape[1], B = shapes.shape[0]
+    if points.shape[1] != p or frames.shape[2] != p or out.shape[0] != n or out.shape[1] != B:
+        raise ValueError("the shapes of X, out and the tables disagree")
+    cdef Scratch scratch = Scratch(pieces((2 * p + 256 + B) * WIDE, VECTORS))
+    cdef vec* raw = scratch.spare.data
+    cdef Expansion e
+    e.n_columns, e.n_chunks, e.n_learners = p, chunks.shape[0] - 1, B
+    e.chunks, e.runs, e.shapes = <const Chunk*>&chunks[0, 0], <const Run*>&runs[0, 0], <const Shape*>&shapes[0, 0]
+    e.places, e.coef, e.points, e.frames = &places[0], &coef[0], &points[0, 0], &frames[0, 0, 0]
+    e.strip, e.values, e.sums = raw + p * WIDE, raw + 2 * p * WIDE, raw + (2 * p + 256) * WIDE
+    with nogil:
+        while start < n:
+            if n - start > 2 * LANES:
+                rows = min(n - start, WIDE * LANES)
+                score_strip(&e, &X[start, 0], rows, raw, &out[start, 0], WIDE)
+            else:
+                rows = min(n - start, LANES)
+                score_strip(&e, &X[start, 0], rows, raw, &out[start, 0], 1)
+            start += rows
