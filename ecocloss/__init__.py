@@ -14,6 +14,7 @@ from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
 from ._models.crossval import CrossValidated, cross_validate
 from ._models.ecoc.fit import fit_ecoc
+from ._models.ecoc.fit_kernel import KernelSVM
 from ._models.ecoc.learners import LinearLogistic, LinearSVM
 from ._models.ecoc.model import ECOCModel
 
@@ -23,6 +24,7 @@ __all__ = [
     "CrossValidated",
     "Decoder",
     "ECOCModel",
+    "KernelSVM",
     "LinearLogistic",
     "LinearSVM",
     "LossAccumulator",

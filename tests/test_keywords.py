@@ -129,7 +129,7 @@ CALLS = {
     "from_sklearn of naive Bayes": plain(ec.from_sklearn, GaussianNB().fit(X, Y), then=traits),
     **{
         kind.__name__: plain(kind, then=lambda learner: traits(ec.fit_ecoc(X, Y, learner=learner)))
-        for kind in (ec.LinearSVM, ec.LinearLogistic)
+        for kind in (ec.LinearSVM, ec.LinearLogistic, ec.KernelSVM)
     },
     **{kind.__name__: (kind, partial(estimated, kind)) for kind in (ECOCClassifier, NaiveBayesClassifier)},
     "loss_scorer": plain(loss_scorer, then=lambda scorer: scorer(GaussianNB().fit(X, Y), X, Y)),
@@ -144,6 +144,9 @@ CALLS = {
     "confusion_matrix": plain(ec.confusion_matrix, Y, S),
 }
 SPECIAL = {
+    ("KernelSVM", "kernel"): ("linear", {}),
+    ("KernelSVM", "scale"): (3.0, {}),
+    ("KernelSVM", "order"): (2, {"kernel": "polynomial"}),
     ("LossAccumulator", "loss_fun"): ("hinge", {}),
     ("from_linear", "learner"): ("logistic", {}),
     ("ECOCClassifier", "decoding"): ("lossbased", {"coding": CODING}),

@@ -39,7 +39,7 @@ def test_matlabs_partitions_row_for_row():
         assert_array_equal(ec.kfold(case["y"], case["k"], rng=rng), case["fold"])
 
 
-@pytest.mark.parametrize(("name", "number"), [*(("pump", i) for i in (5, 6)), ("milk", 0)])
+@pytest.mark.parametrize(("name", "number"), [*(("pump", i) for i in range(8)), ("milk", 0)])
 def test_matlabs_studies(name, number):
     study = matlab()["studies"][name]
     saved, X, y = study["models"][number], np.array(study["X"]), study["y"]

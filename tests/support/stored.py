@@ -27,8 +27,10 @@ def results(thing, table):
         return [thing(fixed(), X, y)]
     if kind.endswith(("ECOCClassifier", "BayesClassifier")):
         return [thing.predict(X), thing.predict_proba(X), copy.deepcopy(thing).fit(X, y).predict(X)]
-    if kind in ("LinearSVM", "LinearLogistic"):
+    if kind in ("LinearSVM", "LinearLogistic", "KernelSVM"):
         return [repr(thing)]
+    if kind == "KernelLearner":
+        return list(vars(thing).values())
     if kind == "LinearLearner":
         return [thing.coef, thing.intercept, thing.mean, thing.scale]
     if kind == "ECOCModel" and thing.predictors is None:
@@ -97,6 +99,10 @@ def one_of_each(table):
         "LinearSVM": path,
         "LinearLogistic": ec.LinearLogistic(lambdas=0.1, standardize=True),
         "fitted learner": ec.fit_ecoc(X, y, learner=path).learners[1],
+        "KernelSVM": (kernel := ec.KernelSVM(kernel="polynomial", scale=2, C=3, order=2, standardize=True)),
+        "kernel learner": ec.fit_ecoc(X, y, learner=kernel).learners[1],
+        "polynomial": ec.fit_ecoc(table, "fruit", learner=kernel),
+        "gaussian": ec.fit_ecoc(table, "fruit", learner=ec.KernelSVM(), fit_posterior=True),
         "ECOCClassifier": ECOCClassifier(ec.LinearLogistic(), coding="onevsall").fit(X, y),
         "NaiveBayesClassifier": NaiveBayesClassifier(prior="uniform").fit(X, y),
         "ecoc": ec.fit_ecoc(table, "fruit", learner=path, fit_posterior=True, cost=2 - 2 * np.eye(3)),

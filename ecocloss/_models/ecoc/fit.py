@@ -16,6 +16,7 @@ from ..._running.blocks import Progress, Run
 from ..training import TrainingSet
 from .bank import PartialBank
 from .calibration import TEMPERATURE_ROWS, calibrate, fit_temperature, held_out_scores
+from .fit_kernel import KernelSVM, KernelTrainer
 from .fit_linear import LinearTrainer
 from .fit_outside import OutsideTrainer, check_learner
 from .foreign import natural_loss
@@ -26,7 +27,7 @@ from .problems import Problems, Trainer
 from .solvers import sigmoid as logistic
 
 _DEFAULT_LEARNER = LinearSVM()
-_TRAINERS: dict[type, Any] = {Settings: LinearTrainer}  # for each kind of built-in learner
+_TRAINERS: dict[type, Any] = {Settings: LinearTrainer, KernelSVM: KernelTrainer}  # for each kind of built-in learner
 
 
 def fit_ecoc(
@@ -56,7 +57,7 @@ def fit_ecoc(
         A table is a pandas or Polars frame, an Arrow table, a dict of columns or a structured array.
     y : (n,) labels, or a column name
         Rows with a missing label or no weight are left out.
-    learner : LinearSVM, LinearLogistic, or a scikit-learn-style classifier or pipeline
+    learner : LinearSVM, LinearLogistic, KernelSVM, or a scikit-learn-style classifier or pipeline
     coding : design name (see `coding_matrix`) or (K, B) array
     n_learners : int, optional
         The length of a random or Hadamard design.

@@ -1,0 +1,210 @@
+"""Training kernel SVMs, with scikit-learn's libsvm."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._inputs.arrays import Codes, Floats, is_sparse
+from ..._inputs.checks import flag, listing, needing, option, warn
+from ..._stored import Stored
+from ..training import weighted_moments
+from .encoding import Encoding, fit_encoding
+from .kernel import KERNELS, KernelBank, polynomial_order, positive
+from .problems import Problem, Problems
+
+_MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
+_SAMPLE = 100  # rows a side, for the automatic scale
+_TOLERANCE = 1e-4  # libsvm's, on the margins
+_SLACK = 0.05  # a margin that is further than this from optimal is reported
+
+
+class KernelSVM(Stored):
+    """A kernel support vector machine, like MATLAB's ``templateSVM``. Fitting one needs scikit-learn.
+
+    Row i has the box constraint ``C n v_i``, with n and v as for `LinearSVM`.
+
+    Parameters
+    ----------
+    kernel : {"gaussian", "polynomial", "linear"}
+        With ``u = x / scale``: ``exp(-|u - v|^2)``, ``(1 + u @ v)^order`` or ``u @ v``.
+    scale : float or "auto"
+        MATLAB's ``KernelScale``. ``"auto"`` is, for each learner, the median distance from its +1 rows to
+        the nearest -1 row, among up to 100 evenly spaced rows a side and ignoring distances of 0.
+    C : float
+        MATLAB's ``BoxConstraint``.
+    order : int
+        MATLAB's ``PolynomialOrder``.
+    standardize : bool
+        First centre and scale the predictors, on each learner's own rows and weights.
+
+    Examples
+    --------
+    >>> KernelSVM(kernel="polynomial", order=2)
+    KernelSVM(kernel='polynomial', scale='auto', C=1.0, order=2, standardize=False)
+    """
+
+    binary_loss = "hinge"
+    kernel: str
+    scale: float | str
+    C: float
+    order: int
+    standardize: bool
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "gaussian",
+        scale: float | str = "auto",
+        C: float = 1.0,
+        order: int = 3,
+        standardize: bool = False,
+    ) -> None:
+        self._set(
+            kernel=option(kernel, "kernel", KERNELS),
+            scale=option(scale, "scale", ["auto"], " or a number")
+            if isinstance(scale, str)
+            else float(positive(scale, "scale", ())),
+            C=float(positive(C, "C", ())),
+            order=polynomial_order(order),
+            standardize=flag(standardize, "standardize"),
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._parameters().values()))
+
+
+class _Fitted(NamedTuple):
+    support: Codes  # among the training set's rows
+    dual_coef: Floats
+    intercept: float
+    mean: Floats
+    scale: Floats
+    kernel_scale: float
+    optimal: bool = True
+
+
+class KernelTrainer:
+    """A `Trainer` of `KernelSVM` learners."""
+
+    def __init__(self, settings: KernelSVM, problems: Problems, omit: bool) -> None:
+        with needing("scikit-learn", "sklearn", "fitting a KernelSVM"):
+            from sklearn.svm import SVC
+        self.settings, self.solver, data = settings, SVC, problems.data
+        _check_size(problems, data.table.n_columns)
+        self.encoding = fit_encoding(data, omit, 1e300)
+        _check_size(problems, self.encoding.width)
+        coded = self.encoding.encode(data.kept_table(), slice(None))[0]
+        self.coded = np.asarray(coded.toarray() if is_sparse(coded) else coded, np.float64)
+        self.truth, self.plain = data.truth, Encoding.plain(self.encoding.width)
+
+    @np.errstate(all="ignore")
+    def fit(self, problem: Problem, like: _Fitted | None = None) -> _Fitted:
+        settings, (rows, signs, v) = self.settings, problem
+        Z = self.coded[rows]
+        mean, scale = np.zeros(Z.shape[1]), np.ones(Z.shape[1])
+        if settings.standardize:
+            unit = np.ldexp(1.0, np.frexp(np.ptp(Z, axis=0))[1])
+            mean, variance, constant = weighted_moments((Z / unit).T, v)
+            mean, scale = mean * unit, np.where(constant, 1, np.sqrt(variance) * unit)
+            Z = (Z - mean) / scale
+        elif settings.kernel == "linear":  # an offset only moves the intercept, where a large one would cancel
+            mean = np.where(np.abs(Z[0]) > 1000 * np.ptp(Z, axis=0), Z[0], 0)
+            Z -= mean
+        width = settings.scale if like is None else like.kernel_scale
+        width = automatic_scale(Z, signs) if isinstance(width, str) else width
+
+        # libsvm expands squared distances and keeps its kernel in float32, so it gets the smallest numbers that will do.
+        centre = Z.mean(axis=0) if settings.kernel == "linear" else 0
+        U = _drawn_together(Z, width) if settings.kernel == "gaussian" else (Z - centre) / width
+        power = settings.order if settings.kernel == "polynomial" else 1
+        if not (1 + np.einsum("ij,ij->i", U, U).max()) ** power < 1e38:
+            raise ValueError(
+                f"the {settings.kernel} kernel overflows on X at the scale {width:g}; "
+                "pass standardize=True or a larger scale"
+            )
+        box = settings.C * len(rows) * v
+        solver = self.solver(
+            kernel={"gaussian": "rbf", "polynomial": "poly", "linear": "linear"}[settings.kernel],
+            gamma=1.0,
+            coef0=1.0,
+            degree=settings.order,
+            tol=_TOLERANCE,
+            max_iter=max(10**7, 100 * len(rows)),  # libsvm's own limit, which scikit-learn lifts
+            random_state=0,  # nothing is random, but None would draw from NumPy's global generator
+        ).fit(U, signs, sample_weight=box)
+        support, coef, intercept = solver.support_, solver.dual_coef_[0], solver.intercept_[0]
+        if settings.kernel == "linear":
+            intercept -= coef @ U[support] @ (centre / width)
+        fitted = _Fitted(rows[support], coef, intercept, mean, scale, width)
+
+        alpha, excess = np.zeros(len(rows)), signs * self.scores(fitted, rows) - 1
+        alpha[support] = np.abs(coef)
+        wrong = np.where(excess > 0, alpha > 0, alpha < box * (1 - 1e-9)) & ~(np.abs(excess) <= _SLACK)
+        return fitted._replace(optimal=not wrong.any())
+
+    def scores(self, fitted: _Fitted, rows: Codes) -> Floats:
+        return self._pooled([fitted], self.plain).expansion.scores(self.coded[rows])[:, 0]
+
+    def bank(self, fitted: list[_Fitted]) -> KernelBank:
+        if stopped := [j for j, each in enumerate(fitted) if not each.optimal]:
+            warn(
+                f"the solver stopped short of the optimum for learners {listing(stopped)}; "
+                "try standardize=True, a larger scale or a smaller C",
+                RuntimeWarning,
+            )
+        return self._pooled(fitted, self.encoding)
+
+    def _pooled(self, fitted: list[_Fitted], encoding: Encoding) -> KernelBank:
+        """The pool is in order of class, so that a stretch of it concerns few learners."""
+        support, coef, intercept, mean, scale, widths, _ = zip(*fitted)
+        used, places = np.unique(np.concatenate(support), return_inverse=True)
+        order, B = np.argsort(self.truth[used], kind="stable"), len(fitted)
+        places = np.argsort(order).astype(np.min_scalar_type(len(used)))[places]
+        moments: Any = (mean, scale) if (raw := self.settings.standardize or bool(np.any(mean))) else (0, 1)
+        return KernelBank(
+            self.coded[used[order]],
+            np.split(places, np.cumsum(list(map(len, support)))[:-1]),
+            coef,
+            intercept,
+            moments[0],
+            moments[1],
+            widths,
+            [self.settings.kernel] * B,
+            [self.settings.order] * B,
+            encoding,
+            raw=raw,
+        )
+
+
+def automatic_scale(Z: Floats, signs: Floats) -> float:
+    """The median distance from a +1 row to the nearest -1 row that differs from it; 1 if none does."""
+    from scipy.spatial.distance import cdist
+
+    sides = np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)
+    plus, minus = (Z[rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE)).round().astype(int)]] for rows in sides)
+    unit = np.ldexp(1.0, np.frexp(np.ptp(np.r_[plus, minus], axis=0).max())[1])  # so that no square overflows
+    distances = cdist(plus / unit, minus / unit)
+    nearest = distances.min(axis=1, where=distances > 0, initial=np.inf)
+    return float(np.median(nearest[nearest < np.inf]) * unit) if nearest.min() < np.inf else 1.0
+
+
+def _drawn_together(Z: Floats, width: float) -> Floats:
+    """Rows near 0 whose Gaussian kernel at the scale 1 is Z's at `width`."""
+    U = (Z - Z[0]) / width
+    for j in np.flatnonzero(np.abs(U).max(axis=0) > 1000):
+        order = Z[:, j].argsort()
+        steps = np.diff(Z[order, j], prepend=Z[order[0], j]) / width
+        U[order, j] = np.minimum(steps, 30).cumsum()  # across any wider gap the kernel is 0 all the same
+    return U
+
+
+def _check_size(problems: Problems, width: int) -> None:
+    table, n_rows = problems.data.table, len(problems.data.rows)
+    if (table.sparse or width > 2 * table.n_columns) and n_rows * width > _MAX_CELLS:
+        raise ValueError(
+            f"{n_rows} rows by {width} coded columns is too large for KernelSVM, which works on a dense matrix; "
+            "pass sparse X with learner=sklearn.svm.SVC()"
+        )
