@@ -146,7 +146,7 @@ CALLS = {
 SPECIAL = {
     ("KernelSVM", "kernel"): ("linear", {}),
     ("KernelSVM", "scale"): (3.0, {}),
-    ("KernelSVM", "order"): (2, {"kernel": "polynomial"}),
+    ("KernelSVM", "order"): (2, {"kernel": "polynomial", "standardize": True, "scale": 3}),
     ("LossAccumulator", "loss_fun"): ("hinge", {}),
     ("from_linear", "learner"): ("logistic", {}),
     ("ECOCClassifier", "decoding"): ("lossbased", {"coding": CODING}),

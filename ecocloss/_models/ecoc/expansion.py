@@ -65,7 +65,7 @@ class Expansion:
     def scores(self, X: Any) -> Floats:
         """(n, B). Where anything overflows, they are not finite."""
         out = np.empty((len(X), self.n_learners))
-        vector.expand(*self._tables, np.require(X, np.float64, "CA"), out)
+        vector.expand(*self._tables, np.require(X, np.float64, ["C", "A"]), out)
         return out
 
 

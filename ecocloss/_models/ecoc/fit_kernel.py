@@ -116,7 +116,7 @@ class KernelTrainer:
         width = settings.scale if like is None else like.kernel_scale
         width = automatic_scale(Z, signs) if isinstance(width, str) else width
 
-        # libsvm expands squared distances and keeps its kernel in float32, so it gets the smallest numbers that will do.
+        # libsvm expands squared distances and keeps its kernel in float32, so it gets small numbers.
         centre = Z.mean(axis=0) if settings.kernel == "linear" else 0
         U = _drawn_together(Z, width) if settings.kernel == "gaussian" else (Z - centre) / width
         power = settings.order if settings.kernel == "polynomial" else 1
@@ -184,7 +184,9 @@ def automatic_scale(Z: Floats, signs: Floats) -> float:
     from scipy.spatial.distance import cdist
 
     sides = np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)
-    plus, minus = (Z[rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE)).round().astype(int)]] for rows in sides)
+    plus, minus = (
+        Z[rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE)).round().astype(int)]] for rows in sides
+    )
     unit = np.ldexp(1.0, np.frexp(np.ptp(np.r_[plus, minus], axis=0).max())[1])  # so that no square overflows
     distances = cdist(plus / unit, minus / unit)
     nearest = distances.min(axis=1, where=distances > 0, initial=np.inf)
