@@ -14,7 +14,7 @@ from .problems import Problem, Problems
 
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
 _SAMPLE = 100  # rows a side, for the automatic scale
-_TOLERANCE = 1e-4  # libsvm's, on the margins
+_TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error shows beside MATLAB's scores
 _SLACK = 0.05  # a margin that is further than this from optimal is reported
 
 
@@ -140,10 +140,10 @@ class KernelTrainer:
             intercept -= coef @ U[support] @ (centre / width)
         fitted = _Fitted(rows[support], coef, intercept, mean, scale, width)
 
-        alpha, excess = np.zeros(len(rows)), signs * self.scores(fitted, rows) - 1
+        alpha = np.zeros(len(rows))
         alpha[support] = np.abs(coef)
-        wrong = np.where(excess > 0, alpha > 0, alpha < box * (1 - 1e-9)) & ~(np.abs(excess) <= _SLACK)
-        return fitted._replace(optimal=not wrong.any())
+        shift, optimal = _check_margins(signs - self.scores(fitted, rows), signs, alpha, box)
+        return fitted._replace(intercept=intercept + shift, optimal=optimal)
 
     def scores(self, fitted: _Fitted, rows: Codes) -> Floats:
         return self._pooled([fitted], self.plain).expansion.scores(self.coded[rows])[:, 0]
@@ -191,6 +191,19 @@ def automatic_scale(Z: Floats, signs: Floats) -> float:
     distances = cdist(plus / unit, minus / unit)
     nearest = distances.min(axis=1, where=distances > 0, initial=np.inf)
     return float(np.median(nearest[nearest < np.inf]) * unit) if nearest.min() < np.inf else 1.0
+
+
+def _check_margins(residuals: Floats, signs: Floats, alpha: Floats, box: Floats) -> tuple[float, bool]:
+    """What to add to the intercept, and whether the conditions for an optimum then hold.
+
+    If every alpha is at a bound, a range of intercepts is optimal and MATLAB takes its middle. So does libsvm,
+    but it takes an end when rounding leaves one alpha a hair inside its box.
+    """
+    can_fall, can_rise = alpha > 1e-9 * np.minimum(box, alpha.max()), alpha < box * (1 - 1e-9)
+    low = residuals[np.where(signs > 0, can_rise, can_fall)].max(initial=-np.inf)
+    high = residuals[np.where(signs > 0, can_fall, can_rise)].min(initial=np.inf)
+    shift = (low + high) / 2 if not (can_fall & can_rise).any() and np.isfinite(low + high) else 0.0
+    return shift, bool(low - _SLACK <= shift <= high + _SLACK)
 
 
 def _drawn_together(Z: Floats, width: float) -> Floats:
