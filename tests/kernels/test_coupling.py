@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,9 @@ from scipy.optimize import minimize
 from scipy.special import softmax, xlogy
 
 import ecocloss as ec
+from ecocloss._decoding.coupling import can_couple
+
+pytestmark = pytest.mark.usefixtures("build")
 
 DESIGNS = ["onevsone", "onevsall", "ordinal", "binarycomplete", "ternarycomplete", "denserandom", "sparserandom"]
 CODES = [ec.coding_matrix(K, design, rng=0) for design in DESIGNS for K in (2, 3, 6)]
@@ -78,3 +83,32 @@ def test_very_peaked_probabilities(design):
     coding = ec.coding_matrix(7, design, rng=0)
     p = softmax(14 * np.random.default_rng(0).normal(size=(5000, 7)), axis=1)
     assert_allclose(ec.ecoc_posterior(np.minimum(implied(p, coding), 1), coding), p, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("design", ["onevsone", "onevsall", "sparserandom"])
+def test_a_row_does_not_depend_on_its_batch(design):
+    coding, rng = ec.coding_matrix(6, design, rng=0), np.random.default_rng(0)
+    r = rng.random((37, coding.shape[1]))
+    r[::3] = r[::3].round()
+    r[rng.random(r.shape) < 0.1] = np.nan
+    assert_array_equal(ec.ecoc_posterior(r, coding), [ec.ecoc_posterior(row[None], coding)[0] for row in r])
+
+
+def test_many_classes_take_memory_in_proportion_to_the_code():
+    coding, p = ec.coding_matrix(300), np.random.default_rng(0).dirichlet(np.full(300, 5))
+    plus, minus = p[coding.argmax(axis=0)], p[coding.argmin(axis=0)]
+    r = np.tile(plus / (plus + minus), (3, 1))
+    r[1, ::3] = r[2, coding[7] != 0] = np.nan
+    tracemalloc.start()
+    got = ec.ecoc_posterior(r, coding)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(got, [p, p, p * np.nan], atol=1e-9)
+    assert peak < 3 * coding.size
+
+
+def test_asking_whether_a_code_determines_the_probabilities():
+    assert all(map(can_couple, CODES))
+    assert not can_couple(np.array([[1, 0, 1], [-1, 0, -1], [0, 1, 0], [0, -1, 0]]))
+    assert not can_couple(np.array([[1, 0], [0, -1]]))
+    assert not can_couple(np.broadcast_to(np.int8(1), (1_000_000, 999_998)))
