@@ -1,5 +1,7 @@
 """The built-in solvers against scikit-learn's."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models.ecoc import solvers
+from ecocloss._models.ecoc import conditioning, solvers
 
 import shared
 
@@ -88,7 +90,8 @@ def test_converges_whatever_the_scales_and_offsets(learner, name):
 def test_a_wide_problem_reduced_in_pieces_is_the_same_problem(monkeypatch):
     X, y = pair("wide")
     whole = ec.fit_ecoc(X, y).learners[0].coef
-    monkeypatch.setattr(solvers, "_WORK", 1)
+    monkeypatch.setattr(solvers, "WORK", 1)
+    monkeypatch.setattr(conditioning, "WORK", 1)
     assert_allclose(ec.fit_ecoc(X, y).learners[0].coef, whole, atol=1e-9)
 
 
@@ -188,3 +191,48 @@ def test_what_float64_cannot_solve_is_said():
         ec.fit_ecoc(np.c_[X, stamps, 3 * stamps], y)
     with pytest.raises(ValueError, match="column 1 of X spans"):
         ec.fit_ecoc([[0, -1e308], [1, 1e308]], [0, 1])
+
+
+def awkward_sparse(n, p):
+    """Columns of three sizes, an offset, a constant, an empty column, gaps, and repeated and empty rows."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p)) * (rng.random((n, p)) < 0.1) * rng.choice([1e-4, 1, 1e3], p, p=[0.4, 0.58, 0.02])
+    X[1], X[2], X[3] = X[0], 0, 0
+    X[rng.random((n, p)) < 0.005] = np.nan
+    X[:, 0], X[:, 1], X[:, 2], X[:, 3] = 1e4 + rng.normal(size=n), 0.1, np.nan, 0
+    return X, np.arange(n) % 3, rng.random(n) + 0.1
+
+
+@pytest.mark.parametrize("learner", [ec.LinearSVM, ec.LinearLogistic])
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("shape", [(45, 600), (150, 12)])
+@pytest.mark.parametrize("lambdas", [None, [0.01, 1]])
+def test_sparse_data_gives_the_dense_result(learner, standardize, shape, lambdas):
+    X, y, w = awkward_sparse(*shape)
+    options = {"learner": learner(standardize=standardize, lambdas=lambdas), "sample_weight": w}
+    dense, thin = ec.fit_ecoc(X, y, **options), ec.fit_ecoc(sparse.csr_array(X), y, **options)
+    for ours, theirs in zip(thin.learners, dense.learners):
+        assert_allclose(ours.coef, theirs.coef, atol=1e-6)
+        assert_allclose([ours.mean, ours.scale], [theirs.mean, theirs.scale], rtol=1e-10)
+    assert_allclose(thin.binary_scores(sparse.csr_array(X)), thin.binary_scores(X), atol=1e-9)
+    seen = y < 2  # by the first learner
+    assert_allclose(thin.binary_scores(X[seen])[..., 0], dense.binary_scores(X[seen])[..., 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("learner", [ec.LinearSVM(), ec.LinearLogistic(standardize=True)])
+def test_wide_sparse_data_is_never_dense(learner):
+    rng, n, p = np.random.default_rng(0), 300, 100_000
+    X = sparse.csr_array((rng.random(n * 200), (np.arange(n).repeat(200), rng.integers(1, p, size=n * 200))), (n, p))
+    X += sparse.csr_array((np.full(n, np.nan), (np.arange(n), np.zeros(n, int))), (n, p))
+    y = np.arange(n) % 2
+    tracemalloc.start()
+    loss = ec.fit_ecoc(X, y, learner=learner).loss(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert loss == 0
+    assert peak < 8 * n * p / 5
+
+
+def test_more_coefficients_than_fit_are_refused():
+    with pytest.raises(ValueError, match="4950 learners of 100000 coefficients"):
+        ec.fit_ecoc(sparse.eye_array(200, 100_000), np.arange(200) % 100)

@@ -10,6 +10,7 @@ from ..._inputs.checks import logger
 from ..._inputs.labels import Levels
 from ..._inputs.tables import Table
 from ..._inputs.weights import shares
+from ..._running.blocks import block_rows
 from ..._stored import Stored
 from ..training import TrainingSet
 
@@ -58,8 +59,6 @@ class Encoding(Stored):
         numbers = table.numbers(rows, self._numeric)
         if table.sparse and self._lookups:
             raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
-        if table.sparse and len(self._numeric) < self.width:
-            numbers = numbers.toarray()
         cells = numbers.data if is_sparse(numbers) else numbers
         peak = max(cells.max(initial=1), -cells.min(initial=-1))
         incomplete = None
@@ -74,6 +73,9 @@ class Encoding(Stored):
             peak = np.abs(cells).max(initial=1)
         if len(self._numeric) == self.width:
             return numbers, incomplete if self.omit else None, float(peak)
+        if table.sparse:  # the ignored columns come back, empty
+            spread = numbers.data, self._starts[self._numeric][numbers.indices], numbers.indptr
+            return type(numbers)(spread, (numbers.shape[0], self.width)), incomplete if self.omit else None, float(peak)
 
         coded = np.zeros((len(numbers), self.width))
         coded[:, self._starts[self._numeric]] = numbers
@@ -93,16 +95,44 @@ def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
     levels = [data.levels(j)[0] if is_categorical else None for j, is_categorical in enumerate(categorical)]
     levels = [values if values is not None and len(values) else None for values in levels]
     numbers = data.numbers(numeric)
-    numbers = numbers.toarray() if is_sparse(numbers) else numbers
-    present, v = ~np.isnan(numbers), shares(data.weights)
     fill = np.full(len(levels), np.nan)
     with np.errstate(all="ignore"):
-        if (wide := np.fmax.reduce(numbers) - np.fmin.reduce(numbers) > max_range).any():
-            name = data.table.name(numeric[wide.argmax()])
-            raise ValueError(f"{name} of X spans more than {max_range:g}, which is too much to fit; rescale it")
-        first = numbers[present.argmax(axis=0), np.arange(len(numeric))]  # so that a constant's mean is exact
-        fill[numeric] = first + v @ np.where(present, numbers - first, 0) / (v @ present)
+        spans, fill[numeric] = (_sparse_summary if is_sparse(numbers) else _summary)(numbers, shares(data.weights))
+    if (wide := spans > max_range).any():
+        name = data.table.name(numeric[wide.argmax()])
+        raise ValueError(f"{name} of X spans more than {max_range:g}, which is too much to fit; rescale it")
     logger.debug(
         "dummy-coding %d predictors and ignoring %d empty ones", sum(categorical), np.isnan(fill[numeric]).sum()
     )
     return Encoding(levels, fill, omit)
+
+
+def _summary(numbers: Floats, v: Floats) -> tuple[Floats, Floats]:
+    """Each column's range and weighted mean, without its missing cells."""
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    base = np.clip(0, low, high)  # so that a constant's mean is exact
+    total, weight = np.zeros((2, len(low)))
+    step = block_rows(len(low))
+    for start in range(0, len(v), step):
+        block, weights = np.subtract(numbers[start : start + step], base, order="C"), v[start : start + step]
+        missing = np.isnan(block)
+        block[missing] = 0
+        total += weights @ block
+        weight += weights @ ~missing if missing.any() else weights.sum()
+    return high - low, base + total / weight
+
+
+def _sparse_summary(numbers: Any, v: Floats) -> tuple[Floats, Floats]:
+    """The same for a CSR matrix."""
+    (n, p), columns, cells = numbers.shape, numbers.indices, numbers.data
+    has_zeros = np.bincount(columns, minlength=p) < n
+    low = np.where(has_zeros, 0, np.nan)
+    high = low.copy()
+    np.fmin.at(low, columns, cells)
+    np.fmax.at(high, columns, cells)
+    base = np.clip(0, low, high)  # 0 wherever a cell is not stored
+    weights, missing = np.repeat(v, np.diff(numbers.indptr)), np.isnan(cells)
+    total = np.bincount(columns, weights * np.where(missing, 0, cells - base[columns]), p)
+    weight = np.bincount(columns, weights * ~missing, p)
+    unstored = np.maximum(1 - np.bincount(columns, weights, p), np.finfo(float).tiny)
+    return high - low, base + total / (weight + np.where(has_zeros, unstored, 0))

@@ -18,17 +18,22 @@ class LinearTrainer:
 
     def __init__(self, settings: Settings, problems: Problems, omit: bool) -> None:
         self.settings, data = settings, problems.data
-        _check_size(problems, data.table.n_columns)
+        table = data.kept_table()
+        # A sparse column with no cell costs the solvers nothing.
+        empty = table.n_columns - len(np.unique(table.matrix.indices)) if table.sparse else 0
+        _check_size(problems, table.n_columns, empty)
         self.encoding = fit_encoding(data, omit, 1e300 if settings.standardize else MAX_RANGE)
-        _check_size(problems, self.encoding.width)
-        coded = self.encoding.encode(data.kept_table(), slice(None))[0]
-        self.coded = np.asarray(coded.toarray() if is_sparse(coded) else coded, np.float64)
+        _check_size(problems, self.encoding.width, empty)
+        self.coded = self.encoding.encode(table, slice(None))[0].astype(np.float64, copy=False)
 
     def fit(self, problem: Problem, like: object = None) -> tuple[LinearLearner, bool]:
         return self.settings._fit(self.coded[problem.rows], problem.signs, problem.v)
 
     def scores(self, fitted: tuple[LinearLearner, bool], rows: Codes) -> Floats:
         learner = fitted[0]
+        if is_sparse(self.coded):
+            slopes = (learner.coef / learner.scale).T
+            return (self.coded[rows] @ slopes + (learner.intercept - learner.mean @ slopes)).T
         return (((self.coded[rows] - learner.mean) / learner.scale) @ learner.coef.T + learner.intercept).T
 
     def bank(self, fitted: list[tuple[LinearLearner, bool]]) -> LinearBank:
@@ -41,13 +46,19 @@ class LinearTrainer:
         return LinearBank.of(learners, self.encoding)
 
 
-def _check_size(problems: Problems, width: int) -> None:
+def _check_size(problems: Problems, width: int, empty: int) -> None:
     table, n_rows = problems.data.table, len(problems.data.rows)
-    tallest = np.einsum("k,kj->j", list(map(len, problems.data.members)), problems.coding != 0).max()
-    grows = table.sparse or width > 2 * table.n_columns
-    if min(tallest, width) > MAX_SIDE or (grows and n_rows * width > _MAX_CELLS):
+    tallest = int(np.einsum("k,kj->j", list(map(len, problems.data.members)), problems.coding != 0).max())
+    side = min(tallest, width - empty)
+    if table.sparse and (B := problems.coding.shape[1]) * width > _MAX_CELLS:
         raise ValueError(
-            f"{n_rows} rows by {width} coded columns is too large for the built-in learners, which work on a "
-            f"dense matrix with at most {MAX_SIDE} rows or at most {MAX_SIDE} columns a learner; pass "
-            "learner=sklearn.svm.LinearSVC() or sklearn.linear_model.SGDClassifier()"
+            f"{B} learners of {width} coefficients each are too large for the built-in learners, which hold at "
+            "most 2^28; drop the unused columns, or choose a coding with fewer learners"
+        )
+    cells = tallest * side if table.sparse else n_rows * width if width > 2 * table.n_columns else 0
+    if side > MAX_SIDE or cells > _MAX_CELLS:
+        raise ValueError(
+            f"{n_rows} rows by {width - empty} coded columns is too large for the built-in learners, which need at "
+            f"most {MAX_SIDE} rows or at most {MAX_SIDE} columns a learner, and a dense copy of at most 2^28 cells; "
+            "pass learner=sklearn.svm.LinearSVC() or sklearn.linear_model.SGDClassifier()"
         )

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._inputs.arrays import Floats, parameter, require
+from ..._inputs.arrays import Floats, is_sparse, parameter, require
 from ..._inputs.checks import flag
 from ..._stored import Stored
-from ..training import weighted_moments
-from .solvers import Design, Solution, solve_logistic, solve_svm
+from .conditioning import Conditioned, ConditionedSparse, standardisation
+from .solvers import Solution, solve_logistic, solve_svm
 
 
 class LinearLearner(Stored):
@@ -39,7 +39,7 @@ class Settings(Stored):
     lambdas: float | tuple[float, ...] | None
     standardize: bool
 
-    def _solve(self, design: Design, signs: Floats, c: Floats) -> Solution:
+    def _solve(self, data: Conditioned, signs: Floats, c: Floats) -> Solution:
         raise NotImplementedError
 
     def _configure(self, lambdas: Any, standardize: bool) -> None:
@@ -61,20 +61,22 @@ class Settings(Stored):
         return n_rows if self.lambdas is None else 1 / np.array(self.lambdas)
 
     @np.errstate(all="ignore")
-    def _fit(self, X: Floats, signs: Floats, v: Floats) -> tuple[LinearLearner, bool]:
+    def _fit(self, X: Any, signs: Floats, v: Floats) -> tuple[LinearLearner, bool]:
         """Fit to rows whose weights `v` sum to 1, and say whether the solver converged."""
-        mean, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
-        if self.standardize:
-            unit = np.ldexp(1.0, np.frexp(np.ptp(X, axis=0))[1])  # so that no square overflows or vanishes
-            mean, variance, constant = weighted_moments((X / unit).T, v)
-            mean, scale = mean * unit, np.where(constant, 1, np.sqrt(variance) * unit)
-            X = (X - mean) / scale
-        design = Design(X)
-        totals = self._total_weight(len(X))
-        solutions = [self._solve(design, signs, total * v) for total in np.atleast_1d(totals)]
-        coef, intercept = map(np.array, zip(*(design.coefficients(solution.theta) for solution in solutions)))
+        n, p = X.shape
+        mean, scale = standardisation(X, v) if self.standardize else (np.zeros(p), np.ones(p))
+        data: Conditioned
+        if is_sparse(X):
+            data = ConditionedSparse(type(X)((X.data / scale[X.indices], X.indices, X.indptr), X.shape))
+        else:
+            data = Conditioned((X - mean) / scale if self.standardize else X)
+        totals = self._total_weight(n)
+        solutions = [self._solve(data, signs, total * v) for total in np.atleast_1d(totals)]
+        coef, intercept = map(np.array, zip(*(data.coefficients(solution.theta) for solution in solutions)))
+        if is_sparse(X):  # centring would have filled it, and only moves the bias
+            intercept += coef @ (mean / scale)
         point = slice(None) if np.ndim(totals) else 0
-        converged = all(solution.converged and design.reproduces(solution.theta) for solution in solutions)
+        converged = all(solution.converged and data.reproduces(solution.theta) for solution in solutions)
         return LinearLearner(coef[point], intercept[point], mean, scale), converged
 
 
@@ -113,8 +115,8 @@ class LinearSVM(Settings):
     def _total_weight(self, n_rows: int) -> Any:
         return (self.C or 1) * super()._total_weight(n_rows)
 
-    def _solve(self, design: Design, signs: Floats, c: Floats) -> Solution:
-        return solve_svm(design, signs, c)
+    def _solve(self, data: Conditioned, signs: Floats, c: Floats) -> Solution:
+        return solve_svm(data, signs, c)
 
 
 class LinearLogistic(Settings):
@@ -138,8 +140,8 @@ class LinearLogistic(Settings):
     def __init__(self, *, lambdas: Any = None, standardize: bool = False) -> None:
         self._configure(lambdas, standardize)
 
-    def _solve(self, design: Design, signs: Floats, c: Floats) -> Solution:
-        return solve_logistic(design, (signs + 1) / 2, c)
+    def _solve(self, data: Conditioned, signs: Floats, c: Floats) -> Solution:
+        return solve_logistic(data, (signs + 1) / 2, c)
 
 
 def _positive(value: Any, name: str) -> Floats:

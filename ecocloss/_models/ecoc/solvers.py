@@ -12,75 +12,24 @@ import numpy as np
 
 from ..._inputs.arrays import Floats
 from ..._running.blocks import block_rows
+from .conditioning import WORK, Conditioned
 
 MAX_SIDE = 3000  # of the square system that every step solves
 MAX_RANGE = 1e100  # of a column, so that its squares fit in float64
 _MAX_STEPS = 500
-_WORK = 1 << 32  # multiplications in one call to LAPACK or BLAS, which Ctrl-C cannot interrupt
 
 
 class Solution(NamedTuple):
-    theta: Floats  # the coefficients of a Design's columns, the bias last
+    theta: Floats  # the coefficients of the conditioned columns, the bias last
     converged: bool
 
 
-class Design:
-    """Predictors as the solvers want them: centred, no wider than tall, of size 1, with a column of ones.
-
-    Centres and sizes are medians, so that one wild cell does not flatten the rest of its column.
-    """
-
-    def __init__(self, X: Floats) -> None:
-        self.centre = np.array([np.sort(column)[len(X) // 2] for column in X.T])
-        self.centred = X = X - self.centre
-        size = np.abs(X).max(axis=0)
-        self.varying = np.flatnonzero(size > 1e-100)  # the penalty leaves nothing of a smaller column
-        self.varying = self.varying[np.argsort(-size[self.varying], kind="stable")]  # as a graded QR needs
-
-        # m equal columns share their coefficient evenly, and act as one column sqrt(m) times as large.
-        seen: dict[bytes, int] = {}
-        self.group = np.array([seen.setdefault(X[:, j].tobytes(), len(seen)) for j in self.varying], np.intp)
-        _, first, copies = np.unique(self.group, return_index=True, return_counts=True)
-        self.gain = np.sqrt(copies)
-        X = X[:, self.varying[first]] * self.gain
-
-        # With more columns than rows, beta lies in the span of the rows: X = R'Q', found in pieces.
-        self.bases: list[Floats] = []
-        if X.shape[1] > len(X):
-            triangle, step = np.empty((0, len(X))), max(len(X), _WORK // len(X) ** 2)
-            for start in range(0, X.shape[1], step):
-                basis, triangle = np.linalg.qr(np.vstack([triangle, X[:, start : start + step].T]))
-                self.bases.append(basis)
-            X = triangle.T
-        sizes = [np.sort(np.abs(column))[-1 - np.count_nonzero(column) // 2] for column in X.T]
-        self.size = np.maximum(sizes, 1e-100)
-        self.matrix = np.ones((len(X), X.shape[1] + 1), order="F")
-        np.divide(X, self.size, out=self.matrix[:, :-1])
-        self.penalty = np.append(self.size**-2.0, 0)
-
-    def reproduces(self, theta: Floats) -> bool:
-        """Whether the given columns score as the solver's did. Rounding can mislead the reduction of a wide X."""
-        given = self.centred @ self.coefficients(theta)[0] + theta[-1]
-        return np.allclose(given, self.matrix @ theta, rtol=1e-3, atol=1e-3)
-
-    def coefficients(self, theta: Floats) -> tuple[Floats, float]:
-        """beta and the bias, for the columns as they were given."""
-        reduced, tails = theta[:-1] / self.size, []
-        for basis in self.bases[:0:-1]:
-            reduced, tail = np.split(basis @ reduced, [len(reduced)])
-            tails.append(tail)
-        beta = np.zeros(len(self.centre))
-        merged = np.concatenate([self.bases[0] @ reduced if self.bases else reduced, *tails[::-1]])
-        beta[self.varying] = (merged / self.gain)[self.group]
-        return beta, theta[-1] - self.centre @ beta
-
-
-def _newton_system(design: Design, curvature: Floats) -> Callable[[Floats], Floats]:
+def _newton_system(data: Conditioned, curvature: Floats) -> Callable[[Floats], Floats]:
     """A solver for diag(penalty) + A' diag(curvature) A."""
-    A, root = design.matrix, np.sqrt(curvature)[:, None]
-    step = max(block_rows(A.shape[1] ** 2, _WORK), A.shape[1])
+    A, root = data.matrix, np.sqrt(curvature)[:, None]
+    step = max(block_rows(A.shape[1] ** 2, WORK), A.shape[1])
     blocks = [slice(start, start + step) for start in range(0, len(A), step)]
-    system = np.diag(design.penalty)
+    system = np.diag(data.penalty)
     for rows in blocks:
         weighted = A[rows] * root[rows]
         system += weighted.T @ weighted
@@ -93,26 +42,24 @@ def _newton_system(design: Design, curvature: Floats) -> Callable[[Floats], Floa
 
     # Squaring has left too few digits of some direction, such as the gap between two timestamps.
     # QR works without squaring. Its floor is for dependent columns too large for the penalty to tell apart.
-    triangle: Any = np.diag(np.maximum(np.sqrt(design.penalty) * unit, 1e-14))
+    triangle: Any = np.diag(np.maximum(np.sqrt(data.penalty) * unit, 1e-14))
     for rows in blocks:
         triangle = np.linalg.qr(np.vstack([A[rows] * root[rows] * unit, triangle]), mode="r")
     lower = triangle.T[::-1, ::-1]  # reversed, it is upper triangular too, so LU is just back substitution
     return lambda right: unit * np.linalg.solve(triangle, np.linalg.solve(lower, (unit * right)[::-1])[::-1])
 
 
-def solve_svm(design: Design, signs: Floats, c: Floats) -> Solution:
+def solve_svm(data: Conditioned, signs: Floats, c: Floats) -> Solution:
     """Hinge loss, by Mehrotra's predictor-corrector interior-point method.
 
     The constraints are ``signs * f + shortfall - 1 = surplus``, with both non-negative. Their
     multipliers are ``c - alpha`` and ``alpha``.
     """
-    A, penalty, n = design.matrix, design.penalty, len(signs)
+    A, penalty, n = data.matrix, data.penalty, len(signs)
     theta = np.zeros(A.shape[1])
     magnitudes = np.abs(A)
     # A row far out starts light and far from its margin, unless the penalty keeps that column's effect small.
-    wild = np.maximum(
-        (magnitudes[:, :-1] * np.minimum(design.size * c.sum() ** 0.5, 1)).max(axis=1, initial=0) / 100, 1
-    )
+    wild = np.maximum((magnitudes[:, :-1] * np.minimum(data.size * c.sum() ** 0.5, 1)).max(axis=1, initial=0) / 100, 1)
     state = np.array([wild, np.full(n, 2.0), c / 2 / wild, c - c / 2 / wild])
     primal, dual = state[:2], state[2:]
     (surplus, shortfall), (alpha, spare) = primal, dual
@@ -157,7 +104,7 @@ def solve_svm(design: Design, signs: Floats, c: Floats) -> Solution:
         last_gap = gap
         residual = margins + shortfall - surplus - 1
         curvature = 1 / (primal / dual).sum(axis=0)
-        solve = _newton_system(design, curvature)
+        solve = _newton_system(data, curvature)
         _, limit = direction(-products, 1)
         trial = state + change / max(limit, 1)
         centring = (np.vdot(trial[:2], trial[2:]) / gap) ** 3 * gap / (2 * n)
@@ -190,9 +137,9 @@ def sigmoid(x: Floats, slope: Any = 1, offset: Any = 0) -> Floats:
     return np.reciprocal(out, out=out)
 
 
-def solve_logistic(design: Design, target: Floats, c: Floats) -> Solution:
+def solve_logistic(data: Conditioned, target: Floats, c: Floats) -> Solution:
     """Cross-entropy against `target` probabilities, by Newton's method with backtracking."""
-    A, penalty = design.matrix, design.penalty
+    A, penalty = data.matrix, data.penalty
 
     def objective(theta: Floats) -> float:
         f = A @ theta
@@ -205,7 +152,7 @@ def solve_logistic(design: Design, target: Floats, c: Floats) -> Solution:
         f = A @ theta
         p, q = sigmoid(f), sigmoid(f, -1)
         gradient = penalty * theta + (c * ((1 - target) * p - target * q)) @ A
-        step = -_newton_system(design, c * p * q)(gradient)
+        step = -_newton_system(data, c * p * q)(gradient)
         gain = -gradient @ step
         rounding = 1e-15 * (value + (c * np.abs(p - target)) @ (np.abs(A) @ np.abs(theta)))
         # A row far out can hide a whole column while its own loss fades, so its score has to settle too.
@@ -226,7 +173,7 @@ def fit_sigmoid(scores: Floats, signs: Floats, weights: Floats) -> tuple[float, 
     """Platt's slope and offset. His smoothed targets keep them finite when the scores separate the sides."""
     positives, negatives = (signs > 0).sum(), (signs < 0).sum()
     target = np.where(signs > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    design = Design(scores[:, None])
-    design.penalty[:] = 0
-    slope, offset = design.coefficients(solve_logistic(design, target, weights).theta)
+    data = Conditioned(scores[:, None])
+    data.penalty[:] = 0
+    slope, offset = data.coefficients(solve_logistic(data, target, weights).theta)
     return slope[0], offset
