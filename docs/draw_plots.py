@@ -16,6 +16,7 @@ path = ec.fit_ecoc(X[train], y[train], learner=ec.LinearSVM(lambdas=lambdas), co
 
 pictures = {
     plot.coding_matrix: [ec.coding_matrix(6)],
+    plot.confusion_matrix: [path.select(8).confusion_matrix(X[test], y[test]), path.classes],
     plot.binary_losses: [],
     plot.classification_losses: [],
     plot.loss_path: [lambdas, path.loss(X[test], y[test])],

@@ -1,6 +1,6 @@
 """Decode and evaluate multiclass classifiers: MATLAB's ``loss`` for ECOC and naive Bayes models."""
 
-from . import datasets
+from . import _glossary, datasets, typing
 from ._adapters import scorer as _scorer  # noqa: F401 (so that a stored one opens before anything else is imported)
 from ._adapters.adoption import from_sklearn
 from ._decoding.coding import coding_matrix
@@ -13,22 +13,27 @@ from ._kernels import kernel_build
 from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
 from ._models.crossval import CrossValidated, cross_validate
+from ._models.ecoc.bank import Bank
 from ._models.ecoc.fit import fit_ecoc
 from ._models.ecoc.fit_kernel import KernelSVM
-from ._models.ecoc.learners import LinearLogistic, LinearSVM
+from ._models.ecoc.learners import LinearLearner, LinearLogistic, LinearSVM
 from ._models.ecoc.model import ECOCModel
+from ._models.ecoc.outside import SharedLearner
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Bank",
     "CrossValidated",
     "Decoder",
     "ECOCModel",
     "KernelSVM",
+    "LinearLearner",
     "LinearLogistic",
     "LinearSVM",
     "LossAccumulator",
     "NaiveBayesModel",
+    "SharedLearner",
     "classification_loss",
     "coding_matrix",
     "confusion_matrix",
@@ -46,4 +51,8 @@ __all__ = [
     "kfold",
     "margin",
     "neg_loss",
+    "typing",
 ]
+
+for _name in __all__:
+    _glossary.explain(globals()[_name])

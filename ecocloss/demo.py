@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 import ecocloss as ec
+from ecocloss.typing import Decoding, Mean
 
 
 def least_class_loss(C: Any, S: Any, W: Any, cost: Any) -> Any:
     return (-S).min(axis=1).mean()
 
 
-def show(what: str, value: float, note: str = "") -> None:
+def show(what: str, value: Mean, note: str = "") -> None:
     print(f"  {what:<44}{value:.4f}  {note}".rstrip())
 
 
@@ -23,7 +24,8 @@ def main() -> None:
     ecoc = ec.fit_ecoc(X[train], y[train], learner=ec.LinearSVM(standardize=True), prior="uniform")
     print(f"\n{ecoc}, on {len(test)} held-out rows")
     show("classification error", ecoc.loss(X[test], y[test]), "(manual: 0)")
-    for decoding, note in [("lossbased", "(manual: 0.0033)"), ("lossweighted", "")]:
+    notes: dict[Decoding, str] = {"lossbased": "(manual: 0.0033)", "lossweighted": ""}
+    for decoding, note in notes.items():
         value = ecoc.loss(X[test], y[test], loss_fun=least_class_loss, decoding=decoding)
         show(f"mean least class loss, {decoding}", value, note)
 

@@ -40,7 +40,7 @@ def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     return ax
 
 
-def _names(losses: str | Iterable[str] | None, valid: Iterable[str]) -> list[str]:
+def _names(losses: str | Iterable[str] | None, valid: Iterable[str]) -> list[Any]:
     valid = list(valid)
     losses = [losses] if isinstance(losses, str) else losses
     return valid if losses is None else [option(name, "losses", valid) for name in losses]
@@ -114,7 +114,7 @@ def binary_losses(losses: str | Iterable[str] | None = None, *, ax: Axes | None 
     """Draw g(u) for the named binary losses, by default all. Probabilities reach only -1 <= u <= 1."""
     curves = {}
     for name in _names(losses, BINARY_LOSSES):
-        score_type = BINARY_LOSSES[name][0]
+        score_type: Any = BINARY_LOSSES[name][0]
         u = np.arange(-200, 201) / (100 if score_type == "decision" else 200)
         scores = u if score_type == "decision" else (u + 1) / 2
         curves[name] = u, -neg_loss(scores, [[1], [-1]], binary_loss=name, score_type=score_type)[:, 0]

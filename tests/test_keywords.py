@@ -148,6 +148,7 @@ SPECIAL = {
     ("KernelSVM", "scale"): (3.0, {}),
     ("KernelSVM", "order"): (2, {"kernel": "polynomial", "standardize": True, "scale": 3}),
     ("LossAccumulator", "loss_fun"): ("hinge", {}),
+    ("ecoc_loss", "binary_loss"): ("hamming", {}),
     ("from_linear", "learner"): ("logistic", {}),
     ("ECOCClassifier", "decoding"): ("lossbased", {"coding": CODING}),
     ("ECOCClassifier", "classes"): ([3, 2, 1, 0], {"coding": CODING}),

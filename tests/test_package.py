@@ -12,7 +12,18 @@ import pytest
 import ecocloss as ec
 from ecocloss import _kernels
 
-LAYERS = ["_kernels", "_stored", "_inputs", "_running", "_evaluation", "_decoding", "_models", "_adapters"]
+LAYERS = [
+    "typing",
+    "_glossary",
+    "_kernels",
+    "_stored",
+    "_inputs",
+    "_running",
+    "_evaluation",
+    "_decoding",
+    "_models",
+    "_adapters",
+]
 
 
 def python(source, folder, **environment):

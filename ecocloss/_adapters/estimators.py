@@ -22,6 +22,21 @@ from .._models.ecoc.foreign import layers
 from .._models.ecoc.learners import LinearLogistic, LinearSVM
 from .._models.ecoc.scorer import rule_for
 from .._stored import Stored
+from ..typing import (
+    Bandwidths,
+    BinaryLoss,
+    Categorical,
+    Decoding,
+    Design,
+    Distributions,
+    Kernels,
+    Matrix,
+    Missing,
+    Prior,
+    Random,
+    Supports,
+    Unseen,
+)
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -111,17 +126,17 @@ class ECOCClassifier(_Classifier):
         self,
         learner: Any = None,
         *,
-        coding: Any = "onevsone",
+        coding: Design | Matrix = "onevsone",
         n_learners: int | None = None,
-        binary_loss: Any = None,
-        decoding: str = "lossweighted",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
         fit_posterior: bool = False,
-        missing: str = "mean",
-        categorical: Any = None,
+        missing: Missing = "mean",
+        categorical: Categorical | None = None,
         classes: Any = None,
-        prior: Any = None,
-        cost: Any = None,
-        random_state: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
+        random_state: "Random | None" = None,
         workers: int = 1,
     ) -> None:
         self.learner = learner
@@ -229,17 +244,17 @@ class NaiveBayesClassifier(_Classifier):
 
     def __init__(
         self,
-        distribution: Any = None,
+        distribution: Distributions | None = None,
         *,
-        kernel: Any = "normal",
-        bandwidth: Any = None,
-        support: Any = "unbounded",
+        kernel: Kernels = "normal",
+        bandwidth: Bandwidths = None,
+        support: Supports = "unbounded",
         smoothing: float = 1,
-        unseen: str = "skip",
-        categorical: Any = None,
+        unseen: Unseen = "skip",
+        categorical: Categorical | None = None,
         classes: Any = None,
-        prior: Any = None,
-        cost: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
         workers: int = 1,
     ) -> None:
         self.distribution = distribution

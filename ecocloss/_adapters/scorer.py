@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._evaluation.losses import LossFunction, as_loss
+from .._evaluation.losses import as_loss
 from .._evaluation.metrics import classification_loss
 from .._inputs.arrays import Floats
 from .._inputs.columns import as_column
@@ -14,12 +14,13 @@ from .._inputs.labels import Classes, in_order
 from .._inputs.naming import places_of
 from .._models.ecoc.foreign import innermost
 from .._stored import Stored
+from ..typing import LossFunction, LossName, Matrix, Prior
 
 
 class LossScorer(Stored):
     """What `loss_scorer` returns. The private names are those that scikit-learn reads of a scorer."""
 
-    loss_fun: str | LossFunction
+    loss_fun: LossName | LossFunction
     prior: Any
     cost: Any
     top: int
@@ -28,7 +29,7 @@ class LossScorer(Stored):
     _sign = -1
 
     def __init__(
-        self, loss_fun: str | LossFunction, prior: Any, cost: Any, top: int = 1, request: bool | str | None = None
+        self, loss_fun: LossName | LossFunction, prior: Any, cost: Any, top: int = 1, request: bool | str | None = None
     ) -> None:
         loss = as_loss(loss_fun, cost, top)
         self._set(
@@ -51,7 +52,7 @@ class LossScorer(Stored):
             scores = padded[:, [known.index.get(label, -1) for label in classes]]
         return 0.0 - self._loss(y_true, scores, classes, sample_weight)
 
-    def _loss(self, y_true: Any, scores: Any, classes: list[Any], sample_weight: Any) -> float:
+    def _loss(self, y_true: Any, scores: Any, classes: list[Any], sample_weight: Any) -> Any:
         prior = self.prior
         if isinstance(prior, Mapping) and (places := places_of(classes, names := list(prior))) is not None:
             prior = {names[place]: prior[names[place]] for place in places}  # it may name a class that neither fold has
@@ -108,7 +109,11 @@ class LossScorer(Stored):
 
 
 def loss_scorer(
-    loss_fun: str | LossFunction | None = None, *, prior: Any = None, cost: Any = None, top: int = 1
+    loss_fun: LossName | LossFunction | None = None,
+    *,
+    prior: Prior | None = None,
+    cost: Matrix | None = None,
+    top: int = 1,
 ) -> LossScorer:
     """Make a picklable ``scoring=`` argument that gives the negated `classification_loss`.
 

@@ -9,6 +9,7 @@ import numpy as np
 from .._inputs.arrays import floats, is_masked, real_array, require
 from .._inputs.checks import generator, integer, option
 from .._inputs.naming import axis_names, class_order
+from ..typing import Design, Random
 from .drawn import Coding, hadamard_code, random_code, shortest
 
 MAX_ENTRIES = 1 << 30
@@ -79,7 +80,7 @@ DESIGNS = tuple(_WIDTHS)
 
 
 def coding_matrix(
-    n_classes: int, design: str = "onevsone", *, n_learners: int | None = None, rng: Any = None
+    n_classes: int, design: Design = "onevsone", *, n_learners: int | None = None, rng: "Random | None" = None
 ) -> Coding:
     """Make a coding matrix, with MATLAB's column order and signs.
 

@@ -13,9 +13,10 @@ from .._inputs.weights import as_prior
 from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
 from .._running.blocks import COPIED, Run
 from .._stored import Stored
+from ..typing import BinaryLoss, Decoding, Matrix, Prior, ScoreType
 from .coding import Coding, as_coding
 from .plan import Plan
-from .rule import BinaryLoss, Rule
+from .rule import Rule
 from .scorer import SUSPICIOUS_COUNT, GivenBinaryScores
 
 
@@ -25,19 +26,10 @@ class Decoder(Stored):
     Class k's negated loss is ``-sum_j |m_kj| g(m_kj s_j) / sum_j |m_kj|`` by default. A decoder is
     immutable, safe to share between threads, and picklable.
 
-    Parameters
+    Attributes
     ----------
-    coding : (K, B) array of -1, 0 and +1
-        A positive score favours a column's +1 classes; 0 means the learner never saw the class.
-    binary_loss : str or callable, optional
-        g: ``"hinge"`` (the default for decision scores), ``"exponential"``, ``"binodeviance"``,
-        ``"logit"``, ``"linear"``, ``"hamming"`` or ``"quadratic"`` (the default for probabilities).
-        A callable gets the coding matrix as floats and one row's (B,) scores, and returns K losses.
-    decoding : {"lossweighted", "lossbased", "allwein"}
-        Divide by the class's number of learners; divide by B; or divide by B and charge 1/2 for
-        each zero entry.
-    score_type : {"decision", "probability"}, optional
-        Decision scores unless the loss is quadratic.
+    coding : (K, B) int8 array
+    binary_loss, decoding, score_type
 
     Examples
     --------
@@ -57,11 +49,11 @@ class Decoder(Stored):
 
     def __init__(
         self,
-        coding: Any,
+        coding: Matrix,
         *,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
-        score_type: str | None = None,
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        score_type: ScoreType | None = None,
     ) -> None:
         rule, plan = Rule(binary_loss, decoding, score_type), Plan(as_coding(coding))
         self._set(coding=plan.coding, _plan=plan, _rule=rule)
@@ -79,7 +71,7 @@ class Decoder(Stored):
                 return values
         return rows_of(GivenBinaryScores(self._plan, self._rule), Run(workers), scores).values()
 
-    def decode(self, scores: Any, *, prior: Any = None, workers: int = 1) -> Codes:
+    def decode(self, scores: Any, *, prior: Prior | None = None, workers: int = 1) -> Codes:
         """The (n,) class numbers of (n, B) scores; see `ecocloss.decode`."""
         if prior is None and self._is_one_clean_block(scores, workers):
             chosen = np.empty(len(scores), np.intp)
@@ -121,23 +113,14 @@ def _fixed_prior(prior: Any, classes: Any) -> Floats:
 
 def neg_loss(
     scores: Any,
-    coding: Any,
+    coding: Matrix,
     *,
-    binary_loss: BinaryLoss = None,
-    decoding: str = "lossweighted",
-    score_type: str | None = None,
+    binary_loss: BinaryLoss | None = None,
+    decoding: Decoding = "lossweighted",
+    score_type: ScoreType | None = None,
     workers: int = 1,
 ) -> Floats:
     """Turn binary scores into each class's negated loss, MATLAB's ``NegLoss``.
-
-    Parameters
-    ----------
-    scores : (n, B) or (L, n, B) array, or (n,) if B = 1
-        NaN means that the learner abstains for that row. A Dask collection gives a lazy result.
-    coding, binary_loss, decoding, score_type
-        As for `Decoder`.
-    workers : int
-        Threads, or -1 for every core. The result does not depend on it.
 
     Returns
     -------
@@ -155,20 +138,18 @@ def neg_loss(
 
 def decode(
     scores: Any,
-    coding: Any,
+    coding: Matrix,
     *,
-    binary_loss: BinaryLoss = None,
-    decoding: str = "lossweighted",
-    score_type: str | None = None,
-    prior: Any = None,
+    binary_loss: BinaryLoss | None = None,
+    decoding: Decoding = "lossweighted",
+    score_type: ScoreType | None = None,
+    prior: Prior | None = None,
     workers: int = 1,
 ) -> Codes:
     """Choose each row's class: the first argmax of `neg_loss`, without building that matrix.
 
     Parameters
     ----------
-    scores, coding, binary_loss, decoding, score_type, workers
-        As for `neg_loss`.
     prior : (K,) array, mapping from class number (or the name of a row of `coding`) or "uniform", optional
         A row in which every learner abstains goes to the class of largest prior; without one it is an error.
 

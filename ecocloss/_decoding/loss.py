@@ -2,44 +2,36 @@
 
 from typing import Any
 
-from .._evaluation.losses import LossFunction, as_loss
+from .._evaluation.losses import as_loss
 from .._evaluation.measure import Measure
 from .._evaluation.rows import rows_of
 from .._inputs.labels import Classes
 from .._inputs.naming import axis_names
 from .._running.blocks import Run
+from ..typing import BinaryLoss, Decoding, ECOCLoss, Matrix, Mean, Prior, ScoreType
 from .coding import as_coding
 from .plan import Plan
-from .rule import BinaryLoss, Rule
+from .rule import Rule
 from .scorer import GivenBinaryScores
 
 
 def ecoc_loss(
     y_true: Any,
     scores: Any,
-    coding: Any,
+    coding: Matrix,
     *,
-    binary_loss: BinaryLoss = None,
-    decoding: str = "lossweighted",
-    score_type: str | None = None,
-    loss_fun: str | LossFunction = "classiferror",
+    binary_loss: BinaryLoss | None = None,
+    decoding: Decoding = "lossweighted",
+    score_type: ScoreType | None = None,
+    loss_fun: ECOCLoss = "classiferror",
     classes: Any = None,
     sample_weight: Any = None,
-    prior: Any = None,
-    cost: Any = None,
+    prior: Prior | None = None,
+    cost: Matrix | None = None,
     top: int = 1,
     workers: int = 1,
-) -> Any:
+) -> Mean:
     """Decode binary scores and take their classification loss, in one pass and without an (n, K) matrix.
-
-    Parameters
-    ----------
-    scores, coding, binary_loss, decoding, score_type
-        As for `neg_loss`.
-    loss_fun : "classiferror", "classifcost" or callable
-        A callable gets the negated losses as S.
-    y_true, classes, sample_weight, prior, cost, top, workers
-        As for `classification_loss`; `classes` labels the rows of `coding`.
 
     Returns
     -------

@@ -6,6 +6,7 @@ from .._evaluation.rows import rows_of
 from .._evaluation.scorer import Block, Scorer, Source
 from .._inputs.arrays import Floats
 from .._running.blocks import Run
+from ..typing import Matrix, Vector
 from .coding import as_coding
 from .coupling import Coupling
 from .scorer import binary_array
@@ -26,7 +27,7 @@ class _CoupledProbabilities(Scorer):
         self.coupling.couple(block.numbers(self.name), out)
 
 
-def ecoc_posterior(probabilities: Any, coding: Any, *, learner_weight: Any = None) -> Floats:
+def ecoc_posterior(probabilities: Any, coding: Matrix, *, learner_weight: Vector | None = None) -> Floats:
     """Couple the binary learners' probabilities r into class probabilities p.
 
     Minimises ``sum_j w_j KL(r_j || P_j / (P_j + N_j))``, where P_j and N_j sum p over column j's +1

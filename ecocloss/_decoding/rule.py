@@ -5,8 +5,7 @@ from typing import Any
 
 from .._inputs.arrays import Floats
 from .._inputs.checks import option
-
-BinaryLoss = str | Callable[[Floats, Floats], Any] | None
+from ..typing import BinaryLoss
 
 # The score types that each loss can read, the usual one first. The order is that of decode.pxi.
 BINARY_LOSSES = {
@@ -24,7 +23,9 @@ DECODINGS = ("lossweighted", "lossbased", "allwein")
 class Rule:
     """The three options, checked. `numbers` is a named loss's rule as the kernels take it."""
 
-    def __init__(self, binary_loss: BinaryLoss, decoding: str = "lossweighted", score_type: str | None = None) -> None:
+    def __init__(
+        self, binary_loss: str | BinaryLoss | None, decoding: str = "lossweighted", score_type: str | None = None
+    ) -> None:
         self.decoding = option(decoding, "decoding", DECODINGS)
         self.score_type = None if score_type is None else option(score_type, "score_type", ("decision", "probability"))
         self.probabilities = self.score_type == "probability"

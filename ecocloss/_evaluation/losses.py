@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._inputs.arrays import Array, Codes, Floats
+from .._inputs.arrays import Codes, Floats
 from .._inputs.checks import integer, option
+from ..typing import LossFunction
 from .scorer import Block, Scorer, true_scores
 
-LossFunction = Callable[[Array, Floats, Floats, Floats], Any]
 Terms = tuple[Floats | None, Codes | None]  # each row's term, or else the class whose cost it is
 
 

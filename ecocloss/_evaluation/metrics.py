@@ -9,8 +9,9 @@ from .._inputs.labels import Classes
 from .._inputs.naming import axis_names, class_order
 from .._running.blocks import COPIED, READ_IN_PLACE, Run, block_rows
 from .._stored import recipe, storable
+from ..typing import LossFunction, LossName, Matrix, Mean, Prior
 from .confusion import Confusion
-from .losses import EDGE, LossFunction, as_loss
+from .losses import EDGE, as_loss
 from .measure import Measure
 from .rows import LazyRows, Rows, rows_of
 from .scorer import Block, Scorer, Source
@@ -57,41 +58,15 @@ def classification_loss(
     y_true: Any,
     y_score: Any,
     *,
-    loss_fun: str | LossFunction = "classiferror",
+    loss_fun: LossName | LossFunction = "classiferror",
     classes: Any = None,
     sample_weight: Any = None,
-    prior: Any = None,
-    cost: Any = None,
+    prior: Prior | None = None,
+    cost: Matrix | None = None,
     top: int = 1,
     workers: int = 1,
-) -> Any:
+) -> Mean:
     """The weighted mean loss of class scores, ``sum_i w_i term_i``.
-
-    Parameters
-    ----------
-    y_true : (n,) labels
-        Rows with a missing label are left out.
-    y_score : (n, K) or (L, n, K) array
-        Larger is likelier. With m the true class's score, the terms are below.
-    loss_fun : str or callable
-        ``"classiferror"``, ``"classifcost"`` (the cost of the argmax), ``"mincost"`` (the cost of the
-        class of least expected cost), ``"binodeviance"`` log(1 + exp(-2m)), ``"exponential"`` exp(-m),
-        ``"hinge"`` max(0, 1 - m), ``"logit"`` log(1 + exp(-m)), ``"quadratic"`` (1 - m)^2 or
-        ``"crossentropy"`` -log(m) / K. A callable ``f(C, S, W, cost)`` gets the rows that count, as
-        (n, K) boolean truth, (n, K) scores and (n,) weights that sum to 1, and returns the whole loss.
-    classes : (K,) labels, optional
-        The label of each column. Needed unless the columns are named after the labels, or `y_true` holds
-        exactly K labels, which are then sorted. Named columns are matched by name.
-    sample_weight : (n,) array, optional
-        Only the ratios matter.
-    prior : (K,) array, mapping from label, "uniform" or "empirical", optional
-        Each class's weights are scaled to sum to its prior; classes without weight drop out.
-    cost : (K, K) array, optional
-        ``cost[i, j]`` is the cost of predicting j when the truth is i; by default 1 off the diagonal.
-    top : int
-        For ``"classiferror"``: a row is right if its true class is among this many of the best.
-    workers : int
-        Threads, or -1 for every core. The result does not depend on it.
 
     Returns
     -------
@@ -110,7 +85,7 @@ def classification_loss(
 def margin(y_true: Any, y_score: Any, *, classes: Any = None) -> Floats:
     """Each row's true-class score less its best other score: (n,), or (L, n) for a path.
 
-    The arguments are those of `classification_loss`. A missing label gives NaN.
+    A missing label gives NaN.
 
     Examples
     --------
@@ -121,10 +96,10 @@ def margin(y_true: Any, y_score: Any, *, classes: Any = None) -> Floats:
     return rows.margins(classes)
 
 
-def edge(y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any = None, prior: Any = None) -> Any:
+def edge(
+    y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any = None, prior: Prior | None = None
+) -> Mean:
     """The weighted mean of `margin`: a float, or (L,) for a path.
-
-    The arguments are those of `classification_loss`.
 
     Examples
     --------
@@ -136,11 +111,11 @@ def edge(y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any =
 
 
 def confusion_matrix(
-    y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any = None, prior: Any = None
+    y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any = None, prior: Prior | None = None
 ) -> Array:
     """The rows of each true class (down) that go to each class (across): (K, K), or (L, K, K) for a path.
 
-    The arguments are those of `classification_loss`. It holds counts, or sums of `sample_weight`. With a `prior`
+    It holds counts, or sums of `sample_weight`. With a `prior`
     it holds the loss's row weights, so it sums to 1, and off its diagonal to the error.
 
     Examples
@@ -158,8 +133,9 @@ class LossAccumulator:
 
     Parameters
     ----------
-    classes, loss_fun, prior, cost, top
-        As for `classification_loss`, but `loss_fun` must be a name.
+    classes : (K,) labels
+    loss_fun : str
+        The name of a loss of `classification_loss`.
 
     Examples
     --------
@@ -169,7 +145,13 @@ class LossAccumulator:
     """
 
     def __init__(
-        self, classes: Any, *, loss_fun: str = "classiferror", prior: Any = None, cost: Any = None, top: int = 1
+        self,
+        classes: Any,
+        *,
+        loss_fun: LossName = "classiferror",
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
+        top: int = 1,
     ) -> None:
         if callable(loss_fun):
             raise TypeError("loss_fun must be a name: a callable needs all the scores at once")
@@ -191,7 +173,12 @@ class LossAccumulator:
         return self
 
     def merge(self, other: "LossAccumulator") -> Self:
-        """Add the rows of another accumulator that has the same settings."""
+        """Add the rows of another accumulator that has the same settings.
+
+        Parameters
+        ----------
+        other : LossAccumulator
+        """
         if not isinstance(other, LossAccumulator):
             raise TypeError(f"other must be a LossAccumulator, got {type(other).__name__}")
         for (name, ours), theirs in zip(self._settings().items(), other._settings().values()):

@@ -57,7 +57,7 @@ def is_a(value: object, library: str, *classes: str) -> bool:
     return module is not None and isinstance(value, tuple(getattr(module, name, ()) for name in classes))
 
 
-def option(value: object, name: str, valid: Collection[str], alternative: str = "") -> str:
+def option(value: object, name: str, valid: Collection[str], alternative: str = "") -> Any:
     """One of the `valid` names, in any letter case."""
     if isinstance(value, str) and value.lower() in valid:
         return value.lower()

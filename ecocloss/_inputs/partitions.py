@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..typing import Random
 from .arrays import Codes
 from .checks import generator, integer
 from .columns import Column, as_column, column_of_length
@@ -14,7 +15,7 @@ from .labels import rows_by_class, values_present
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 
 
-def holdout(y: Any, test_fraction: float, *, rng: Any = None) -> tuple[Codes, Codes]:
+def holdout(y: Any, test_fraction: float, *, rng: "Random | None" = None) -> tuple[Codes, Codes]:
     """Split the rows into a training set and a test set, class by class.
 
     Parameters
@@ -23,8 +24,6 @@ def holdout(y: Any, test_fraction: float, *, rng: Any = None) -> tuple[Codes, Co
         Rows with a missing label go into neither set. Every class keeps a training row.
     test_fraction : float
         Strictly between 0 and 1.
-    rng : seed, Generator or RandomState, optional
-        ``np.random.RandomState(s)`` gives the rows of MATLAB's ``rng(s)``; use 5489 for ``rng default``.
 
     Returns
     -------
@@ -57,7 +56,7 @@ def holdout(y: Any, test_fraction: float, *, rng: Any = None) -> tuple[Codes, Co
     return np.flatnonzero(~is_test & (codes >= 0)), np.flatnonzero(is_test)
 
 
-def kfold(y: Any, k: int = 10, *, rng: Any = None) -> Codes:
+def kfold(y: Any, k: int = 10, *, rng: "Random | None" = None) -> Codes:
     """Deal the rows out to k folds, class by class.
 
     Parameters
@@ -65,8 +64,6 @@ def kfold(y: Any, k: int = 10, *, rng: Any = None) -> Codes:
     y : (n,) labels
     k : int
         From 2 to the number of rows with a label, which is leave-one-out.
-    rng : seed, Generator or RandomState, optional
-        As for `holdout`.
 
     Returns
     -------

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._decoding.rule import BinaryLoss
 from .._evaluation.confusion import Confusion
-from .._evaluation.losses import EDGE, LossFunction
+from .._evaluation.losses import EDGE
 from .._evaluation.measure import Measure
 from .._evaluation.pooled import PooledRows
 from .._inputs.arrays import Array, Codes, Floats, parameter
@@ -16,8 +15,9 @@ from .._inputs.checks import RowError, generator
 from .._inputs.columns import column_of_length
 from .._inputs.labels import UNKNOWN, Classes, look_up, rows_by_class
 from .._inputs.partitions import as_folds
-from .._running.blocks import Progress, Run
+from .._running.blocks import Run
 from .._stored import Stored
+from ..typing import BinaryLoss, Decoding, LossFunction, LossName, Matrix, Mean, Prior, Progress, Random
 from .base import Model
 from .bayes.fit import fit_naive_bayes
 from .ecoc.fit import choose_coding, ecoc_data, fit_ecoc
@@ -33,9 +33,9 @@ def cross_validate(
     y: Any,
     *,
     folds: Any = 10,
-    rng: Any = None,
+    rng: "Random | None" = None,
     workers: int = 1,
-    progress: Progress = None,
+    progress: Progress | None = None,
     **options: Any,
 ) -> "CrossValidated":
     """Fit a model to the rows outside each fold, like MATLAB's ``crossval``.
@@ -43,15 +43,12 @@ def cross_validate(
     Parameters
     ----------
     fit : `fit_ecoc` or `fit_naive_bayes`
-    X, y
-        As for `fit`.
     folds : int, or (n,) fold numbers or group names
         A number is passed to `kfold`. ``np.arange(n)`` is leave-one-out.
     rng : seed, Generator or RandomState, optional
         For the folds, and then for a random design. ``np.random.RandomState(5489)`` is MATLAB's default.
     workers : int
         Folds fitted at once, on threads; -1 for every core.
-    progress : True or a function of (folds done, total), optional
     **options
         The keywords of `fit`. Weights follow their rows, and all the folds share one code and one class order.
 
@@ -137,7 +134,7 @@ class CrossValidated(Stored):
         labels = np.append(self.classes.astype(object), [None, None])[self.truth]
         return PooledRows(scorers, run, self.held_out, _rows_by_fold(self.folds), labels, weights)
 
-    def _rule(self, binary_loss: BinaryLoss, decoding: str) -> dict[str, Any]:
+    def _rule(self, binary_loss: BinaryLoss | None, decoding: str) -> dict[str, Any]:
         if isinstance(self.models[0], ECOCModel):
             return {"binary_loss": binary_loss, "decoding": decoding}
         if binary_loss is not None or decoding != "lossweighted":
@@ -147,16 +144,16 @@ class CrossValidated(Stored):
     def loss(
         self,
         *,
-        loss_fun: str | LossFunction | None = None,
+        loss_fun: LossName | LossFunction | None = None,
         sample_weight: Any = None,
-        prior: Any = None,
-        cost: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
         top: int = 1,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
         workers: int = 1,
-        progress: Progress = None,
-    ) -> Any:
+        progress: Progress | None = None,
+    ) -> Mean:
         """The loss of all the rows, pooled, like ``kfoldLoss``. `loss_fun` defaults to the models' own."""
         model = self.models[0]
         measure = model._measure(model._loss(loss_fun, cost, top), self.prior if prior is None else prior, cost)
@@ -165,15 +162,15 @@ class CrossValidated(Stored):
     def fold_losses(
         self,
         *,
-        loss_fun: str | LossFunction | None = None,
+        loss_fun: LossName | LossFunction | None = None,
         sample_weight: Any = None,
-        prior: Any = None,
-        cost: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
         top: int = 1,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Floats:
         """Each model's ``loss`` on its own fold, under its own prior: (k,), or (L, k) for a path.
 
@@ -185,10 +182,10 @@ class CrossValidated(Stored):
     def predict(
         self,
         *,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Array:
         """The (n,) labels, like ``kfoldPredict``."""
         return self._rows(self._rule(binary_loss, decoding), Run(workers, progress)).labels(self.classes)
@@ -196,25 +193,25 @@ class CrossValidated(Stored):
     def scores(
         self,
         *,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Floats:
         """The (n, K) negated losses of ECOC models, or posteriors of naive Bayes models."""
         return self._rows(self._rule(binary_loss, decoding), Run(workers, progress)).values()
 
-    def predict_proba(self, *, workers: int = 1, progress: Progress = None) -> Floats:
+    def predict_proba(self, *, workers: int = 1, progress: Progress | None = None) -> Floats:
         """The (n, K) posteriors."""
         return self._rows(None, Run(workers, progress)).values()
 
     def margin(
         self,
         *,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Floats:
         """The (n,) scores of the true classes, less the best of the others."""
         return self._rows(self._rule(binary_loss, decoding), Run(workers, progress)).margins(Classes(self.classes))
@@ -223,12 +220,12 @@ class CrossValidated(Stored):
         self,
         *,
         sample_weight: Any = None,
-        prior: Any = None,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
+        prior: Prior | None = None,
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
         workers: int = 1,
-        progress: Progress = None,
-    ) -> Any:
+        progress: Progress | None = None,
+    ) -> Mean:
         """The weighted mean of `margin`."""
         measure = Measure(EDGE, Classes(self.classes), self.prior if prior is None else prior)
         return self._rows(self._rule(binary_loss, decoding), Run(workers, progress), sample_weight).mean(measure)
@@ -237,11 +234,11 @@ class CrossValidated(Stored):
         self,
         *,
         sample_weight: Any = None,
-        prior: Any = None,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
+        prior: Prior | None = None,
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Array:
         """The (K, K) `confusion_matrix` of `predict`. Only a `prior` given here weights it."""
         return self._rows(self._rule(binary_loss, decoding), Run(workers, progress), sample_weight).mean(

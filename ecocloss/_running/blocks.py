@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from .._inputs.checks import counting_from, integer, needing
+from ..typing import Progress
 from .context import with_callers_settings
 
 T = TypeVar("T")
-Progress = bool | Callable[[int, int], object] | None
 
 READ_IN_PLACE = 1 << 20  # cells a block, where the kernel reads the caller's array
 COPIED = 1 << 18  # cells a block, where they pass through temporary arrays
@@ -28,7 +28,7 @@ def block_rows(width: float, cells: int = COPIED) -> int:
 class Run:
     """The `workers` and `progress` of one call."""
 
-    def __init__(self, workers: int = 1, progress: Progress = None) -> None:
+    def __init__(self, workers: int = 1, progress: Progress | None = None) -> None:
         self.workers = integer(workers, "workers")
         if self.workers == -1:
             cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

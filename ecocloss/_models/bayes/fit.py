@@ -10,6 +10,7 @@ import numpy as np
 from ..._inputs.arrays import Floats, parameter, require
 from ..._inputs.checks import is_a, listing, logger, option
 from ..._inputs.tables import Table
+from ...typing import Bandwidths, Categorical, Distributions, Kernels, Matrix, ObservationsIn, Prior, Supports, Unseen
 from ..training import TrainingSet
 from .densities import KERNELS, Density
 from .estimates import TINY, fit_categorical, fit_kernel, fit_normal, fit_tokens
@@ -22,29 +23,27 @@ def fit_naive_bayes(
     X: Any,
     y: Any,
     *,
-    distribution: Any = None,
-    kernel: Any = "normal",
-    bandwidth: Any = None,
-    support: Any = "unbounded",
+    distribution: Distributions | None = None,
+    kernel: Kernels = "normal",
+    bandwidth: Bandwidths = None,
+    support: Supports = "unbounded",
     smoothing: float = 1,
-    unseen: str = "skip",
-    categorical: Any = None,
+    unseen: Unseen = "skip",
+    categorical: Categorical | None = None,
     classes: Any = None,
     sample_weight: Any = None,
-    prior: Any = None,
-    cost: Any = None,
-    observations_in: str = "rows",
+    prior: Prior | None = None,
+    cost: Matrix | None = None,
+    observations_in: ObservationsIn = "rows",
 ) -> NaiveBayesModel:
     """Fit a density to each predictor in each class, like MATLAB's ``fitcnb``.
 
     A missing cell is left out of the fit, and later of the product. `distribution`, `kernel`,
     `bandwidth` and `support` each take one value, a list with one for each predictor, or a mapping
-    from column name (or number, for a matrix).
+    from column name (or number, for a matrix). X may be sparse only for ``"mn"``.
 
     Parameters
     ----------
-    X, y, categorical, classes, sample_weight, prior, observations_in
-        As for `fit_ecoc`. X may be sparse only for ``"mn"``.
     distribution : {"normal", "kernel", "mvmn", "mn"}, optional
         By default normal for numbers, and mvmn (categorical) for text, booleans and categoricals.
         ``"mn"`` reads the columns as token counts, and applies to all or none.

@@ -5,10 +5,11 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..._evaluation.confusion import Confusion
-from ..._evaluation.losses import EDGE, Loss, LossFunction, as_loss
+from ..._evaluation.losses import EDGE, Loss, as_loss
 from ..._inputs.arrays import Array, Floats
 from ..._inputs.checks import option
-from ..._running.blocks import Progress, Run
+from ..._running.blocks import Run
+from ...typing import LossFunction, LossName, Matrix, ObservationsIn, Prior, Progress, Unseen
 from ..base import Model, trained_prior
 from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
 from .likelihood import Likelihood
@@ -21,8 +22,7 @@ UNSEEN = ("skip", "prior")
 class NaiveBayesModel(Model):
     """A fitted naive Bayes classifier: immutable, thread-safe and picklable.
 
-    Make one with `fit_naive_bayes` or `from_sklearn`. Its class scores are the posteriors. The
-    methods take data, `observations_in`, `workers` and `progress` as those of `ECOCModel` do.
+    Make one with `fit_naive_bayes` or `from_sklearn`. Its class scores are the posteriors.
 
     Attributes
     ----------
@@ -48,8 +48,8 @@ class NaiveBayesModel(Model):
         *,
         classes: Any,
         prior: Any,
-        cost: Any = None,
-        unseen: str = "skip",
+        cost: Matrix | None = None,
+        unseen: Unseen = "skip",
         predictors: Sequence[Hashable] | None = None,
         n_predictors: int | None = None,
         response: Hashable | None = None,
@@ -78,15 +78,15 @@ class NaiveBayesModel(Model):
         X: Any,
         y: Any = None,
         *,
-        loss_fun: str | LossFunction = "mincost",
+        loss_fun: LossName | LossFunction = "mincost",
         sample_weight: Any = None,
-        prior: Any = None,
-        cost: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
         top: int = 1,
-        observations_in: str = "rows",
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
-    ) -> Any:
+        progress: Progress | None = None,
+    ) -> float:
         """The `classification_loss` of the posteriors.
 
         `prior` and `cost` default to the model's. A `prior` here reweights the rows and leaves the
@@ -95,24 +95,32 @@ class NaiveBayesModel(Model):
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress), y, sample_weight).mean(measure)
 
-    def predict(self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None) -> Array:
+    def predict(
+        self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
+    ) -> Array:
         """The (n,) labels of least expected cost."""
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).labels(self.classes)
 
     def top_k(
-        self, X: Any, k: int, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
+        self,
+        X: Any,
+        k: int,
+        *,
+        observations_in: ObservationsIn = "rows",
+        workers: int = 1,
+        progress: Progress | None = None,
     ) -> tuple[Array, Floats]:
         """The (n, k) likeliest labels, best first, and their posteriors."""
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).top(k, self.classes)
 
     def predict_proba(
-        self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
+        self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
     ) -> Floats:
         """The (n, K) posteriors."""
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).values()
 
     def expected_cost(
-        self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
+        self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
     ) -> Floats:
         """The (n, K) expected cost of predicting each class: ``predict_proba(X) @ cost``."""
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).map(
@@ -120,7 +128,7 @@ class NaiveBayesModel(Model):
         )
 
     def log_density(
-        self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
+        self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
     ) -> Floats:
         """The (n,) log of ``sum_k prior_k density_k(x)``: NaN with a missing cell, -inf with an unseen level."""
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress)).map(
@@ -128,7 +136,13 @@ class NaiveBayesModel(Model):
         )
 
     def margin(
-        self, X: Any, y: Any = None, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        observations_in: ObservationsIn = "rows",
+        workers: int = 1,
+        progress: Progress | None = None,
     ) -> Floats:
         """The (n,) posteriors of the true classes, less the best of the others."""
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress), y, None).margins(self._classes)
@@ -139,11 +153,11 @@ class NaiveBayesModel(Model):
         y: Any = None,
         *,
         sample_weight: Any = None,
-        prior: Any = None,
-        observations_in: str = "rows",
+        prior: Prior | None = None,
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
-    ) -> Any:
+        progress: Progress | None = None,
+    ) -> float:
         """The weighted mean of `margin`."""
         return self._rows(self._scorer(), X, observations_in, Run(workers, progress), y, sample_weight).mean(
             self._measure(EDGE, prior)
@@ -155,10 +169,10 @@ class NaiveBayesModel(Model):
         y: Any = None,
         *,
         sample_weight: Any = None,
-        prior: Any = None,
-        observations_in: str = "rows",
+        prior: Prior | None = None,
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Array:
         """The (K, K) `confusion_matrix` of `predict`. The model's own prior does not weight it."""
         rows = self._rows(self._scorer(), X, observations_in, Run(workers, progress), y, sample_weight)

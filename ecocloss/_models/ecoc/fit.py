@@ -1,6 +1,6 @@
 """Training an ECOC model."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ..._inputs.checks import flag, listing, logger, option
 from ..._inputs.naming import axis_names
 from ..._inputs.spelling import text_form
 from ..._inputs.weights import shares
-from ..._running.blocks import Progress, Run
+from ..._running.blocks import Run
+from ...typing import Categorical, Design, Matrix, Missing, ObservationsIn, Prior, Progress, Random
 from ..training import TrainingSet
 from .bank import PartialBank
 from .calibration import TEMPERATURE_ROWS, calibrate, fit_temperature, held_out_scores
@@ -35,28 +36,24 @@ def fit_ecoc(
     y: Any,
     *,
     learner: Any = _DEFAULT_LEARNER,
-    coding: Any = "onevsone",
+    coding: Design | Matrix = "onevsone",
     n_learners: int | None = None,
     fit_posterior: bool = False,
-    missing: str = "mean",
-    categorical: Any = None,
+    missing: Missing = "mean",
+    categorical: Categorical | None = None,
     classes: Any = None,
     sample_weight: Any = None,
-    prior: Any = None,
-    cost: Any = None,
-    observations_in: str = "rows",
-    rng: Any = None,
+    prior: Prior | None = None,
+    cost: Matrix | None = None,
+    observations_in: ObservationsIn = "rows",
+    rng: "Random | None" = None,
     workers: int = 1,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> ECOCModel:
     """Fit one binary learner for each column of a coding matrix, like MATLAB's ``fitcecoc``.
 
     Parameters
     ----------
-    X : (n, p) array, sparse matrix or table
-        A table is a pandas or Polars frame, an Arrow table, a dict of columns or a structured array.
-    y : (n,) labels, or a column name
-        Rows with a missing label or no weight are left out.
     learner : LinearSVM, LinearLogistic, KernelSVM, or a scikit-learn-style classifier or pipeline
     coding : design name (see `coding_matrix`) or (K, B) array
     n_learners : int, optional
@@ -66,21 +63,12 @@ def fit_ecoc(
     missing : {"mean", "omit"}
         The built-in learners fill a missing number with its column's mean. ``"omit"`` leaves
         incomplete rows out of training, and the built-in learners then score such rows NaN.
-    categorical : column names or numbers, or "all", optional
-        Predictors to take as categories, whatever their type and however their values look.
-    classes : (K,) labels, optional
-        By default the sorted labels, or a categorical's in its own order. Labels listed here are taken as they are.
-    sample_weight : (n,) array or a column name, optional
-    prior : (K,) array, mapping from label, "uniform" or "empirical", optional
-        By default the weighted class shares. Row weights are scaled to it.
     cost : (K, K) array, optional
         Weights each row by the mean cost of taking its class for one on the learner's other side.
-    observations_in : {"rows", "columns"}
     rng : seed, Generator or RandomState, optional
         For the random designs.
     workers : int
         Learners fitted at once, on threads; -1 for every core.
-    progress : True or a function of (learners done, total), optional
 
     Examples
     --------
@@ -90,12 +78,12 @@ def fit_ecoc(
     0.0067
     """
     run, omit = Run(workers, progress), option(missing, "missing", ("mean", "omit")) == "omit"
-    data = X  # cross-validation has checked its data and chosen a code once, for all the folds
+    data, matrix = X, cast(Coding, coding)  # cross-validation has checked both once, for all the folds
     if not isinstance(X, TrainingSet):
         shared = classes, sample_weight, prior, cost, observations_in, categorical
         data = ecoc_data(X, y, shared, learner, coding, missing)
-        coding = choose_coding(coding, n_learners, data, rng)
-    return _train(data, coding, learner, omit, flag(fit_posterior, "fit_posterior"), run)
+        matrix = choose_coding(coding, n_learners, data, rng)
+    return _train(data, matrix, learner, omit, flag(fit_posterior, "fit_posterior"), run)
 
 
 def ecoc_data(X: Any, y: Any, shared: tuple[Any, ...], learner: Any, coding: Any, missing: str) -> TrainingSet:

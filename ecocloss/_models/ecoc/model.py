@@ -2,21 +2,22 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..._decoding.coding import Coding, as_coding
 from ..._decoding.coupling import Coupling
 from ..._decoding.plan import Plan
-from ..._decoding.rule import BinaryLoss, loss_name
+from ..._decoding.rule import loss_name
 from ..._evaluation.confusion import Confusion
-from ..._evaluation.losses import EDGE, Loss, LossFunction, as_loss
+from ..._evaluation.losses import EDGE, Loss, as_loss
 from ..._inputs.arrays import Array, Floats, parameter
 from ..._inputs.checks import integer, option
 from ..._inputs.labels import Classes
 from ..._inputs.naming import axis_names
-from ..._running.blocks import Progress, Run
+from ..._running.blocks import Run
+from ...typing import BinaryLoss, Decoding, ECOCLoss, Matrix, Mean, ObservationsIn, Prior, Progress
 from ..base import Model
 from .bank import Bank
 from .encoding import Encoding
@@ -28,12 +29,9 @@ from .scorer import AdoptedScorer, ECOCScorer, FoldScorer
 class ECOCModel(Model):
     """A fitted error-correcting output code classifier: immutable, thread-safe and picklable.
 
-    Make one with `fit_ecoc`, `from_sklearn` or `ECOCModel.from_linear`.
+    Make one with `fit_ecoc`, `from_sklearn`, `from_matlab` or `ECOCModel.from_linear`.
 
-    X is a matrix or a table; with a table, `y` and `sample_weight` may be column names, and
-    ``y=None`` is the training response. `binary_loss` and `decoding` are those of `Decoder`.
-    ``observations_in="columns"`` takes X as (p, n), `workers` is a number of threads, and `progress`
-    is True or a function of (done, total). On a path, every result gains a leading axis of length L.
+    On a regularisation path, every result gains a leading axis of length L.
 
     Attributes
     ----------
@@ -68,14 +66,14 @@ class ECOCModel(Model):
 
     def __init__(
         self,
-        coding: Any,
+        coding: Matrix,
         bank: Bank,
         *,
         binary_loss: str,
         classes: Any,
         sigmoid: Any = None,
-        prior: Any = None,
-        cost: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
         predictors: Sequence[Hashable] | None = None,
         response: Hashable | None = None,
         transformers: Sequence[Any] = (),
@@ -92,22 +90,21 @@ class ECOCModel(Model):
     @classmethod
     def from_linear(
         cls,
-        coding: Any,
+        coding: Matrix,
         coef: Any,
         intercept: Any,
         *,
-        learner: str = "svm",
+        learner: Literal["svm", "logistic"] = "svm",
         classes: Any = None,
         mean: Any = None,
         scale: Any = None,
-        prior: Any = None,
-        cost: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
     ) -> "ECOCModel":
         """Make a model of linear learners trained elsewhere: ``((x - mean) / scale) @ coef[j] + intercept[j]``.
 
         Parameters
         ----------
-        coding : (K, B) array
         coef : (B, p) array, or (L, B, p) for a path
             MATLAB's ``Beta``, one learner a row.
         intercept : (B,) or (L, B) array
@@ -156,7 +153,13 @@ class ECOCModel(Model):
         return f"<ECOCModel: {K} classes, {B} {self.bank.kind} learners{path}, binary_loss={self.binary_loss!r}>"
 
     def select(self, point: int) -> "ECOCModel":
-        """The model at one point of a regularisation path, like MATLAB's ``selectModels``."""
+        """The model at one point of a regularisation path, like MATLAB's ``selectModels``.
+
+        Parameters
+        ----------
+        point : int
+            Its place among the learner's `lambdas`, from 0.
+        """
         if not self.bank.path:
             raise ValueError("this model has no path to select from; fit one with a sequence of lambdas")
         if not -self.bank.path[0] <= integer(point, "point") < self.bank.path[0]:
@@ -165,7 +168,7 @@ class ECOCModel(Model):
         temperature = None if self.temperature is None else self.temperature[point]
         return type(self)(**self._parameters(bank=self.bank.select(point), sigmoid=sigmoid, temperature=temperature))
 
-    def _scorer(self, binary_loss: BinaryLoss = None, decoding: str = "lossweighted") -> ECOCScorer:
+    def _scorer(self, binary_loss: BinaryLoss | None = None, decoding: Decoding = "lossweighted") -> ECOCScorer:
         kind = AdoptedScorer if self.bank.referee and binary_loss is None else FoldScorer if self.absent else ECOCScorer
         return kind(self, self._plan, binary_loss, decoding)
 
@@ -177,17 +180,17 @@ class ECOCModel(Model):
         X: Any,
         y: Any = None,
         *,
-        loss_fun: str | LossFunction = "classiferror",
+        loss_fun: ECOCLoss = "classiferror",
         sample_weight: Any = None,
-        prior: Any = None,
-        cost: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
         top: int = 1,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
-        observations_in: str = "rows",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
-    ) -> Any:
+        progress: Progress | None = None,
+    ) -> Mean:
         """The weighted loss, as in `ecoc_loss`. `prior` and `cost` default to the model's."""
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
         scorer = self._scorer(binary_loss, decoding)
@@ -197,11 +200,11 @@ class ECOCModel(Model):
         self,
         X: Any,
         *,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
-        observations_in: str = "rows",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Array:
         """The (n,) labels of largest negated loss."""
         scorer = self._scorer(binary_loss, decoding)
@@ -212,11 +215,11 @@ class ECOCModel(Model):
         X: Any,
         k: int,
         *,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
-        observations_in: str = "rows",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> tuple[Array, Floats]:
         """The (n, k) labels of largest negated loss, best first, and those negated losses."""
         scorer = self._scorer(binary_loss, decoding)
@@ -226,11 +229,11 @@ class ECOCModel(Model):
         self,
         X: Any,
         *,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
-        observations_in: str = "rows",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Floats:
         """The (n, K) negated losses, which are this model's class scores."""
         scorer = self._scorer(binary_loss, decoding)
@@ -241,11 +244,11 @@ class ECOCModel(Model):
         X: Any,
         y: Any = None,
         *,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
-        observations_in: str = "rows",
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Floats:
         """The (n,) negated losses of the true classes, less the best of the others."""
         scorer = self._scorer(binary_loss, decoding)
@@ -257,13 +260,13 @@ class ECOCModel(Model):
         y: Any = None,
         *,
         sample_weight: Any = None,
-        prior: Any = None,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
-        observations_in: str = "rows",
+        prior: Prior | None = None,
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
-    ) -> Any:
+        progress: Progress | None = None,
+    ) -> Mean:
         """The weighted mean of `margin`."""
         scorer = self._scorer(binary_loss, decoding)
         return self._rows(scorer, X, observations_in, Run(workers, progress), y, sample_weight).mean(
@@ -276,12 +279,12 @@ class ECOCModel(Model):
         y: Any = None,
         *,
         sample_weight: Any = None,
-        prior: Any = None,
-        binary_loss: BinaryLoss = None,
-        decoding: str = "lossweighted",
-        observations_in: str = "rows",
+        prior: Prior | None = None,
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Array:
         """The (K, K) `confusion_matrix` of `predict`. The model's own prior does not weight it."""
         scorer = self._scorer(binary_loss, decoding)
@@ -292,10 +295,10 @@ class ECOCModel(Model):
         self,
         X: Any,
         *,
-        binary_loss: BinaryLoss = None,
-        observations_in: str = "rows",
+        binary_loss: BinaryLoss | None = None,
+        observations_in: ObservationsIn = "rows",
         workers: int = 1,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> Floats:
         """The learners' (n, B) scores: decision values or probabilities, whichever `binary_loss` reads."""
         scorer = self._scorer(binary_loss)
@@ -304,7 +307,7 @@ class ECOCModel(Model):
         )
 
     def predict_proba(
-        self, X: Any, *, observations_in: str = "rows", workers: int = 1, progress: Progress = None
+        self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
     ) -> Floats:
         """The (n, K) posteriors; the prior where all the learners abstain.
 

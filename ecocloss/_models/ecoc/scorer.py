@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._decoding.plan import Plan
-from ..._decoding.rule import BINARY_LOSSES, BinaryLoss, Rule, loss_name
+from ..._decoding.rule import BINARY_LOSSES, Rule, loss_name
 from ..._decoding.scorer import DecodingScorer
 from ..._evaluation.scorer import Block, Source, best_class
 from ..._inputs.arrays import Array, Codes, Floats
 from ..._inputs.tables import column_names
+from ...typing import BinaryLoss
 from ..base import ModelScorer
 from .solvers import sigmoid
 
@@ -24,7 +25,9 @@ class ECOCScorer(ModelScorer, DecodingScorer):
 
     model: "ECOCModel"
 
-    def __init__(self, model: "ECOCModel", plan: Plan, binary_loss: BinaryLoss, decoding: str = "lossweighted") -> None:
+    def __init__(
+        self, model: "ECOCModel", plan: Plan, binary_loss: BinaryLoss | None, decoding: str = "lossweighted"
+    ) -> None:
         ModelScorer.__init__(self, model, model.bank.needs_table)
         DecodingScorer.__init__(self, plan, rule_for(model, binary_loss, decoding))
 
@@ -68,7 +71,7 @@ class AdoptedScorer(ECOCScorer):
         return values
 
 
-def rule_for(model: "ECOCModel", binary_loss: BinaryLoss, decoding: str) -> Rule:
+def rule_for(model: "ECOCModel", binary_loss: BinaryLoss | None, decoding: str) -> Rule:
     """The decoding rule, and with it which of the learners' scores to read."""
     name = model.binary_loss if binary_loss is None or callable(binary_loss) else loss_name(binary_loss)
     offered = (*model.bank.score_types, *(() if model.sigmoid is None else ("probability",)))
