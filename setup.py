@@ -15,13 +15,14 @@ FLAGS += ["-UNDEBUG"] if CHECKED else ["-DNDEBUG", "-g0"]
 
 MODULES: dict[str, list[str]] = {"scalar": [], "baseline": []}
 if sysconfig.get_platform().endswith(("x86_64", "amd64")):
-    MODULES |= {"avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mavx512dq", "-mfma"]}
+    MODULES |= {"baseline": ["-mssse3"], "avx2": ["-mavx2", "-mfma"]}
+    MODULES |= {"avx512": ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mfma"]}
 
 extensions = [
     Extension(
         f"ecocloss._kernels.{name}",
         [f"ecocloss/_kernels/{name}.pyx"],
-        include_dirs=["ecocloss/_kernels"],
+        include_dirs=["ecocloss/_kernels", "ecocloss/include"],
         depends=glob("ecocloss/_kernels/*.h"),
         extra_compile_args=FLAGS + instructions,
         define_macros=[("Py_LIMITED_API", "0x030B0000")],

@@ -9,13 +9,18 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ecocloss as ec
 
-from . import decoding, losses, models, out_of_core, scale
+from . import decoding, losses, many_classes, models, out_of_core, scale
 from .harness import print_table
 from .peers import LOSSES
 
 SECTIONS = {
     "peers": decoding.against_peers,
     "input": decoding.other_input,
+    "exact": decoding.every_loss,
+    "hard": decoding.hard_rows,
+    "many": many_classes.decoding,
+    "top": many_classes.top_five,
+    "million": many_classes.preparing,
     "small": decoding.small_calls,
     "labels": losses.labels_and_weights,
     "losses": losses.class_scores,
@@ -38,7 +43,7 @@ def draw_chart(path: str) -> None:
     ax.axvline(1, color="black", linewidth=1)
     ax.set_yticks(places, list(decoding.SPEEDUPS))
     ax.invert_yaxis()
-    ax.set(xlabel="speed of Decoder.decode over the faster of NumPy/BLAS and Numba", ylabel="code, K x B")
+    ax.set(xlabel="speed of Decoder.decode over the fastest of three peers", ylabel="code, K x B")
     ax.legend(title="binary loss")
     figure.savefig(path, dpi=110)
 
@@ -54,7 +59,7 @@ def main() -> None:
     print(f"ecocloss {ec.kernel_build()}; Python {platform.python_version()}; NumPy {np.__version__}; BLAS {blas}\n")
     with threadpool_limits(1):
         figures = [figure for name in arguments.sections or SECTIONS for figure in SECTIONS[name]()]
-    print_table(["measurement", "result", "target", ""], [figure.cells() for figure in figures])
+    print_table(["measurement", "result"], [figure.cells() for figure in figures])
     if arguments.chart and decoding.SPEEDUPS:
         draw_chart(arguments.chart)
 

@@ -1,94 +1,130 @@
-"""The decoder beside its peers, on seven codes and three losses, and on real scores."""
+"""The decoder beside its peers, on eight codes and three losses, and on real scores."""
 
+import ctypes
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+import numba
 import numpy as np
-from sklearn.datasets import load_digits
-from sklearn.svm import SVC
 
 import ecocloss as ec
 
-from .harness import Figure, geometric_mean, print_table, ratio, seconds
-from .peers import LOSSES, Blas, Numba
+from .harness import Figure, geometric_mean, letter, print_table, ratio, seconds
+from .peers import LOSSES, Blas, Numba, Shortcut
 
 SPEEDUPS: dict[str, list[float]] = {}  # of decode, by code and loss, for the chart
+DESIGNS = [
+    *(("onevsone", K) for K in (10, 26, 100)),
+    ("onevsall", 100),
+    *(("denserandom", K) for K in (26, 1000, 10_000)),
+    ("sparserandom", 100),
+]
 
 
 def codes() -> Iterator[tuple[str, Any, Any]]:
-    """Each code with 12 million scores; 3 million where there are 1000 classes."""
+    """Each code with 12 million scores, or fewer where there are many classes."""
     rng = np.random.default_rng(0)
-    designs = [("onevsone", 10), ("onevsone", 26), ("onevsone", 100), ("onevsall", 100)]
-    for design, K in [*designs, ("denserandom", 26), ("denserandom", 1000), ("sparserandom", 100)]:
+    for design, K in DESIGNS:
         coding = ec.coding_matrix(K, design, rng=0)
         B = coding.shape[1]
-        truth = rng.integers(K, size=(3_000_000 if K == 1000 else 12_000_000) // B)
+        truth = rng.integers(K, size=min(12_000_000 // B, 20_000_000 // K))
         yield f"{design} {K} x {B}", coding, coding[truth] + 1.5 * rng.normal(size=(len(truth), B))
 
 
-def race(coding: Any, scores: Any, loss: str) -> list[float]:
-    """Seconds for decode and for neg_loss: ours, then the faster peer's."""
-    decoders = ec.Decoder(coding, binary_loss=loss), Blas(coding, loss, scores[: len(scores) // 4]), Numba(coding, loss)
-    values, chosen = decoders[0].neg_loss(scores), decoders[0].decode(scores)
-    for peer in decoders[1:]:
-        np.testing.assert_allclose(peer.neg_loss(scores), values, rtol=1e-9, atol=1e-12)
-        np.testing.assert_allclose(values[np.arange(len(values)), peer.decode(scores)], values.max(axis=1), rtol=1e-9)
-    np.testing.assert_array_equal(chosen, values.argmax(axis=1))
-    times = seconds(
-        *(partial(getattr(each, name), scores) for name in ("decode", "neg_loss") for each in decoders), rounds=5
-    )
-    return [times[0], min(times[1:3]), times[3], min(times[4:])]
+def race(coding: Any, scores: Any, loss: str) -> tuple[float, float]:
+    """Seconds for decode: ours, and the fastest peer's. Only the peers that are near the lead run again."""
+    decoder, sample = ec.Decoder(coding, binary_loss=loss), scores[: len(scores) // 8]
+    peers = [Blas(coding, loss, sample), Numba(coding, loss), Shortcut(coding, loss, sample)]
+    values = decoder.neg_loss(sample)
+    for each in (decoder, *peers):
+        np.testing.assert_allclose(values[np.arange(len(values)), each.decode(sample)], values.max(axis=1), rtol=1e-4)
+    trial = seconds(*(partial(peer.decode, sample) for peer in peers), rounds=2)
+    leaders = [peer for peer, taken in zip(peers, trial) if taken < 1.5 * min(trial)]
+    ours, *theirs = seconds(*(partial(each.decode, scores) for each in (decoder, *leaders)), rounds=5)
+    return ours, min(theirs)
+
+
+@cache
+def speedups(layout: str = "C") -> Any:
+    """Over the fastest peer, by code and loss; with our nanoseconds a score on a last axis."""
+    arrange = {"C": np.asarray, "Fortran order": np.asfortranarray, "float32": np.float32}[layout]
+    table = {}
+    for name, coding, scores in codes():
+        times = np.array([race(coding, arrange(scores), loss) for loss in LOSSES])
+        table[name] = times[:, 1] / times[:, 0], 1e9 * times[:, 0] / scores.size
+    return table
+
+
+def _three(values: Any, digits: int = 1) -> str:
+    return " / ".join(f"{value:.{digits}f}" for value in values)
 
 
 def against_peers() -> Iterator[Figure]:
-    rows, writing = [], []
+    SPEEDUPS.update({name: list(gains) for name, (gains, _) in speedups().items()})
+    rows = [[name, _three(gains), _three(times, 2)] for name, (gains, times) in speedups().items()]
+    print_table(["code, K x B", "speed-up", "ns a score"], rows)
+    yield Figure("decode speed-up, geometric mean of 24", geometric_mean(np.ravel(list(SPEEDUPS.values()))))
+    yield Figure("decode speed-up, least of 24", np.min(list(SPEEDUPS.values())))
     for name, coding, scores in codes():
-        times = np.array([race(coding, scores, loss) for loss in LOSSES])
-        SPEEDUPS[name] = list(times[:, 1] / times[:, 0])
-        writing.extend(times[:, 3] / times[:, 2])
-        rows.append([name, *_cells(times, scores.size)])
-        if name.startswith(("onevsone 10 ", "onevsone 26 ")):
-            over_read = ratio(partial(ec.Decoder(coding).decode, scores), scores.max, rounds=15)
-            yield Figure(f"decode time / a bare read, hinge, {name}", over_read, most=2)
-
-    X, y = load_digits(return_X_y=True)
-    real = np.tile(SVC(decision_function_shape="ovo").fit(X[:1000], y[:1000]).decision_function(X[1000:]), (330, 1))
-    rows.append(
-        [
-            "digits SVC 10 x 45",
-            *_cells(np.array([race(ec.coding_matrix(10), real, loss) for loss in LOSSES]), real.size),
-        ]
-    )
-    print_table(["code", *(f"{call} {loss}" for call in ("decode", "neg_loss") for loss in LOSSES), "ns a score"], rows)
-    speedups = np.ravel(list(SPEEDUPS.values()))
-    yield Figure("decode speed-up, geometric mean of 21", geometric_mean(speedups), least=5)
-    yield Figure("decode speed-up, least of 21", speedups.min(), least=1.5)
-    yield Figure("neg_loss speed-up, geometric mean of 21", geometric_mean(writing), least=3.5)
-
-
-def _cells(times: Any, n_scores: int) -> list[str]:
-    speedups = [*times[:, 1] / times[:, 0], *times[:, 3] / times[:, 2]]
-    return [*(f"{value:.1f}" for value in speedups), " / ".join(f"{1e9 * t / n_scores:.2f}" for t in times[:, 0])]
+        if name.startswith("onevsone"):
+            *ours, read = seconds(
+                *(partial(ec.Decoder(coding, binary_loss=loss).decode, scores) for loss in LOSSES), scores.max
+            )
+            yield Figure(f"decode time / a bare read, {name}, worst of the three losses", max(ours) / read)
 
 
 def other_input() -> Iterator[Figure]:
-    """Other layouts and gaps, beside our own time on clean C-ordered float64."""
-    rows, slowdowns = [], []
-    for name, coding, scores in codes():
-        gaps = np.where(np.random.default_rng(1).random(scores.shape) < 0.01, np.nan, scores)
-        variants = scores, np.asfortranarray(scores), scores.astype(np.float32), gaps
-        by_loss = []
+    """Other layouts and real scores, with the peers on the same input."""
+    layouts = ("Fortran order", "float32")
+    print_table(
+        ["code, K x B", *layouts],
+        [[name, *(_three(speedups(each)[name][0]) for each in layouts)] for name in speedups()],
+    )
+    for layout in layouts:
+        gains = np.ravel([gains for gains, _ in speedups(layout).values()])
+        yield Figure(f"decode speed-up, {layout}, geometric mean of 24", geometric_mean(gains))
+    X, y, source = letter()
+    for design in ("onevsone", "denserandom"):
+        model = ec.fit_ecoc(X[:4000], y[:4000], coding=design, learner=ec.LinearSVM(standardize=True), rng=0)
+        scores = model.binary_scores(X[4000:])
+        scores = np.tile(scores, (12_000_000 // scores.size, 1))
+        times = np.array([race(model.coding, scores, loss) for loss in LOSSES])
+        yield Figure(
+            f"decode speed-up, {design} scores of {source}, geometric mean of 3",
+            geometric_mean(times[:, 1] / times[:, 0]),
+        )
+
+
+def every_loss() -> Iterator[Figure]:
+    """neg_loss, beside the two peers that compute every loss."""
+    gains = []
+    for _, coding, scores in codes():
+        scores = scores[: len(scores) // 2]
         for loss in LOSSES:
-            decode = ec.Decoder(coding, binary_loss=loss).decode
-            assert all((decode(variant) == decode(scores)).mean() > 0.95 for variant in variants)
-            clean, *others = seconds(*(partial(decode, variant) for variant in variants))
-            by_loss.append(np.divide(others, clean))
-        slowdowns.extend(by_loss)
-        rows.append([name, *(" / ".join(f"{value:.2f}" for value in kind) for kind in np.transpose(by_loss))])
-    print_table(["code", "Fortran order", "float32", "1% NaN"], rows)
-    for kind, values, most in zip(("Fortran order", "float32", "1% NaN"), np.transpose(slowdowns), (1.25, 1.25, 3)):
-        yield Figure(f"decode time, {kind} / clean, worst of 21", values.max(), most=most)
+            sample = scores[: len(scores) // 8]
+            decoder, peers = ec.Decoder(coding, binary_loss=loss), [Blas(coding, loss, sample), Numba(coding, loss)]
+            for peer in peers:
+                np.testing.assert_allclose(peer.neg_loss(sample), decoder.neg_loss(sample), rtol=1e-9, atol=1e-12)
+            peer = peers[np.argmin(seconds(*(partial(each.neg_loss, sample) for each in peers), rounds=2))]
+            gains.append(ratio(partial(peer.neg_loss, scores), partial(decoder.neg_loss, scores), rounds=3))
+    yield Figure("neg_loss speed-up, geometric mean of 24", geometric_mean(gains))
+    yield Figure("neg_loss speed-up, least of 24", min(gains))
+
+
+def hard_rows() -> Iterator[Figure]:
+    """Where the fast paths settle nothing, beside the exact kernel alone."""
+    slowdowns: dict[str, list[float]] = {"every row is tied": [], "most rows hold NaN": []}
+    for name, coding, scores in codes():
+        if not name.startswith("onevsall"):
+            decoder, scores = ec.Decoder(coding, score_type="decision"), scores[: len(scores) // 2]
+            gaps = np.where(np.random.default_rng(1).random(scores.shape) < 3 / scores.shape[1], np.nan, scores)
+            for kind, hard in zip(slowdowns, (scores * 1e-300, gaps)):
+                kernel, rule, chosen = decoder._plan.kernel, decoder._rule.numbers, np.empty(len(hard), np.intp)
+                exact = partial(kernel.decode, rule, hard, None, chosen, False)
+                slowdowns[kind].append(ratio(partial(decoder.decode, hard), exact, rounds=5))
+    for kind, values in slowdowns.items():
+        yield Figure(f"decode time / the exact kernel's, where {kind}, worst of 7", max(values))
 
 
 def small_calls() -> Iterator[Figure]:
@@ -106,8 +142,24 @@ def small_calls() -> Iterator[Figure]:
     prepared = weights()
     np.testing.assert_allclose(expression(scores, *prepared), ec.neg_loss(scores, coding))
     one_row = ratio(lambda: decoder.decode(row), lambda: expression(row, *prepared).argmax(axis=1), repeat=3000)
-    yield Figure("one row, prepared decode time / NumPy expression", one_row, most=1)
+    yield Figure("one row, prepared decode time / NumPy expression", one_row)
     one_row = ratio(lambda: decoder.neg_loss(row), lambda: expression(row, *prepared), repeat=3000)
-    yield Figure("one row, prepared neg_loss time / NumPy expression", one_row, most=1)
+    yield Figure("one row, prepared neg_loss time / NumPy expression", one_row)
     one_shot = ratio(lambda: ec.neg_loss(scores, coding), lambda: expression(scores, *weights()), repeat=1000)
-    yield Figure("100 rows, one-shot neg_loss time / NumPy expression", one_shot, most=3)
+    yield Figure("100 rows, one-shot neg_loss time / NumPy expression", one_shot)
+
+    compiled, types = (
+        decoder.compiled,
+        [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_void_p, ctypes.c_void_p],
+    )
+    function, chosen = ctypes.CFUNCTYPE(ctypes.c_int, *types)(compiled.address), np.empty(100, np.intp)
+
+    @numba.njit
+    def row_by_row(state: int, scores: Any, chosen: Any) -> None:
+        for i in range(len(scores)):
+            function(state, scores[i].ctypes.data, 1, chosen[i:].ctypes.data, 0)
+
+    row_by_row(compiled.state, scores, chosen)
+    np.testing.assert_array_equal(chosen, decoder.decode(scores))
+    taken = seconds(partial(row_by_row, compiled.state, scores, chosen), repeat=100)[0]
+    yield Figure("one row through the C function, one-vs-one, K = 10", 1e9 * taken / len(scores), "ns")

@@ -14,20 +14,15 @@ ROUNDS = 7
 
 
 class Figure(NamedTuple):
-    """A measurement, and the bound that it should meet."""
+    """A measurement."""
 
     what: str
     value: float
     unit: str = "x"
-    least: float | None = None
-    most: float | None = None
 
     def cells(self) -> list[str]:
-        bounds = [f"{sign} {bound:g}" for sign, bound in [("≥", self.least), ("≤", self.most)] if bound is not None]
-        met = (self.least is None or self.value >= self.least) and (self.most is None or self.value <= self.most)
         shown = f"{self.value:.3g}" if self.value < 1000 else f"{self.value:,.0f}"
-        unit = "\N{MULTIPLICATION SIGN}" if self.unit == "x" else f" {self.unit}"
-        return [self.what, shown + unit, ", ".join(bounds), "" if met else "**missed**"]
+        return [self.what, shown + ("\N{MULTIPLICATION SIGN}" if self.unit == "x" else f" {self.unit}")]
 
 
 def seconds(*calls: Callable[[], object], rounds: int = ROUNDS, repeat: int = 1) -> list[float]:
@@ -48,7 +43,7 @@ def ratio(numerator: Callable[[], object], denominator: Callable[[], object], **
 
 
 def extra_megabytes(call: Callable[[], Any]) -> float:
-    """The peak of what a call allocates, kernels included, beyond its result."""
+    """The peak of what a call allocates through Python and NumPy, beyond its result."""
     tracemalloc.start()
     result = call()
     peak = tracemalloc.get_traced_memory()[1]

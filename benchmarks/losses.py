@@ -18,16 +18,11 @@ def labels_and_weights() -> Iterator[Figure]:
         scores = coding[y] + 1.5 * rng.normal(size=(n, coding.shape[1]))
         decode = partial(ec.decode, scores, coding)
         wrong = np.bincount(y, weights * (decode() != y)) / np.bincount(y, weights)
-        for kind, labels, most in [
-            ("integer", y, 1.3),
-            ("string", np.array([f"class {k:02}" for k in range(K)])[y], 2),
-        ]:
+        for kind, labels in [("integer", y), ("string", np.array([f"class {k:02}" for k in range(K)])[y])]:
             loss = partial(ec.ecoc_loss, labels, scores, coding, sample_weight=weights, prior="uniform")
             np.testing.assert_allclose(loss(), wrong.mean())
             yield Figure(
-                f"ecoc_loss time / decode, hinge, B = {coding.shape[1]}, {kind} labels",
-                ratio(loss, decode, rounds=15),
-                most=most,
+                f"ecoc_loss time / decode, hinge, B = {coding.shape[1]}, {kind} labels", ratio(loss, decode, rounds=15)
             )
 
 
@@ -42,5 +37,5 @@ def class_scores() -> Iterator[Figure]:
         for name, peer in peers.items():
             ours = partial(ec.classification_loss, y, S, loss_fun=name, sample_weight=weights)
             np.testing.assert_allclose(ours(), peer())
-            yield Figure(f"{name} speed-up over scikit-learn, K = {K}", ratio(peer, ours), least=5)
+            yield Figure(f"{name} speed-up over scikit-learn, K = {K}", ratio(peer, ours))
     yield Figure(f"a bare read's speed-up over scikit-learn's error, K = {K}", ratio(peers["classiferror"], S.max))

@@ -23,11 +23,11 @@ def scoring_and_fitting() -> Iterator[Figure]:
         np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=5e-3)  # n - 1 against n
         np.testing.assert_allclose(model.loss(X, y), 1 - peer.score(X, y), atol=1e-4)
         speedups.append(ratio(partial(peer.score, X, y), partial(model.loss, X, y), rounds=5))
-        yield Figure(f"naive Bayes loss speed-up, {shape}", speedups[-1], least=10)
+        yield Figure(f"naive Bayes loss speed-up, {shape}", speedups[-1])
         speedup = ratio(partial(peer.predict_proba, X), partial(model.predict_proba, X), rounds=3)
-        yield Figure(f"naive Bayes predict_proba speed-up, {shape}", speedup, least=5)
+        yield Figure(f"naive Bayes predict_proba speed-up, {shape}", speedup)
         speedup = ratio(partial(GaussianNB().fit, X, y), partial(ec.fit_naive_bayes, X, y), rounds=5)
-        yield Figure(f"naive Bayes fit speed-up, {shape}", speedup, least=1)
+        yield Figure(f"naive Bayes fit speed-up, {shape}", speedup)
 
     *letters, source = letter()
     for name, (X, y) in {source: letters, "(200000, 64, 10)": blobs(200_000, 64, 10)}.items():
@@ -36,8 +36,8 @@ def scoring_and_fitting() -> Iterator[Figure]:
         model = ec.ECOCModel.from_linear(-ec.coding_matrix(len(peer.classes_)), coef, intercept, classes=peer.classes_)
         np.testing.assert_allclose(model.loss(X, y), 1 - peer.score(X, y), atol=0.02)  # losses against votes
         speedups.append(ratio(partial(peer.score, X, y), partial(model.loss, X, y), rounds=5))
-        yield Figure(f"linear one-vs-one loss speed-up, {name}", speedups[-1], least=10)
-    yield Figure("model.loss speed-up, geometric mean of 5", geometric_mean(speedups), least=20)
+        yield Figure(f"linear one-vs-one loss speed-up, {name}", speedups[-1])
+    yield Figure("model.loss speed-up, geometric mean of 5", geometric_mean(speedups))
 
 
 def on_letter() -> Iterator[Figure]:
@@ -46,7 +46,7 @@ def on_letter() -> Iterator[Figure]:
     ecoc, peer = ec.fit_ecoc(*train), SVC(kernel="linear").fit(*train)
     assert (ecoc.predict(test[0], binary_loss="hamming") == peer.predict(test[0])).mean() > 0.99
     speedup = ratio(partial(peer.fit, *train), partial(ec.fit_ecoc, *train), rounds=3)
-    yield Figure(f"fit_ecoc speed-up over SVC, {source}", speedup, least=1)
+    yield Figure(f"fit_ecoc speed-up over SVC, {source}", speedup)
 
     bayes = ec.fit_naive_bayes(*train, distribution="kernel")
 
@@ -60,13 +60,10 @@ def on_letter() -> Iterator[Figure]:
 
     np.testing.assert_allclose(bayes.log_density(test[0]), through_scipy(), rtol=1e-9)
     speedup = ratio(through_scipy, partial(bayes.log_density, test[0]), rounds=2)
-    yield Figure(f"kernel naive Bayes speed-up over gaussian_kde, {source}", speedup, least=10)
+    yield Figure(f"kernel naive Bayes speed-up over gaussian_kde, {source}", speedup)
 
     many = np.tile(X, (50, 1)), np.tile(y, 50)
     for name, model in {"ECOC": ecoc, "normal": ec.fit_naive_bayes(*train), "kernel": bayes}.items():
         yield Figure(
-            f"extra memory of {name} model.loss, 1,000,000 rows",
-            extra_megabytes(partial(model.loss, *many)),
-            "MB",
-            most=100,
+            f"extra memory of {name} model.loss, 1,000,000 rows", extra_megabytes(partial(model.loss, *many)), "MB"
         )

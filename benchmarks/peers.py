@@ -15,11 +15,14 @@ _FACTORS = {"hinge": 0.5, "exponential": 0.5, "logit": 0.5 / math.log(2)}
 class Blas:
     """Two matrix products a block, in place where possible, at the best of several block sizes."""
 
+    dtype: Any = np.float64
+
     def __init__(self, coding: Any, loss: str, sample: Any) -> None:
         weight = -_FACTORS[loss] / np.abs(coding).sum(axis=1)
-        self.plus, self.minus, self.loss = (coding > 0).T * weight, (coding < 0).T * weight, loss
+        self.plus, self.minus = ((side.T * weight).astype(self.dtype) for side in (coding > 0, coding < 0))
+        self.loss = loss
         times = {}
-        for cells in (1 << 14, 1 << 16, 1 << 18, 1 << 20):
+        for cells in (1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 22, 1 << 24):
             self.rows = max(16, cells // max(coding.shape))
             times[self.rows] = seconds(lambda: self.decode(sample), rounds=2)[0]
         self.rows = min(times, key=times.__getitem__)
@@ -51,6 +54,45 @@ class Blas:
         out = np.empty((len(scores), self.plus.shape[1]))
         for start in range(0, len(scores), self.rows):
             self.block(scores[start : start + self.rows], out[start : start + self.rows])
+        return out
+
+
+class Shortcut(Blas):
+    """Labels alone, as an expert gets them: an argmax for one-vs-all, and otherwise products in float32.
+
+    Without zeros, one product of the code with g(-s) - g(s) ranks the classes.
+    """
+
+    dtype = np.float32
+
+    def __init__(self, coding: Any, loss: str, sample: Any) -> None:
+        self.one_vs_all = coding.shape[0] == coding.shape[1] and (coding == 2 * np.eye(len(coding)) - 1).all()
+        self.signs = np.ascontiguousarray(coding.T, np.float32) if coding.all() else None
+        super().__init__(coding, loss, sample)
+
+    def gaps(self, scores: Any) -> Any:
+        s = scores.astype(np.float32, copy=False)
+        if self.loss == "hinge":
+            return s + np.clip(s, -1, 1)
+        if self.loss == "exponential":
+            rising = np.exp(s)
+            return np.subtract(rising, 1 / rising, out=rising)
+        return s
+
+    def block(self, s: Any, out: Any = None) -> Any:
+        return super().block(s.astype(np.float32, copy=False)) if self.signs is None else self.gaps(s) @ self.signs
+
+    def decode(self, scores: Any) -> Any:
+        return scores.argmax(axis=1) if self.one_vs_all else super().decode(scores)
+
+    def top_k(self, scores: Any, k: int) -> Any:
+        out = np.empty((len(scores), k), np.intp)
+        for start in range(0, len(scores), self.rows):
+            values = self.block(scores[start : start + self.rows])
+            best = np.argpartition(values, -k, axis=1)[:, -k:]
+            out[start : start + self.rows] = np.take_along_axis(
+                best, np.argsort(-np.take_along_axis(values, best, 1)), 1
+            )
         return out
 
 

@@ -4,7 +4,8 @@ from . import _glossary, datasets, typing
 from ._adapters import scorer as _scorer  # noqa: F401 (so that a stored one opens before anything else is imported)
 from ._adapters.adoption import from_sklearn
 from ._decoding.coding import coding_matrix
-from ._decoding.decoder import Decoder, decode, neg_loss
+from ._decoding.decoder import Decoder, decode, neg_loss, top_k
+from ._decoding.embedding import Compiled, get_include
 from ._decoding.loss import ecoc_loss
 from ._decoding.posterior import ecoc_posterior
 from ._evaluation.metrics import LossAccumulator, classification_loss, confusion_matrix, edge, margin
@@ -24,6 +25,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Bank",
+    "Compiled",
     "CrossValidated",
     "Decoder",
     "ECOCModel",
@@ -46,11 +48,13 @@ __all__ = [
     "fit_ecoc",
     "fit_naive_bayes",
     "from_sklearn",
+    "get_include",
     "holdout",
     "kernel_build",
     "kfold",
     "margin",
     "neg_loss",
+    "top_k",
     "typing",
 ]
 

@@ -1,20 +1,24 @@
 """Binary scores to negated losses and class numbers."""
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from .._evaluation.rows import rows_of
-from .._inputs.arrays import Codes, Floats, is_kernel_ready
+from .._evaluation.rows import Rows, rows_of
+from .._inputs.arrays import Array, Codes, Floats, is_kernel_ready, real_array
 from .._inputs.labels import Classes
 from .._inputs.naming import axis_names
 from .._inputs.weights import as_prior
 from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
 from .._running.blocks import COPIED, Run
+from .._running.chunks import is_lazy
 from .._stored import Stored
 from ..typing import BinaryLoss, Decoding, Matrix, Prior, ScoreType
 from .coding import Coding, as_coding
+from .embedding import Compiled
+from .gradient import write_gradient
 from .plan import Plan
 from .rule import Rule
 from .scorer import SUSPICIOUS_COUNT, GivenBinaryScores
@@ -63,23 +67,62 @@ class Decoder(Stored):
         K, B = self.coding.shape
         return f"<Decoder: {K} classes, {B} learners, binary_loss={self.binary_loss!r}, decoding={self.decoding!r}>"
 
-    def neg_loss(self, scores: Any, *, workers: int = 1) -> Floats:
+    def neg_loss(self, scores: Any, *, workers: int = 1, out: Array | None = None) -> Floats:
         """The (n, K) negated losses of (n, B) scores; see `ecocloss.neg_loss`."""
-        if self._is_one_clean_block(scores, workers):
+        if out is None and self._is_one_clean_block(scores, workers):
             values = np.empty((len(scores), len(self.coding)))
             if self._decodes_without_complaint(scores, values, None):
                 return values
-        return rows_of(GivenBinaryScores(self._plan, self._rule), Run(workers), scores).values()
+        return self._rows(scores, workers, out).values()
 
-    def decode(self, scores: Any, *, prior: Prior | None = None, workers: int = 1) -> Codes:
+    def decode(self, scores: Any, *, prior: Prior | None = None, workers: int = 1, out: Array | None = None) -> Codes:
         """The (n,) class numbers of (n, B) scores; see `ecocloss.decode`."""
-        if prior is None and self._is_one_clean_block(scores, workers):
+        if prior is None and out is None and self._is_one_clean_block(scores, workers):
             chosen = np.empty(len(scores), np.intp)
             if self._decodes_without_complaint(scores, None, chosen):
                 return chosen
         likeliest = None if prior is None else int(_fixed_prior(prior, range(len(self.coding))).argmax())
-        scorer = GivenBinaryScores(self._plan, self._rule, likeliest)
-        return rows_of(scorer, Run(workers), scores).labels()
+        return self._rows(scores, workers, out, likeliest).labels()
+
+    def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Codes, Floats]:
+        """The (n, k) best class numbers and their negated losses; see `ecocloss.top_k`."""
+        return self._rows(scores, workers).top(k)
+
+    def gradient(self, scores: Any, upstream: Any) -> Floats:
+        """The gradient of ``sum(upstream * neg_loss(scores))``, of shape (n, B) or (L, n, B).
+
+        It is 0 for a learner that abstains, and takes 0 at the hinge's corner. Hamming and callables are refused.
+
+        Parameters
+        ----------
+        scores : (n, B) or (L, n, B) array, or (n,) if B = 1
+        upstream : (n, K) or (L, n, K) array
+            The derivative of an objective by the negated losses.
+
+        Examples
+        --------
+        >>> Decoder([[-1], [1]]).gradient([[0.5], [2.0]], [[0, 1], [0, 1]]).tolist()
+        [[0.5], [0.0]]
+        """
+        if callable(self.binary_loss) or self.binary_loss == "hamming":
+            raise ValueError(f"binary_loss={self.binary_loss!r} has no gradient; use a smooth one, such as 'logit'")
+        if is_lazy(scores) or is_lazy(upstream):
+            raise TypeError("gradient takes arrays in memory; with Dask, call it through map_blocks")
+        rows, weights = self._rows(scores, 1), real_array(upstream, "upstream")
+        shape = (*rows.source.path, rows.source.n_rows, len(self.coding))
+        if weights.shape != shape:
+            raise ValueError(f"upstream must have the shape of the negated losses, {shape}; got {weights.shape}")
+        return rows.map(partial(write_gradient, weights), self.coding.shape[1])
+
+    @cached_property
+    def compiled(self) -> Compiled:
+        """This decoder as a C function, to call from C, Cython or Numba."""
+        if callable(self.binary_loss):
+            raise TypeError("a callable binary_loss runs in Python, so this decoder has no C function")
+        return Compiled(self._plan, self._rule)
+
+    def _rows(self, scores: Any, workers: int, out: Any = None, fallback: int | None = None) -> Rows:
+        return rows_of(GivenBinaryScores(self._plan, self._rule, fallback), Run(workers), scores).into(out)
 
     # A small array goes straight to the kernel, where the general path would cost more than the work.
     # Anything that calls for an error is left to the general path.
@@ -89,14 +132,14 @@ class Decoder(Stored):
         return (
             is_kernel_ready(scores)
             and scores.shape[1:] == (B,)
-            and len(scores) * (K + B) <= COPIED
+            and (len(scores) * (K + B) <= COPIED or len(scores) == 1)
             and type(workers) is int
             and workers == 1
             and type(self.binary_loss) is str
         )
 
     def _decodes_without_complaint(self, scores: Any, values: Floats | None, chosen: Codes | None) -> bool:
-        met = self._plan.decode(self._rule.numbers, scores, values, chosen)
+        met = self._plan.kernel.decode(self._rule.numbers, scores, values, chosen)
         if met & MET_NO_ANSWER:
             return False
         if met & MET_OUTSIDE_UNIT:
@@ -119,6 +162,7 @@ def neg_loss(
     decoding: Decoding = "lossweighted",
     score_type: ScoreType | None = None,
     workers: int = 1,
+    out: Array | None = None,
 ) -> Floats:
     """Turn binary scores into each class's negated loss, MATLAB's ``NegLoss``.
 
@@ -133,7 +177,7 @@ def neg_loss(
     [[-1.28, -0.08]]
     """
     decoder = Decoder(coding, binary_loss=binary_loss, decoding=decoding, score_type=score_type)
-    return decoder.neg_loss(scores, workers=workers)
+    return decoder.neg_loss(scores, workers=workers, out=out)
 
 
 def decode(
@@ -145,6 +189,7 @@ def decode(
     score_type: ScoreType | None = None,
     prior: Prior | None = None,
     workers: int = 1,
+    out: Array | None = None,
 ) -> Codes:
     """Choose each row's class: the first argmax of `neg_loss`, without building that matrix.
 
@@ -166,4 +211,34 @@ def decode(
     decoder = Decoder(coding, binary_loss=binary_loss, decoding=decoding, score_type=score_type)
     if prior is not None and (names := axis_names(coding, 0)):
         prior = _fixed_prior(prior, names)
-    return decoder.decode(scores, prior=prior, workers=workers)
+    return decoder.decode(scores, prior=prior, workers=workers, out=out)
+
+
+def top_k(
+    scores: Any,
+    coding: Matrix,
+    k: int,
+    *,
+    binary_loss: BinaryLoss | None = None,
+    decoding: Decoding = "lossweighted",
+    score_type: ScoreType | None = None,
+    workers: int = 1,
+) -> tuple[Codes, Floats]:
+    """Each row's k best classes: the head of a stable descending sort of `neg_loss`, without building that matrix.
+
+    NaN comes last. For one-vs-all the order is that of the scores, as in `decode`.
+
+    Returns
+    -------
+    classes : (n, k) or (L, n, k) integer array
+        Row numbers of `coding`, best first.
+    neg_losses : array of the same shape
+
+    Examples
+    --------
+    >>> classes, neg_losses = top_k([[1, 1, -0.5]], [[1, 1, 0], [-1, 0, 1], [0, -1, -1]], 2)
+    >>> classes.tolist(), neg_losses.tolist()
+    ([[0, 2]], [[0.0, -0.625]])
+    """
+    decoder = Decoder(coding, binary_loss=binary_loss, decoding=decoding, score_type=score_type)
+    return decoder.top_k(scores, k, workers=workers)

@@ -5,9 +5,10 @@ from typing import Any
 
 from .._inputs.arrays import Floats
 from .._inputs.checks import option
+from .._kernels import vector
 from ..typing import BinaryLoss
 
-# The score types that each loss can read, the usual one first. The order is that of decode.pxi.
+# The score types that each loss can read, the usual one first.
 BINARY_LOSSES = {
     "hinge": ("decision",),
     "exponential": ("decision",),
@@ -17,7 +18,7 @@ BINARY_LOSSES = {
     "hamming": ("decision", "probability"),
     "quadratic": ("probability",),
 }
-DECODINGS = ("lossweighted", "lossbased", "allwein")
+DECODINGS = vector.DECODINGS
 
 
 class Rule:
@@ -44,7 +45,7 @@ class Rule:
                     f"binary_loss={name!r} needs score_type={BINARY_LOSSES[name][0]!r}, got {score_type!r}"
                 )
             self.probabilities = (self.score_type or BINARY_LOSSES[name][0]) == "probability"
-            self.numbers = list(BINARY_LOSSES).index(name), DECODINGS.index(self.decoding), self.probabilities
+            self.numbers = vector.BINARY_LOSSES.index(name), DECODINGS.index(self.decoding), self.probabilities
         self.assumes_decisions = not callable(binary_loss) and score_type is None and not self.probabilities
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._evaluation.scorer import Block, Scorer, Source, best_class, not_probabilities
 from .._inputs.arrays import Array, Codes, Floats, floats, is_kernel_ready, parameter, real_array
 from .._inputs.checks import RowError
-from .._kernels import MET_OUTSIDE_UNIT
+from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
 from .._running.blocks import COPIED, READ_IN_PLACE, block_rows
 from .coding import Coding
 from .plan import Plan
@@ -21,23 +21,30 @@ SUSPICIOUS_COUNT = 16  # decision scores that all lie in [0, 1]
 class DecodingScorer(Scorer):
     """Negated losses. Subclasses supply `open` and the `binary` scores."""
 
+    ranks_in_kernel = True  # False if a subclass changes the order of the classes
+
     def __init__(self, plan: Plan, rule: Rule) -> None:
         self.plan, self.rule = plan, rule
 
     def binary(self, block: Block) -> Array:
         raise NotImplementedError
 
-    def source(self, data: Any, n_rows: int, block_size: int, path: tuple[int, ...]) -> Source:
-        slow = callable(self.rule.binary_loss)
-        return Source(data, n_rows, len(self.plan.coding), min(block_size, 256) if slow else block_size, path)
+    def source(self, data: Any, n_rows: int, path: tuple[int, ...], size: int, label_size: int) -> Source:
+        if callable(self.rule.binary_loss):  # Python is slow
+            return Source(data, n_rows, len(self.plan.coding), min(size, 256), path)
+        return Source(data, n_rows, len(self.plan.coding), size, path, label_size if self.ranks_in_kernel else None)
 
     def decode(self, block: Block, values: Floats | None, chosen: Codes | None) -> None:
         """Fill whichever of the two is given."""
         rule, scores = self.rule, self.binary(block)
         if callable(rule.binary_loss):
             self._call(rule.binary_loss, scores, values, chosen)
-        elif self.plan.decode(rule.numbers, scores, values, chosen) & MET_OUTSIDE_UNIT and rule.probabilities:
-            raise not_probabilities(scores, "scores", f"binary_loss={rule.binary_loss!r}")
+        else:
+            self._check(self.plan.kernel.decode(rule.numbers, scores, values, chosen), scores)
+
+    def _check(self, met: int, scores: Array) -> None:
+        if met & MET_OUTSIDE_UNIT and self.rule.probabilities:
+            raise not_probabilities(scores, "scores", f"binary_loss={self.rule.binary_loss!r}")
 
     def _call(self, function: Callable[..., Any], scores: Array, values: Floats | None, chosen: Codes | None) -> None:
         if self.rule.probabilities and ((scores < 0) | (scores > 1)).any():
@@ -53,7 +60,7 @@ class DecodingScorer(Scorer):
             raise RowError(int(broken.argmax()), "binary_loss returned NaN for finite scores")
         values[np.isnan(scores).all(axis=1)] = np.nan
         if chosen is not None:
-            chosen[:] = best_class(values)[0]
+            chosen[:] = best_class(values)
 
     def values(self, block: Block) -> Array:
         return self.values_and_best(block)[0]
@@ -65,6 +72,21 @@ class DecodingScorer(Scorer):
         chosen = np.empty(block.n_rows, np.intp)
         self.decode(block, None, chosen)
         return chosen
+
+    def top(self, block: Block, k: int) -> tuple[Codes, Array]:
+        return self._top(block, k)[:2]
+
+    def within_top(self, block: Block, truth: Codes, k: int) -> tuple[Array, Codes]:
+        classes, _, all_answered = self._top(block, k)
+        return (classes == truth[:, None]).any(axis=1), classes[:, 0] if all_answered else self.best(block)
+
+    def _top(self, block: Block, k: int) -> tuple[Codes, Array, bool]:
+        if callable(self.rule.binary_loss) or not self.ranks_in_kernel:
+            return *super().top(block, k), False
+        scores = self.binary(block)
+        classes, values, met = self.plan.top(self.rule, scores, k)
+        self._check(met, scores)
+        return classes, values, not met & MET_NO_ANSWER
 
     def values_and_best(self, block: Block) -> tuple[Array, Codes]:
         values, chosen = np.empty((block.n_rows, block.source.n_classes)), np.empty(block.n_rows, np.intp)
@@ -83,8 +105,9 @@ class GivenBinaryScores(DecodingScorer):
 
     def open(self, data: Any) -> Source:
         array = binary_array(data, self.plan.coding, self.name)
-        size = block_rows(max(self.plan.coding.shape), READ_IN_PLACE if is_kernel_ready(array) else COPIED)
-        return self.source(array, array.shape[-2], size, array.shape[:-2])
+        cells = READ_IN_PLACE if is_kernel_ready(array) else COPIED
+        size = block_rows(max(self.plan.coding.shape), cells)
+        return self.source(array, array.shape[-2], array.shape[:-2], size, self.plan.rows_for_labels(cells))
 
     def binary(self, block: Block) -> Array:
         return block.numbers(self.name)

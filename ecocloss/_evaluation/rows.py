@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, Floats
+from .._inputs.arrays import Array, Floats, is_masked
 from .._inputs.columns import as_column, column_of_length
 from .._inputs.labels import Classes
 from .._inputs.naming import class_order, classes_named
@@ -16,7 +16,7 @@ from .._running.blocks import Run
 from .._running.chunks import Chunks, is_lazy, rows_are_known, stand_in
 from .measure import Measure
 from .ranking import how_many
-from .scorer import Block, Scorer, true_scores
+from .scorer import Block, Scorer, Source, true_scores
 from .tally import Tally
 
 Write = Callable[[Any, Block, Array], object]
@@ -35,6 +35,8 @@ def rows_of(scorer: Scorer, run: Run, data: Any, *labelling: Any) -> "Rows":
 class Rows:
     """Data in memory, with the scorer that reads it."""
 
+    out: Array | None = None
+
     def __init__(self, scorer: Scorer, run: Run, data: Any, *labelling: Any) -> None:
         self.scorer, self.run, self.source = scorer, run, scorer.open(data)
         if labelling:
@@ -42,10 +44,16 @@ class Rows:
             y, weights = labels_and_weights(data, y, weights, self.source.n_rows, (scorer.name, scorer.label_name))
             self.source = self.source._replace(labels=y, weights=weights)
 
+    def into(self, out: Array | None) -> "Rows":
+        """These rows, whose `map` is to fill the caller's array. Their data must be an array too."""
+        self.out = out
+        return self
+
     def map(self, write: Write, *tail: int, dtype: Any = np.float64) -> Array:
         """An array of shape (*path, n, *tail), each block of it filled by ``write(scorer, block, out)``."""
         source = self.source
-        out = np.empty((*source.path, source.n_rows, *tail), dtype)
+        shape = (*source.path, source.n_rows, *tail)
+        out = np.empty(shape, dtype) if self.out is None else _checked(self.out, shape, dtype, source)
 
         def work(rows: slice) -> None:
             for point, layer in enumerate(out if source.path else [out]):
@@ -55,17 +63,23 @@ class Rows:
             pass
         return out
 
+    def for_labels(self) -> "Rows":
+        """These rows, from now on in the blocks that suit work on the best classes alone."""
+        if self.source.label_block_size:
+            self.source = self.source._replace(block_size=self.source.label_block_size)
+        return self
+
     def values(self) -> Floats:
         return self.map(_write_values, self.source.n_classes)
 
     def labels(self, labels: Array | None = None) -> Array:
         """The predicted classes, as numbers or `labels`."""
-        return self.map(partial(_write_labels, labels), dtype=np.intp if labels is None else labels.dtype)
+        return self.for_labels().map(partial(_write_labels, labels), dtype=np.intp if labels is None else labels.dtype)
 
     def top(self, k: int, labels: Array | None = None) -> tuple[Array, Floats]:
         """The (n, k) best classes, as numbers or `labels`, and their values."""
         pair = [("class", np.intp if labels is None else labels.dtype), ("value", np.float64)]
-        both = self.map(partial(_write_top, labels), how_many(k, self.source.n_classes, "k"), dtype=pair)
+        both = self.for_labels().map(partial(_write_top, labels), how_many(k, self.source.n_classes, "k"), dtype=pair)
         return both["class"].copy(), both["value"].copy()
 
     def margins(self, classes: Classes) -> Floats:
@@ -75,7 +89,9 @@ class Rows:
         """The weighted mean: a float, or (L,) for a path."""
         source = self.source
         if measure.loss.function is None:
-            results = [measure.result(tally) for tally in self.tally(measure)]
+            results = list(
+                map(measure.result, (self.for_labels() if measure.loss.reads == "labels" else self).tally(measure))
+            )
         else:
             values = self.map(measure.write_scores, source.n_classes)
             everything = Block(source, slice(0, source.n_rows))
@@ -125,6 +141,8 @@ class LazyRows(Rows):
 
     def map(self, write: Write, *tail: int, dtype: Any = np.float64) -> Any:
         """Lazy, so each chunk is judged along with only a few others."""
+        if self.out is not None:
+            raise TypeError("out cannot take a lazy result; leave it out, and use dask.array.store")
         chunks = Chunks(**self.arguments)
         doubts = chunks.sample(partial(_doubt, self.scorer)) if self.scorer.may_doubt else []
         work = partial(_fill_chunk, self.scorer, self.run, write, tail, dtype)
@@ -147,8 +165,28 @@ class LazyRows(Rows):
         return work(*dict(labelling).values())
 
 
+def _checked(out: Any, shape: tuple[int, ...], dtype: Any, source: Source) -> Array:
+    if not isinstance(out, np.ndarray) or is_masked(out):
+        raise TypeError(f"out must be a NumPy array, got {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out must have the result's shape, {shape}; got {out.shape}")
+    if dtype is np.float64 and (out.dtype.kind != "f" or out.itemsize not in (4, 8)):
+        raise TypeError(f"out must be float64 or float32, got {out.dtype}")
+    if dtype is np.intp and (out.dtype.kind not in "iu" or np.iinfo(out.dtype).max < source.n_classes - 1):
+        raise TypeError(f"out must have an integer type that holds {source.n_classes - 1}, got {out.dtype}")
+    if not out.flags.writeable or any(size > 1 and not stride for size, stride in zip(shape, out.strides) if out.size):
+        raise ValueError("out must be writeable, with a place of its own for each result; it is read-only or broadcast")
+    if np.shares_memory(out, source.data):
+        raise ValueError("out overlaps the scores, which it would overwrite before they are read")
+    return out
+
+
 def _write_values(scorer: Scorer, block: Block, out: Floats) -> None:
-    scorer.write(block, out)
+    if out.dtype == np.float64 and out.flags.aligned:
+        scorer.write(block, np.asarray(out))
+    else:
+        with np.errstate(all="ignore"):
+            out[:] = scorer.values(block)
 
 
 def _write_labels(labels: Array | None, scorer: Scorer, block: Block, out: Array) -> None:

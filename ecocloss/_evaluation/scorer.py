@@ -19,6 +19,7 @@ class Source(NamedTuple):
     n_classes: int
     block_size: int
     path: tuple[int, ...] = ()  # (L,) if there are scores for each point of a regularisation path
+    label_block_size: int | None = None  # if larger blocks will do where only the best classes are wanted
     labels: Any = None  # a Column, if the call has labels
     weights: Any = None  # likewise
 
@@ -67,7 +68,7 @@ class Scorer:
 
     def best(self, block: Block) -> Codes:
         """Each row's first largest score, NaN passed over; else NO_CLASS or UNDECIDED."""
-        return best_class(self.values(block))[0]
+        return best_class(self.values(block))
 
     def predicted(self, block: Block) -> Codes:
         """The classes that `predict` gives."""
@@ -85,7 +86,7 @@ class Scorer:
     def within_top(self, block: Block, truth: Codes, k: int) -> tuple[Array, Codes]:
         """Whether each row's true class is among its k best, and `best`."""
         ranking = self.ranking(block)
-        return rank_of(ranking, truth) < k, best_class(ranking)[0]
+        return rank_of(ranking, truth) < k, best_class(ranking)
 
     def values_and_best(self, block: Block) -> tuple[Array, Codes | None]:
         """The values, with `best` too where a row without an answer makes its values meaningless."""
@@ -94,8 +95,8 @@ class Scorer:
     def probabilities(self, block: Block) -> tuple[Array, Codes]:
         """The values, checked to lie in [0, 1], and `best`."""
         values = self.values(block)
-        chosen, met = best_class(values)
-        if met & MET_OUTSIDE_UNIT:
+        chosen = np.empty(len(values), np.intp)
+        if _kernels.vector.best_class(values, chosen) & MET_OUTSIDE_UNIT:
             raise not_probabilities(values, self.name, "this loss")
         return values, chosen
 
@@ -110,7 +111,7 @@ class Scorer:
         expected[missing.T] = np.nan
         # BLAS rounds a row differently in different batches, so costs that agree to rounding are a tie.
         tie = np.fmin.reduce(expected) * (1 + len(cost) * 2.0**-51)
-        return best_class(-np.maximum(expected, tie).T)[0]
+        return best_class(-np.maximum(expected, tie).T)
 
     @np.errstate(all="ignore")
     def log_true(self, block: Block, truth: Codes) -> Floats:
@@ -140,9 +141,10 @@ class Scorer:
         """Refuse the data if there is too much doubt."""
 
 
-def best_class(values: Array) -> tuple[Codes, int]:
+def best_class(values: Array) -> Codes:
     chosen = np.empty(len(values), np.intp)
-    return chosen, _kernels.vector.best_class(values, chosen)
+    _kernels.vector.best_class(values, chosen, False)
+    return chosen
 
 
 def true_scores(values: Array, truth: Codes, *, margin: bool = False) -> Floats:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 
@@ -16,7 +16,7 @@ logger = logging.getLogger("ecocloss")
 class RowError(ValueError):
     """Bad input in one row. Code that works on part of the data counts from 0; `counting_from` corrects it."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: SupportsInt, problem: str) -> None:
         super().__init__(int(row), problem)
 
     def __str__(self) -> str:

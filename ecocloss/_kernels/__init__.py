@@ -12,9 +12,10 @@ except ImportError as error:
         "`pip install -e .`, or work from another folder so that Python finds the installed copy"
     ) from error
 
-# As in common.pxi and tiles.pxi.
-NO_CLASS, UNDECIDED = -1, -2
-MET_NAN, MET_INFINITY, MET_OUTSIDE_UNIT, MET_NO_ANSWER = 1, 2, 4, 8
+NO_CLASS, UNDECIDED, RETRY = (scalar.CODES[name] for name in ("NO_CLASS", "UNDECIDED", "RETRY"))
+MET_NAN, MET_INFINITY, MET_OUTSIDE_UNIT, MET_NO_ANSWER = (
+    scalar.CODES[f"MET_{name}"] for name in ("NAN", "INFINITY", "OUTSIDE_UNIT", "NO_ANSWER")
+)
 
 BUILDS = scalar.supported_builds()
 _build = os.environ.get("ECOCLOSS_KERNEL", "").lower() or BUILDS[-1]

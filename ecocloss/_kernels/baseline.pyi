@@ -4,17 +4,34 @@ from typing import Any
 from numpy.typing import NDArray
 
 _Array = NDArray[Any]
+_Rule = tuple[int, int, bool]
+
+BINARY_LOSSES: tuple[str, ...]
+DECODINGS: tuple[str, ...]
+KERNELS: tuple[str, ...]
+MAX_SCAN_COLUMNS: int
 
 def elementary(x: float) -> tuple[float, float, float]: ...
-def decode(
-    plan: _Array,
-    counts: _Array,
-    choice: tuple[int, int, bool],
-    scores: _Array,
-    neg_loss: _Array | None,
-    chosen: _Array | None,
-) -> int: ...
-def best_class(scores: _Array, chosen: _Array) -> int: ...
+def rough(x: float) -> tuple[float, float, float]: ...
+
+class Kernel:
+    def __init__(
+        self,
+        columns: int,
+        plan: _Array,
+        counts: _Array,
+        depths: _Array,
+        rivals: _Array | None,
+        blocks: _Array | None,
+        signs: _Array | None,
+    ) -> None: ...
+    def decode(
+        self, numbers: _Rule, scores: _Array, neg_loss: _Array | None, chosen: _Array | None, fast: bool = True
+    ) -> int: ...
+    def scan(self, numbers: _Rule, scores: _Array, best: _Array, values: _Array) -> int: ...
+    def entry(self, numbers: _Rule) -> tuple[int, int]: ...
+
+def best_class(scores: _Array, chosen: _Array, in_unit: bool = True) -> int: ...
 def true_scores(scores: _Array, truth: _Array, out: _Array, margin: bool) -> None: ...
 def normal_joint(X: _Array, parameters: _Array, start: _Array, joint: _Array) -> int: ...
 def kernel_mass(

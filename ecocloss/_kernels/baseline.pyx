@@ -1,4 +1,4 @@
-"""The vector loops, for the instructions that every CPU of the platform has (SSE2, NEON)."""
+"""The vector loops, for the instructions that every CPU of the platform has (SSSE3, NEON)."""
 
 # The loops are specialised by passing constants to inline functions, so inlining must not be optional.
 cdef extern from *:
@@ -9,10 +9,14 @@ cdef extern from *:
 
 include "common.pxi"
 include "tiles.pxi"
+include "narrow.pxi"
 include "matrix.pxi"
 include "elementary.pxi"
 include "decode.pxi"
 include "rank.pxi"
+include "screen.pxi"
+include "scan.pxi"
+include "code.pxi"
 include "density.pxi"
 include "expansion.pxi"
 include "coupling.pxi"

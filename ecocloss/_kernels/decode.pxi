@@ -1,12 +1,15 @@
 # Binary scores to negated losses and class numbers, by walking a plan of additions (plan.pxi).
 
-from libc.math cimport INFINITY, M_LN2, NAN, frexp, ldexp
+from libc.math cimport INFINITY, M_LN2, NAN
 
-cdef enum:  # numbered as in BINARY_LOSSES and DECODINGS
+cdef enum:
     HINGE, EXPONENTIAL, BINODEVIANCE, LOGIT, LINEAR, HAMMING, QUADRATIC
 
 cdef enum:
     LOSSWEIGHTED, LOSSBASED, ALLWEIN
+
+BINARY_LOSSES = ("hinge", "exponential", "binodeviance", "logit", "linear", "hamming", "quadratic")
+DECODINGS = ("lossweighted", "lossbased", "allwein")
 
 cdef enum:
     # Totals are set aside after this many panels. Rounding error grows with the longest chain of
@@ -15,9 +18,19 @@ cdef enum:
     MAX_STRIPE = 32
 
 
-cdef struct Rule:
+cdef struct Code:  # see Plan in plan.py
+    Py_ssize_t classes, columns, slots
     const int* plan
     const double* counts  # non-zero entries in each class's row
+    double fewest, most  # of the counts
+    const unsigned char* depths
+    const Py_ssize_t* rivals  # or NULL
+    const unsigned char* blocks  # or NULL, and then so is `signs`
+    const unsigned char* signs
+
+
+cdef struct Rule:
+    const Code* code
     int loss, decoding
     bint probabilities
     # Every g is multiplied by a power of two near 1 / denominator, which is exact and means that
@@ -109,7 +122,7 @@ cdef bint fill_slots(const Rule* rule, Window w, Py_ssize_t direct, Tiles scores
     return apply_loss(QUADRATIC, rule[0], w, direct, scores, slots)
 
 
-cdef const int* add_up(const int* plan, Tiles slots, Tiles sums) noexcept nogil:
+cdef inline const int* add_panel(const int* plan, Tiles slots, Tiles sums, bint as_floats) noexcept nogil:
     """Run one panel of the plan, and return where the next begins."""
     cdef Py_ssize_t i, k, v, pairs = plan[0], classes = plan[1]
     cdef const int* end
@@ -117,7 +130,7 @@ cdef const int* add_up(const int* plan, Tiles slots, Tiles sums) noexcept nogil:
     plan += 2
     for i in range(pairs):
         for v in range(VECTORS):
-            total[v] = at(slots, plan[0])[v] + at(slots, plan[1])[v]
+            total[v] = add(at(slots, plan[0])[v], at(slots, plan[1])[v], as_floats)
         for v in range(VECTORS):
             at(slots, 2 * PANEL + i)[v] = total[v]
         plan += 2
@@ -129,15 +142,19 @@ cdef const int* add_up(const int* plan, Tiles slots, Tiles sums) noexcept nogil:
         plan += 3
         while plan != end:
             for v in range(VECTORS):
-                total[v] = total[v] + at(slots, plan[0])[v]
+                total[v] = add(total[v], at(slots, plan[0])[v], as_floats)
             plan += 1
         if k < 0:
             for v in range(VECTORS):
                 at(sums, ~k)[v] = total[v]
         else:
             for v in range(VECTORS):
-                at(sums, k)[v] = at(sums, k)[v] + total[v]
+                at(sums, k)[v] = add(at(sums, k)[v], total[v], as_floats)
     return plan
+
+
+cdef const int* add_up(const int* plan, Tiles slots, Tiles sums) noexcept nogil:
+    return add_panel(plan, slots, sums, False)
 
 
 cdef const int* add_up_with_gaps(const int* plan, Tiles scores, Tiles slots, Totals* totals) noexcept nogil:
@@ -182,7 +199,7 @@ cdef inline void finish(Rule rule, Totals totals, double learners, vec* winner, 
         clash[v] = no_lanes()
     for k in range(totals.sums.count):
         for v in range(VECTORS):
-            used = splat(rule.counts[k])
+            used = splat(rule.code.counts[k])
             width = splat(learners)
             if gaps:
                 used = used - at(totals.absent, k)[v]
@@ -210,7 +227,7 @@ cdef int add_stripe(
     """Sum the losses of `height` tiles of rows, one panel of columns after another."""
     cdef Py_ssize_t p, column, t, direct
     cdef Window w
-    cdef const int* plan = rule.plan
+    cdef const int* plan = rule.code.plan
     cdef const int* following = NULL
     cdef bint long_sum = source.columns > CARRY_EVERY * PANEL
     cdef Tiles scores
@@ -244,53 +261,43 @@ cdef int add_stripe(
     return met
 
 
-def decode(
-    const int[::1] plan not None, const double[::1] counts not None, tuple choice not None,
-    scores not None, neg_loss, Py_ssize_t[::1] chosen,
-):
-    """Fill `neg_loss` (n, K) and `chosen` (n,), either of which may be None. Returns MET_ bits.
+cdef inline Py_ssize_t stripe_height(const Matrix* source, Py_ssize_t classes, Py_ssize_t rows) noexcept nogil:
+    """How many tiles of so many rows to take at once.
 
-    `choice` is the binary loss, the decoding, and whether the scores are probabilities.
+    Column-major scores are read in long runs down each column, while their sums fit the L2 cache.
     """
-    cdef int loss, decoding
-    cdef bint probabilities
-    loss, decoding, probabilities = choice
-    cdef Matrix source = view(scores), target = view(neg_loss)
-    cdef Py_ssize_t classes = counts.shape[0], row, t, k, height, stripe = 1
-    cdef bint choose = chosen is not None
+    if max(source.down, -source.down) < max(source.across, -source.across) and source.columns > PANEL:
+        return max(1, min(MAX_STRIPE, 2048 // classes, source.rows // rows))
+    return 1
+
+
+cdef int decode_exactly(const Rule* rule, Matrix source, Matrix target, Py_ssize_t* chosen, int met) noexcept nogil:
+    """Fill `target` if it has rows, and `chosen` unless it is NULL. Adds to the bits `met`."""
+    cdef Py_ssize_t classes = rule.code.classes, row = 0, t, height, stripe = stripe_height(&source, classes, TILE)
     cdef Totals totals[MAX_STRIPE]
     cdef vec winner[VECTORS]
-    cdef int met = 0, exponent
-    cdef double widest = 0 if decoding == LOSSWEIGHTED else source.columns
-    for k in range(classes):
-        widest = max(widest, counts[k])
-    frexp(widest, &exponent)
-    cdef Rule rule = Rule(&plan[1], &counts[0], loss, decoding, probabilities, ldexp(1, -exponent))
-
-    # Column-major scores are read in long runs down each column, while their sums fit the L2 cache.
-    if abs(source.down) < abs(source.across) and source.columns > PANEL:
-        stripe = max(1, min(MAX_STRIPE, 2048 // classes, source.rows // TILE))
-    cdef Scratch scratch = Scratch(PANEL + plan[0] + stripe * (3 * classes + 1))
-    cdef Tiles panel = scratch.take(PANEL), slots = scratch.take(plan[0])
+    cdef Tiles spare
+    cdef void* memory = allocate(PANEL + rule.code.slots + stripe * (3 * classes + 1), &spare)
+    if memory == NULL:
+        return met | MET_NO_MEMORY
+    cdef Tiles panel = take(&spare, PANEL), slots = take(&spare, rule.code.slots)
     for t in range(stripe):
-        totals[t].sums = scratch.take(classes)
+        totals[t].sums = take(&spare, classes)
     for t in range(stripe):
-        totals[t].absent = scratch.take(classes + 1)
-        totals[t].carried = scratch.take(classes)
-
-    with nogil:
-        row = 0
-        while row < source.rows:
-            height = min(stripe, pieces(source.rows - row, TILE))
-            met = add_stripe(&rule, &source, row, totals, height, panel, slots, met)
-            for t in range(height):
-                if totals[t].gaps:
-                    finish(rule, totals[t], source.columns, winner, target.rows > 0, True)
-                else:
-                    finish(rule, totals[t], source.columns, winner, target.rows > 0, False)
-                if target.rows:
-                    scatter(&target, row, totals[t].sums)
-                if choose:
-                    met |= write_classes(&chosen[row], source.rows - row, winner)
-                row += TILE
+        totals[t].absent = take(&spare, classes + 1)
+        totals[t].carried = take(&spare, classes)
+    while row < source.rows:
+        height = min(stripe, pieces(source.rows - row, TILE))
+        met = add_stripe(rule, &source, row, totals, height, panel, slots, met)
+        for t in range(height):
+            if totals[t].gaps:
+                finish(rule[0], totals[t], source.columns, winner, target.rows > 0, True)
+            else:
+                finish(rule[0], totals[t], source.columns, winner, target.rows > 0, False)
+            if target.rows:
+                scatter(&target, row, totals[t].sums)
+            if chosen != NULL:
+                met |= write_classes(chosen + row, source.rows - row, winner)
+            row += TILE
+    free(memory)
     return met

@@ -2,8 +2,10 @@
 
 from libc.math cimport INFINITY, sqrt
 
-cdef enum:  # numbered as in KERNELS
+cdef enum:
     NORMAL, BOX, TRIANGLE, EPANECHNIKOV
+
+KERNELS = ("normal", "box", "triangle", "epanechnikov")
 
 
 cdef inline void subtract_normal(

@@ -11,6 +11,7 @@ cdef struct Matrix:
     Py_ssize_t rows, columns
     Py_ssize_t down, across  # strides in bytes
     bint single  # float32, not float64
+    const Py_ssize_t* picked  # if not NULL, the numbers of the rows to read, which are `rows` in all
 
 
 cdef Matrix view(array) except *:
@@ -18,16 +19,27 @@ cdef Matrix view(array) except *:
     cdef const float[:, :] singles
     cdef const double[:, :] doubles
     if array is None:
-        return Matrix(NULL, 0, 0, 0, 0, False)
+        return Matrix(NULL, 0, 0, 0, 0, False, NULL)
     if array.itemsize == 4:
         singles = array
         with cython.boundscheck(False):
             return Matrix(<char*>&singles[0, 0], singles.shape[0], singles.shape[1],
-                          singles.strides[0], singles.strides[1], True)
+                          singles.strides[0], singles.strides[1], True, NULL)
     doubles = array
     with cython.boundscheck(False):
         return Matrix(<char*>&doubles[0, 0], doubles.shape[0], doubles.shape[1],
-                      doubles.strides[0], doubles.strides[1], False)
+                      doubles.strides[0], doubles.strides[1], False, NULL)
+
+
+cdef inline Matrix rows_from(Matrix matrix, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    require(0 <= start <= matrix.rows)
+    matrix.data += start * matrix.down
+    matrix.rows = min(count, matrix.rows - start)
+    return matrix
+
+
+cdef inline Py_ssize_t offset_of(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
+    return (row if matrix.picked == NULL else matrix.picked[row]) * matrix.down
 
 
 cdef enum:  # how a tile lies in memory; the float32 ones are odd
@@ -49,7 +61,7 @@ cdef inline Window window(const Matrix* source, Py_ssize_t row, Py_ssize_t colum
     cdef Window w
     cdef Py_ssize_t size = 4 if source.single else 8
     require(0 <= row < source.rows)
-    w.corner = source.data + row * source.down + column * source.across
+    w.corner = source.data + offset_of(source, row) + column * source.across
     w.down, w.across, w.layout, w.done = source.down, source.across, SCATTERED, 0
     if w.across == size:
         w.layout = BY_ROW + source.single
@@ -68,7 +80,7 @@ cdef inline Window window(const Matrix* source, Py_ssize_t row, Py_ssize_t colum
             w.done = row // TILE % RUN * source.columns * VECTORS
         else:
             w.later = beyond(w.corner, 2 * TILE * size)
-    if row + TILE > source.rows:
+    if row + TILE > source.rows or source.picked != NULL:
         w.layout = SCATTERED
     return w
 
@@ -114,6 +126,7 @@ cdef void gather(const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles 
     cdef Window w = window(source, row, column)
     cdef Py_ssize_t i, j, v
     cdef vec four[4]
+    cdef const char* start
     require(0 <= column <= source.columns - to.count)
     if w.layout != SCATTERED and to.count >= 4:
         for j in range(0, to.count, 4):
@@ -134,8 +147,10 @@ cdef void gather(const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles 
         for j in range(to.count):
             for v in range(VECTORS):
                 at(to, j)[v] = splat(element(w.corner + j * w.across, source.single))
-            for i in range(1, min(TILE, source.rows - row)):
-                (<double*>at(to, j))[i] = element(w.corner + i * w.down + j * w.across, source.single)
+        for i in range(1, min(TILE, source.rows - row)):
+            start = w.corner + offset_of(source, row + i) - offset_of(source, row)
+            for j in range(to.count):
+                (<double*>at(to, j))[i] = element(start + j * w.across, source.single)
 
 
 cdef void scatter(const Matrix* target, Py_ssize_t row, Tiles tiles) noexcept nogil:

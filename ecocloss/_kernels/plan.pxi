@@ -17,11 +17,13 @@ import numpy as np
 
 cdef enum:
     EMPTY = -1
+    PADDING = 32  # after each column's terms, so that the columns fall in different sets of the cache
     PAIR_COST = 4  # two reads, a write and a slot of cache, where a term is one read
+    MAX_PAIRS = 4096  # of a panel, so that its slots stay in the L2 cache
 
 
 cdef Py_ssize_t pair_up(
-    const int[:, ::1] terms, int[:, ::1] paired, Py_ssize_t width, int[:, ::1] pairs, Py_ssize_t known,
+    const short[:, ::1] terms, short[:, ::1] paired, Py_ssize_t width, int[:, ::1] pairs, Py_ssize_t known,
     int[::1] table,
 ) noexcept:
     """Halve the columns of `terms`. Returns the new number of pairs, or `known` if that is no gain."""
@@ -30,7 +32,7 @@ cdef Py_ssize_t pair_up(
     table[:] = EMPTY
     for j in range(0, width, 2):
         first = count  # the table's entries for earlier columns count as free
-        for k in range(terms.shape[1]):
+        for k in range(terms.shape[1] - PADDING):
             a = terms[j, k]
             b = terms[j + 1, k] if j + 1 < width else EMPTY
             if a == EMPTY or b == EMPTY:
@@ -44,6 +46,8 @@ cdef Py_ssize_t pair_up(
                     break
                 place += 1
             if found < first:
+                if count == MAX_PAIRS:
+                    return known
                 found = table[place] = count
                 pairs[count, 0], pairs[count, 1] = a, b
                 count += 1
@@ -53,14 +57,14 @@ cdef Py_ssize_t pair_up(
 
 
 cdef Py_ssize_t write_panel(
-    const int[:, ::1] terms, Py_ssize_t width, const int[:, ::1] pairs, Py_ssize_t count, int[::1] out,
+    const short[:, ::1] terms, Py_ssize_t width, const int[:, ::1] pairs, Py_ssize_t count, int[::1] out,
     unsigned char[::1] begun,
 ) noexcept:
     cdef Py_ssize_t i, j, k, head, end = 2 + 2 * count
     out[0], out[1] = count, 0
     for i in range(count):
         out[2 + 2 * i], out[3 + 2 * i] = pairs[i, 0], pairs[i, 1]
-    for k in range(terms.shape[1]):
+    for k in range(terms.shape[1] - PADDING):
         head = end
         end += 2
         for j in range(width):
@@ -77,21 +81,21 @@ cdef Py_ssize_t write_panel(
 
 
 def make_plan(const signed char[:, ::1] coding not None):
-    """The plan (int32) and each row's number of non-zero entries (float64)."""
+    """The plan (int32), each row's number of non-zero entries (float64), and each panel's rounds of pairing."""
     cdef Py_ssize_t classes = coding.shape[0], columns = coding.shape[1], widest = min(columns, PANEL)
     cdef Py_ssize_t p, start, width, j, k, count, more, end, most = 0, size = 4
     cdef int side, entry
-    while size < 4 * classes:
+    while size < 4 * min(classes, MAX_PAIRS):
         size *= 2
-    cdef int[:, :, ::1] terms = np.empty((2, widest, classes), np.intc)
-    cdef int[:, ::1] pairs = np.empty((widest * classes, 2), np.intc)
+    cdef short[:, :, ::1] terms = np.empty((2, widest, classes + PADDING), np.short)
+    cdef int[:, ::1] pairs = np.empty((MAX_PAIRS, 2), np.intc)
     cdef int[::1] table = np.empty(size, np.intc)
-    panel = np.empty(2 + classes * (2 * widest + 2), np.intc)
+    panel = np.empty(2 + 2 * MAX_PAIRS + classes * (widest + 2), np.intc)
     counts = np.zeros(classes)
     cdef int[::1] out = panel
     cdef double[::1] used = counts
     cdef unsigned char[::1] begun = bytearray(classes)
-    panels = []
+    panels, depths = [], bytearray(pieces(columns, PANEL))
     for p in range(pieces(columns, PANEL)):
         start = p * PANEL
         width = min(PANEL, columns - start)
@@ -108,9 +112,10 @@ def make_plan(const signed char[:, ::1] coding not None):
             if more == count:
                 break
             count, side, width = more, 1 - side, (width + 1) // 2
+            depths[p] += 1
         most = max(most, count)
         end = write_panel(terms[side], width, pairs, count, out, begun)
         panels.append(panel[:end].tobytes())
         PyErr_CheckSignals()
     out[0] = 2 * PANEL + most
-    return np.frombuffer(b"".join([panel[:1].tobytes(), *panels]), np.intc), counts
+    return np.frombuffer(b"".join([panel[:1].tobytes(), *panels]), np.intc), counts, np.frombuffer(depths, np.uint8)

@@ -6,13 +6,20 @@ cdef extern from *:
     """
     #ifdef __x86_64__
     #define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    #define HAS_AVX512 (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+    #define HAS_AVX512 (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") \\
+        && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
     #else
     #define HAS_AVX2 0
     #define HAS_AVX512 0
     #endif
     """
     bint HAS_AVX2, HAS_AVX512
+
+
+CODES = {
+    "NO_CLASS": NO_CLASS, "UNDECIDED": UNDECIDED, "RETRY": RETRY, "MET_NAN": MET_NAN, "MET_INFINITY": MET_INFINITY,
+    "MET_OUTSIDE_UNIT": MET_OUTSIDE_UNIT, "MET_NO_ANSWER": MET_NO_ANSWER,
+}
 
 
 def supported_builds():

@@ -2,8 +2,8 @@
 # so a row's arithmetic is the same whatever its neighbours, its place or the memory layout.
 
 cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uintptr_t
+from libc.stdlib cimport free, malloc
 
 cdef extern from "vector.h" nogil:
     enum: LANES
@@ -36,12 +36,6 @@ cdef enum:
     VECTORS = TILE // LANES
     CACHE_LINE = 64
 
-cdef enum:  # what a loop met, as bits of its return value
-    MET_NAN = 1
-    MET_INFINITY = 2
-    MET_OUTSIDE_UNIT = 4
-    MET_NO_ANSWER = 8
-
 
 cdef struct Tiles:
     vec* data
@@ -67,27 +61,36 @@ cdef inline void fill(Tiles tiles, double value) noexcept nogil:
         tiles.data[i] = splat(value)
 
 
+cdef inline void* allocate(Py_ssize_t count, Tiles* tiles) noexcept nogil:
+    """Aligned tiles. Returns what to free, which is NULL if there is no memory."""
+    cdef void* memory = malloc(count * TILE * sizeof(double) + CACHE_LINE)
+    tiles.data, tiles.count = <vec*>((<uintptr_t>memory // CACHE_LINE + 1) * CACHE_LINE), count
+    return memory
+
+
+cdef inline Tiles take(Tiles* spare, Py_ssize_t count) noexcept nogil:
+    cdef Tiles taken = part(spare[0], 0, count)
+    spare[0] = part(spare[0], count, spare.count - count)
+    return taken
+
+
 @cython.final
 @cython.internal
 cdef class Scratch:
-    """Aligned working memory that lasts for one call."""
+    """Working memory that lasts for one call from Python."""
     cdef void* memory
     cdef Tiles spare
 
     def __cinit__(self, Py_ssize_t count):
-        self.memory = PyMem_Malloc(count * TILE * sizeof(double) + CACHE_LINE)
+        self.memory = allocate(count, &self.spare)
         if self.memory == NULL:
             raise MemoryError()
-        self.spare.data = <vec*>((<uintptr_t>self.memory // CACHE_LINE + 1) * CACHE_LINE)
-        self.spare.count = count
 
     def __dealloc__(self):
-        PyMem_Free(self.memory)
+        free(self.memory)
 
     cdef Tiles take(self, Py_ssize_t count) noexcept:
-        cdef Tiles taken = part(self.spare, 0, count)
-        self.spare = part(self.spare, count, self.spare.count - count)
-        return taken
+        return take(&self.spare, count)
 
 
 cdef inline int write_classes(Py_ssize_t* to, Py_ssize_t rows, const vec* classes) noexcept nogil:

@@ -1,5 +1,6 @@
 /* Vector primitives for GCC and Clang. The compiler's flags pick the instruction set.
  * Arithmetic on `vec` uses the ordinary operators; everything else is here. */
+#pragma once
 #include <stdint.h>
 #include <string.h>
 
@@ -10,8 +11,10 @@
 #else
 #define LANES 2
 #endif
-#if LANES > 2
+#if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define INLINE static inline __attribute__((always_inline))

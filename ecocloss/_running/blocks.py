@@ -21,8 +21,8 @@ _MAX_ROWS = 1 << 15
 
 
 def block_rows(width: float, cells: int = COPIED) -> int:
-    """Rows a block: whole tiles of 16, and never dependent on the number of workers."""
-    return min(max(16, int(cells / max(width, 1)) // 16 * 16), _MAX_ROWS)
+    """Rows a block: whole tiles of 32, and never dependent on the number of workers."""
+    return min(max(32, int(cells / max(width, 1)) // 32 * 32), _MAX_ROWS)
 
 
 class Run:

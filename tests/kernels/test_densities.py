@@ -78,7 +78,9 @@ def test_kernel(seed, kernel, support, n, repeated):
     rng = np.random.default_rng(seed)
     x = np.concatenate([rng.random(16) * 3 + 0.1, rng.random(4) + 40])  # a gap, so that terms are skipped
     x, y, w = np.ceil(x) if repeated else x, np.arange(20) % 2, 10 ** rng.uniform(-6, 0, 20)
-    model = ec.fit_naive_bayes(x[:, None], y, distribution="kernel", kernel=kernel, support=support, sample_weight=w)
+    model = ec.fit_naive_bayes(
+        x[:, None], y, distribution="kernel", bandwidth="matlab", kernel=kernel, support=support, sample_weight=w
+    )
     widths = [reference.bandwidth(x[y == k], support) for k in (0, 1)]
     assert_allclose(model.densities[0].bandwidth, widths, rtol=1e-11)
 

@@ -13,7 +13,7 @@ from ..._stored import Stored
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
-# Each kernel has variance 1: its height at 0, and its half-width. The order is that of density.pxi.
+# Each kernel has variance 1: its height at 0, and its half-width.
 KERNELS = {
     "normal": (math.exp(-LOG_ROOT_TWO_PI), math.inf),
     "box": (1 / (2 * math.sqrt(3)), math.sqrt(3)),
@@ -129,7 +129,7 @@ class KernelDensity(Stored):
         span = slice(inside[0], inside[-1] + 1) if len(inside) else slice(0)
         t = np.where(log_jacobian > -np.inf, t, 0)
         centre, mass = np.zeros((2, len(self.bandwidth), len(x)))
-        kind = list(KERNELS).index(self.kernel)
+        kind = _kernels.vector.KERNELS.index(self.kernel)
         for k, settings in enumerate(zip(self.bandwidth, self._reach)):
             _kernels.vector.kernel_mass(
                 self._points[k], self.weights[k], kind, *settings, t[span], centre[k, span], mass[k, span]

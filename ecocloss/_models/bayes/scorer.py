@@ -40,7 +40,7 @@ class BayesScorer(ModelScorer):
         return self.blank(self.log_weights(block))
 
     def best(self, block: Block) -> Codes:
-        return best_class(self.log_weights(block))[0]
+        return best_class(self.log_weights(block))
 
     def least_cost(self, block: Block, cost: Floats | None) -> Codes:
         return self.best(block) if cost is None else super().least_cost(block, cost)

@@ -60,7 +60,7 @@ def fit_temperature(plan: Plan, probabilities: Floats, truth: Codes, v: Floats, 
         total = np.zeros(2)
         for rows in (slice(start, start + size) for start in range(0, len(truth), size)):
             values = np.empty((len(truth[rows]), K))
-            plan.decode(Rule("quadratic").numbers, probabilities[rows], values, None)
+            plan.kernel.decode(Rule("quadratic").numbers, probabilities[rows], values, None)
             values[:, absent] = np.nan
             p, known = values.copy(), ~np.isnan(values)
             softmax(p, 1 / sharpness)

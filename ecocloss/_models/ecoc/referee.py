@@ -39,12 +39,12 @@ class Referee(Stored):
         sums = Rule("linear" if score_type == "decision" else "quadratic").numbers
         if self.rule == "confidence":
             counts, totals = np.empty((2, len(scores), len(plan.coding)))
-            plan.decode(votes, scores, counts, chosen)
-            plan.decode(sums, scores, totals, None)
+            plan.kernel.decode(votes, scores, counts, chosen)
+            plan.kernel.decode(sums, scores, totals, None)
             totals[counts < np.take_along_axis(counts, chosen[:, None], axis=1)] = np.nan
-            chosen = best_class(totals)[0]
+            chosen = best_class(totals)
         else:
-            plan.decode(votes if self.rule == "votes" else sums, scores, None, chosen)
+            plan.kernel.decode(votes if self.rule == "votes" else sums, scores, None, chosen)
         if self.rule != "nearest" and (doubtful := np.abs(scores) < _ROUNDING).any():
             close = np.flatnonzero(doubtful.any(axis=1))
             chosen[close] = self._ask(table, rows, close)

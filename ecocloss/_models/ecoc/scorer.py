@@ -34,8 +34,11 @@ class ECOCScorer(ModelScorer, DecodingScorer):
     def open(self, data: Any) -> Source:
         bank, names = self.model.bank, self.model.predictors
         table = self.table(data, _as_in(data, names) if names and bank.referee else names)
-        size = bank.block_size(table, max(*self.plan.coding.shape, table.cells_a_row), self.rule.score_type)
-        return self.source(table, table.n_rows, size, bank.path)
+        size, label_size = (
+            bank.block_size(table, max(width, table.cells_a_row), self.rule.score_type)
+            for width in (max(self.plan.coding.shape), self.plan.coding.shape[1])
+        )
+        return self.source(table, table.n_rows, bank.path, size, min(label_size, self.plan.rows_for_labels(1 << 21)))
 
     def binary(self, block: Block) -> Array:
         bank, link = self.model.bank, self.model.sigmoid
@@ -51,16 +54,20 @@ class ECOCScorer(ModelScorer, DecodingScorer):
 class FoldScorer(ECOCScorer):
     """For a model that some classes were absent from."""
 
+    ranks_in_kernel = False
+
     def decode(self, block: Block, values: Floats | None, chosen: Codes | None) -> None:
         values = np.empty((block.n_rows, block.source.n_classes)) if values is None else values
         super().decode(block, values, None)
         self.blank(values)
         if chosen is not None:
-            chosen[:] = best_class(values)[0]
+            chosen[:] = best_class(values)
 
 
 class AdoptedScorer(ECOCScorer):
     """For a model whose labels are chosen by the estimator that it was adopted from."""
+
+    ranks_in_kernel = False
 
     def best(self, block: Block) -> Codes:
         return self.model.bank.referee.best(self.model.bank, self.plan, *self.predictors(block))

@@ -1,0 +1,48 @@
+"""The derivative of the negated losses by the binary scores."""
+
+import math
+
+import numpy as np
+
+from .._evaluation.scorer import Block, not_probabilities
+from .._inputs.arrays import Array, Floats
+from .._inputs.checks import RowError
+from .._running.blocks import COPIED
+from .scorer import DecodingScorer
+
+# g'(u) of the losses of decision scores.
+SLOPES = {
+    "hinge": lambda u: np.where(u < 1, -0.5, 0),
+    "exponential": lambda u: -np.exp(-u - math.log(2)),
+    "binodeviance": lambda u: -np.exp(-np.logaddexp(0, 2 * u)) / math.log(2),
+    "logit": lambda u: -np.exp(-np.logaddexp(0, u)) / (2 * math.log(2)),
+    "linear": lambda u: np.full(u.shape, -0.5),
+}
+
+
+@np.errstate(all="ignore")
+def write_gradient(weights: Array, scorer: DecodingScorer, block: Block, out: Floats) -> None:
+    """The (n, B) gradient of ``sum(weights * neg_loss)``, leaving out the classes whose learners all abstain."""
+    coding, rule, scores = scorer.plan.coding, scorer.rule, scorer.binary(block).astype(np.float64, copy=False)
+    if rule.probabilities and ((scores < 0) | (scores > 1)).any():
+        raise not_probabilities(scores, "scores", "binary_loss='quadratic'")
+    upstream, present = (
+        block._replace(source=block.source._replace(data=weights)).numbers("upstream"),
+        ~np.isnan(scores),
+    )
+    pulls = np.zeros((2, *scores.shape))  # on each learner's loss for +1, and for -1
+    step = max(1, 8 * COPIED // coding.shape[1])
+    for classes in (slice(start, start + step) for start in range(0, len(coding), step)):
+        sides = np.array([coding[classes] > 0, coding[classes] < 0], np.float64)
+        used = sides.sum(axis=(0, 2)) if present.all() else present @ sides.sum(axis=0).T
+        divisor = used if rule.decoding == "lossweighted" else present.sum(axis=1, keepdims=True)
+        shares = np.where(used > 0, upstream[:, classes] / divisor, 0)
+        if not (finite := np.isfinite(shares).all(axis=1)).all():
+            raise RowError(finite.argmin(), "upstream must be finite")
+        pulls += shares @ sides
+    if rule.binary_loss == "quadratic":
+        plus, minus = 4 * (scores - 1), 4 * scores
+    else:
+        slope = SLOPES[str(rule.binary_loss)]
+        plus, minus = slope(scores), -slope(-scores)
+    out[:] = np.where(present & (pulls != 0), pulls * [-plus, -minus], 0).sum(axis=0)  # 0 * inf is no pull

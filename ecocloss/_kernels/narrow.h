@@ -1,0 +1,178 @@
+/* Primitives on narrow lanes, for the paths that want only classes: floats, 16-bit words and bytes. */
+#pragma once
+#include "vector.h"
+
+typedef float floats __attribute__((vector_size(8 * LANES), may_alias));
+typedef int32_t ints __attribute__((vector_size(8 * LANES), may_alias));
+typedef uint16_t words __attribute__((vector_size(8 * LANES), may_alias));
+
+/* The x86 instruction of that name, at this build's width. */
+#if LANES == 8
+#define X86(name) _mm512_##name
+typedef __m512i x86_ints;
+#elif LANES == 4
+#define X86(name) _mm256_##name
+typedef __m256i x86_ints;
+#elif defined(__x86_64__)
+#define X86(name) _mm_##name
+typedef __m128i x86_ints;
+#endif
+
+INLINE floats each(float x) { return x - (floats){0}; }
+INLINE floats size_of(floats x) { return (floats)((ints)x & INT32_MAX); }
+INLINE vec add(vec a, vec b, int as_floats) {
+    if (as_floats) return (vec)((floats)a + (floats)b);
+    return a + b;
+}
+
+#if LANES == 8
+INLINE floats if_below(floats a, floats b, floats x, floats y) {
+    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), y, x);
+}
+INLINE floats narrow(vec a, vec b) {
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(a)), _mm512_cvtpd_ps(b), 1);
+}
+INLINE mask top_bit(vec x) { return _mm512_movepi64_mask((__m512i)x); }
+#elif LANES == 4
+INLINE floats if_below(floats a, floats b, floats x, floats y) { return _mm256_blendv_ps(y, x, (floats)(a < b)); }
+INLINE floats narrow(vec a, vec b) { return _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a)); }
+INLINE mask top_bit(vec x) { return (mask)x; }
+#else
+INLINE floats if_below(floats a, floats b, floats x, floats y) {
+    return (floats)(((a < b) & (ints)x) | (~(a < b) & (ints)y));
+}
+INLINE floats narrow(vec a, vec b) { return (floats){a[0], a[1], b[0], b[1]}; }
+INLINE mask top_bit(vec x) { return -((bits)x >> 63); }
+#endif
+
+/* Whether bit j of each lane is set. */
+INLINE mask has_bit(vec x, int j) { return top_bit((vec)((bits)x << (63 - j))); }
+
+/* most(a, b) and least(a, b) give b when either is NaN. */
+#ifdef X86
+INLINE floats most(floats a, floats b) { return X86(max_ps)(a, b); }
+INLINE floats least(floats a, floats b) { return X86(min_ps)(a, b); }
+#else
+INLINE floats most(floats a, floats b) { return if_below(b, a, a, b); }
+INLINE floats least(floats a, floats b) { return if_below(a, b, a, b); }
+#endif
+
+#if LANES > 2
+INLINE floats fused(floats a, floats b, floats c) { return X86(fmadd_ps)(a, b, c); }
+/* The larger of two sizes, with NaN above them all. */
+INLINE floats peak_of(floats a, floats b) { return (floats)X86(max_epi32)((x86_ints)a, (x86_ints)b); }
+#else
+INLINE floats fused(floats a, floats b, floats c) { return a * b + c; }
+INLINE floats peak_of(floats a, floats b) {
+    ints first = (ints)a > (ints)b;
+    return (floats)((first & (ints)a) | (~first & (ints)b));
+}
+#endif
+
+/* x * 2^k or x / 2^k, without overflow or underflow, where `biased` is 1.5 * 2^23 + k. */
+INLINE floats shifted(floats x, floats biased, int up) {
+    typedef uint32_t unsigned_ints __attribute__((vector_size(8 * LANES)));
+    unsigned_ints exponent = (unsigned_ints)biased << 23;
+    return (floats)(up ? (unsigned_ints)x + exponent : (unsigned_ints)x - exponent);
+}
+
+/* The place of the first largest of n >= 2 * LANES numbers, or -1 if that is infinite or any is NaN. */
+#define ARGMAX(name, number, vector, integer, max)                                                       \
+    INLINE intptr_t name(const number *row, intptr_t n) {                                                \
+        enum { WIDTH = sizeof(vector) / sizeof(number) };                                                \
+        typedef integer places __attribute__((vector_size(sizeof(vector))));                             \
+        vector x, best, doubt = {0};                                                                     \
+        places lane, where = {0};                                                                        \
+        for (int i = 0; i < WIDTH; i++) lane[i] = i;                                                     \
+        memcpy(&best, row, sizeof best);                                                                 \
+        for (intptr_t next = 0; next < n; next += WIDTH) {                                               \
+            intptr_t j = next < n - WIDTH ? next : n - WIDTH; /* the last overlaps the one before */     \
+            prefetch(row + j, 2048);                                                                     \
+            memcpy(&x, row + j, sizeof x);                                                               \
+            places better = (places)(x > best);                                                          \
+            where = (better & (integer)j) | (~better & where);                                           \
+            best = max(x, best);                                                                         \
+            doubt = (vector)((places)doubt | (places)(x != x));                                          \
+        }                                                                                                \
+        vector top = best;                                                                               \
+        for (int half = WIDTH / 2; half; half /= 2) top = max(top, SWAP(top, lane ^ half));              \
+        /* Negated, so that the first is the largest; a doubt makes it 1. Places are exact as numbers. */ \
+        places tied = (places)(best == top), bad = (places)doubt | (places)(top - top != 0);             \
+        where = ((tied & -(where + lane)) | (~tied & -(integer)n)) & ~bad;                               \
+        x = __builtin_convertvector(where - bad, vector);                                                \
+        for (int half = WIDTH / 2; half; half /= 2) x = max(x, SWAP(x, lane ^ half));                    \
+        return -(intptr_t)x[0];                                                                          \
+    }
+#ifdef __clang__
+#define SWAP(x, order) ({ __typeof__(x) y_; for (int i_ = 0; i_ < WIDTH; i_++) y_[i_] = (x)[(order)[i_]]; y_; })
+#else
+#define SWAP(x, order) __builtin_shuffle(x, order)
+#endif
+ARGMAX(argmax_doubles, double, vec, int64_t, larger)
+ARGMAX(argmax_floats, float, floats, int32_t, most)
+
+INLINE words no_words(void) { return (words){0}; }
+INLINE words load_words(const uint8_t *from) {
+    words x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+INLINE words nibbles(words x, int high) { return (high ? x >> 4 : x) & 0x0F0F; }
+INLINE words odd_bytes(words x) { return x >> 8; }
+INLINE words even_bytes(words sums, words odd_sums) { return sums - (odd_sums << 8); }
+
+/* Each byte of `index`, which is under 16, looked up in a table. */
+INLINE words look_up(const uint8_t *table, words index) {
+#if LANES == 8
+    return (words)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(*(const __m128i *)table), (__m512i)index);
+#elif LANES == 4
+    return (words)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(*(const __m128i *)table), (__m256i)index);
+#elif defined(__SSSE3__)
+    return (words)_mm_shuffle_epi8(*(const __m128i *)table, (__m128i)index);
+#elif defined(__aarch64__)
+    return (words)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)index);
+#else
+    for (int i = 0; i < 4 * LANES; i++) index[i] = table[index[i] & 15] | table[index[i] >> 8] << 8;
+    return index;
+#endif
+}
+
+/* For each four gaps, the table whose entry i sums max(gap, 0) over the clear bits of i and max(-gap, 0) over the set
+ * ones, then drops six bits and is capped at 127. The gaps are within 8191 of 0. Returns whether any was capped. */
+INLINE int make_tables(const int16_t *gaps, intptr_t count, uint8_t *tables) {
+    typedef int16_t entries __attribute__((vector_size(32)));
+    typedef uint8_t bytes __attribute__((vector_size(16), may_alias));
+    const entries index = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    entries capped = {0};
+    for (intptr_t t = 0; t < count; t++) {
+        entries sum = {0};
+        for (int j = 0; j < 4; j++) {
+            entries term = (1 - 2 * (index >> j & 1)) * gaps[4 * t + j];
+            sum += term & ~(term >> 15);
+        }
+        entries over = (8191 - sum) >> 15;
+        capped |= over;
+        ((bytes *)tables)[t] = __builtin_convertvector((sum >> 6 | over) & 127, bytes);
+    }
+    uint64_t parts[4];
+    memcpy(parts, &capped, sizeof parts);
+    return (parts[0] | parts[1] | parts[2] | parts[3]) != 0;
+}
+
+/* A bit for each of 32 aligned numbers that is at most `limit`. */
+INLINE uint32_t at_most(const int16_t *x, int16_t limit) {
+#if LANES == 8
+    return _mm512_cmple_epi16_mask(*(const __m512i *)x, _mm512_set1_epi16(limit));
+#elif defined(__x86_64__)
+    uint32_t above = 0;
+    for (int i = 0; i < 4; i += 2)
+        above |= (uint32_t)_mm_movemask_epi8(_mm_packs_epi16(
+                     _mm_cmpgt_epi16(((const __m128i *)x)[i], _mm_set1_epi16(limit)),
+                     _mm_cmpgt_epi16(((const __m128i *)x)[i + 1], _mm_set1_epi16(limit)))) << 8 * i;
+    return ~above;
+#else
+    uint32_t found = 0;
+    for (int i = 0; i < 32; i++) found |= (uint32_t)(x[i] <= limit) << i;
+    return found;
+#endif
+}

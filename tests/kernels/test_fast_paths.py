@@ -1,0 +1,181 @@
+"""The paths that want only classes never change one: the screen, the scan, and one-vs-all."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mpmath import mp
+from numpy.testing import assert_array_equal
+
+import ecocloss as ec
+from ecocloss import _kernels
+
+import reference
+from awkward import LAYOUTS
+
+pytestmark = pytest.mark.usefixtures("build")
+RULES = [(loss, "probability" if loss == "quadratic" else "decision") for loss in reference.BINARY_LOSSES]
+RULES.append(("hamming", "probability"))
+SCALES = [5e-324, 1e-310, 1e-45, 1e-38, 1e-17, 1e-8, 1e-3, 0.3, 1, 1, 3, 20, 59, 90, 700, 1e8, 1e16, 1e38, 1e300, 1e308]
+
+
+def a_code(draw, rng):
+    """Sizes on both sides of a vector, a block, a panel, and the switch from the screen to the scan."""
+    if draw(st.integers(0, 3)) == 0:
+        return ec.coding_matrix(draw(st.sampled_from([3, 4, 12, 17])), draw(st.sampled_from(["onevsone", "ordinal"])))
+    K, B = (
+        draw(st.sampled_from([3, 9, 33, 64, 65, 300, 1500])),
+        draw(st.sampled_from([2, 3, 5, 16, 17, 63, 64, 65, 67, 130])),
+    )
+    words = rng.choice(draw(st.sampled_from([(-1, 1), (-1, 1), (-1, 0, 0, 1), (-1,) * 9 + (1,)])), (K, B))
+    words[:3, :2] = [[-1, -1], [1, 1], [1, -1]]
+    words = np.unique(words[words.any(axis=1)], axis=0)
+    return rng.permutation(words)
+
+
+@st.composite
+def close_calls(draw):
+    """Rows on the way between two classes' scores, bisected until they are tied to anything from 1e-2 to one bit."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    coding, (loss, score_type) = a_code(draw, rng), draw(st.sampled_from(RULES))
+    decoding = draw(st.sampled_from(["lossweighted", "lossbased", "allwein"]))
+    decoder = ec.Decoder(coding, binary_loss=loss, decoding=decoding, score_type=score_type)
+    n, scale, noise = 12, draw(st.sampled_from(SCALES)), draw(st.sampled_from([0, 0.3, 3]))
+    with np.errstate(all="ignore"):
+        ends = (
+            coding[rng.integers(len(coding), size=(3, n))] + noise * rng.normal(size=(3, n, coding.shape[1]))
+        ) * scale
+        ends = 1 / (1 + np.exp(-ends)) if score_type == "probability" else np.clip(ends, -1.7e308, 1.7e308)
+        low, high, clear = ends
+        first, steps = np.nan_to_num(decoder.neg_loss(low)).argmax(axis=1), rng.integers(6, 56, n)
+        for step in range(draw(st.sampled_from([14, 24, 56]))):
+            middle = low / 2 + high / 2
+            same = np.nan_to_num(decoder.neg_loss(middle)).argmax(axis=1) == first
+            low = np.where((same & (step < steps))[:, None], middle, low)
+            high = np.where((~same & (step < steps))[:, None], middle, high)
+        # Among many clear rows, or a fast path would give up and never see them.
+        easy = coding[rng.integers(len(coding), size=200)] * 1.0
+        easy = (easy + 1) / 2 if score_type == "probability" else easy
+        rows = np.vstack([low, high, clear])
+        special = [np.nan, 0, 1, 0.5] if score_type == "probability" else [np.nan, np.inf, -np.inf, 0, 1, -1, 1e30]
+        rows = np.where(
+            rng.random(rows.shape) < draw(st.sampled_from([0, 0, 0.01, 0.3])), rng.choice(special, rows.shape), rows
+        )
+        easy[rng.choice(np.arange(40, 200), len(rows), replace=False)] = rows
+        scores = easy[draw(st.sampled_from([0, 3, 21])) :].astype(
+            draw(st.sampled_from([np.float64, np.float64, np.float32]))
+        )
+    return decoder, LAYOUTS[draw(st.sampled_from(["C", "C", "Fortran", "strided", "rows reversed"]))](scores)
+
+
+def exactly(decoder, scores):
+    values, chosen = np.empty((len(scores), len(decoder.coding))), np.empty(len(scores), np.intp)
+    return values, chosen, decoder._plan.kernel.decode(decoder._rule.numbers, scores, values, chosen)
+
+
+@given(close_calls())
+@settings(max_examples=250)
+def test_no_label_changes(case):
+    decoder, scores = case
+    _, expected, met = exactly(decoder, scores)
+    chosen = np.empty_like(expected)
+    assert decoder._plan.kernel.decode(decoder._rule.numbers, scores, None, chosen) == met
+    assert_array_equal(chosen, expected)
+    for row in range(40, 60):
+        decoder._plan.kernel.decode(decoder._rule.numbers, scores[row : row + 1], None, chosen[:1])
+        assert chosen[0] == expected[row]
+
+
+@given(close_calls(), st.sampled_from([1, 2, 5, 16, 17, 40, 10**6]))
+def test_top_k_is_the_head_of_a_stable_sort(case, k):
+    decoder, scores = case
+    if decoder._plan.rivals is None:
+        values, k = decoder.neg_loss(scores), min(k, len(decoder.coding))
+        order = np.argsort(-values, axis=1, kind="stable")[:, :k]
+        classes, best = decoder.top_k(scores, k)
+        assert_array_equal(classes, order)
+        assert_array_equal(best, np.take_along_axis(values, order, axis=1), strict=True)
+
+
+@pytest.mark.parametrize(("loss", "score_type"), RULES)
+@pytest.mark.parametrize("design", ["denserandom", "sparserandom"])
+def test_top_k_against_the_reference(loss, score_type, design):
+    rng, coding = np.random.default_rng(0), ec.coding_matrix(40, design, n_learners=12, rng=0)
+    scores = rng.choice([0, 0.25, 0.5, 1] if score_type == "probability" else [-2, -0.5, 0, 1], (8, 12))
+    scores = scores if loss in ("hinge", "linear", "hamming", "quadratic") else scores + rng.normal(size=(8, 12))
+    scores[5, :9] = scores[6] = np.nan
+    for k in (3, 40):
+        classes, _ = ec.top_k(scores, coding, k, binary_loss=loss, score_type=score_type)
+        for row, got in zip(scores.tolist(), classes.tolist()):
+            values, _ = reference.neg_loss(row, coding.tolist(), loss, "lossweighted", score_type)
+            assert got == sorted(range(40), key=lambda c: math.inf if math.isnan(values[c]) else -values[c])[:k]
+
+
+@pytest.mark.parametrize("K", [5, 300])
+@pytest.mark.parametrize("loss", ["quadratic", "hamming"])
+@pytest.mark.parametrize("bad", [1 + 2**-52, -5e-324])
+@pytest.mark.parametrize("design", ["onevsall", "denserandom"])
+def test_a_probability_just_outside_is_still_refused(K, loss, bad, design):
+    coding = ec.coding_matrix(K, design, rng=0)
+    scores = (coding[np.arange(100) % K] + 1) / 2
+    scores[77, -2] = bad
+    for call in (ec.decode, lambda *arguments, **rule: ec.top_k(*arguments, 2, **rule)):
+        with pytest.raises(ValueError, match="row 77"):
+            call(scores, coding, binary_loss=loss, score_type="probability")
+
+
+def test_the_rough_functions_keep_their_bounds():
+    x = np.r_[np.linspace(-60, 60, 30_001), np.geomspace(1e-40, 1, 500)]
+    got = np.array([_kernels.vector.rough(value) for value in x])
+    errors = np.abs(got / np.transpose([np.exp(x), np.exp(-x), np.log1p(np.exp(-np.abs(x)))]) - 1).max(axis=0)
+    assert (errors < [1e-4, 1e-4, 3e-4]).all()
+
+
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([2, 3, 7, 32, 33, 47, 130]),
+    st.sampled_from(RULES[:5] + RULES[6:7]),
+    st.sampled_from(list(LAYOUTS)),
+    st.sampled_from(["plain", "permuted", "flipped", "mirrored"]),
+)
+def test_one_vs_all_ranks_as_the_exact_losses_do(seed, K, rule, layout, arrangement):
+    rng, (loss, score_type) = np.random.default_rng(seed), rule
+    coding = ec.coding_matrix(K, "onevsall") if K > 2 or seed % 2 else np.array([[1, -1], [-1, 1]])
+    B, probabilities = coding.shape[1], score_type == "probability"
+    coding = coding if arrangement == "plain" else rng.permutation(coding)
+    coding = coding * {"flipped": rng.choice([-1, 1], B), "mirrored": -1}.get(arrangement, 1)
+    cells = [0, 0.25, 0.5, 1] if probabilities else [0, 1e-40, -1e-30, 1e-20, 2, 2, -3]
+    cells += [1e-40, 1e-30] if probabilities and arrangement != "flipped" else []
+    scores = rng.choice(rng.choice(cells, 3), (20, B))
+    scores[:4, 1:][rng.random((4, B - 1)) < 0.3] = np.nan
+    scores = LAYOUTS[layout](scores.astype(np.float32 if seed % 3 else np.float64))
+    options = {"binary_loss": loss, "score_type": score_type, "decoding": ["lossweighted", "allwein"][seed % 2]}
+    with mp.workprec(400):
+        g = reference.BINARY_LOSSES[loss]
+        losses = {}
+        for s in np.unique(scores[~np.isnan(scores)]).tolist():
+            u = 2 * mp.mpf(s) - 1 if probabilities else mp.mpf(s)
+            losses[s] = {1: int(g(u) * 2**300), -1: int(g(-u) * 2**300)}  # whole numbers add up in any order
+    rows = scores.tolist()[: 20 if K < 40 else 6]
+    totals = [[sum(losses[s][m] for s, m in zip(row, word) if s == s) for word in coding.tolist()] for row in rows]
+    order = np.array([sorted(range(K), key=lambda k: (row[k] - min(row) + 2**20) >> 30) for row in totals])
+    assert_array_equal(ec.decode(scores, coding, **options)[: len(rows)], order[:, 0])
+    assert_array_equal(ec.top_k(scores, coding, K, **options)[0][: len(rows)], order)
+
+
+@pytest.mark.parametrize("K", [3, 40])
+def test_one_vs_all_at_the_extremes(K):
+    coding, rest = ec.coding_matrix(K, "onevsall"), K - 3
+    assert ec.decode([[1e-40, 1e-20, 1e-30] + [0] * rest], coding, score_type="probability") == 1
+    assert ec.ecoc_loss([1], [[800, 900, 0] + [0] * rest], coding, binary_loss="exponential", classes=range(K)) == 0
+    assert ec.decode([[-np.inf, -1, -np.inf] + [-2] * rest], coding, binary_loss="linear") == 1
+    assert ec.decode([1e-20, -1e-20, 0], [[-1], [1]]).tolist() == [1, 0, 0]
+    for row, message in [
+        ([np.inf, np.inf] + [0] * (K - 2), "no class"),
+        ([-np.inf] * K, "no class"),
+        ([np.nan] * K, "NaN"),
+    ]:
+        with pytest.raises(ValueError, match=f"row 1: .*{message}"):
+            ec.decode([[-1] * K, row], coding)
