@@ -62,7 +62,7 @@ CHANGES = {
     "support": ("positive", {"distribution": "kernel"}),
     "unseen": ("prior", {"categorical": [2]}),
 }
-ELSEWHERE = {"workers", "progress", "observations_in"}  # these must not change the result, and are tested below
+ELSEWHERE = {"workers", "progress", "observations_in", "out"}  # these must not change the result, and are tested below
 
 
 def traits(model):
@@ -110,6 +110,8 @@ CALLS = {
     "decode": decoder_call(ec.decode),
     "ecoc_loss": decoder_call(ec.ecoc_loss, Y),
     "Decoder": (ec.Decoder, decoder_call(lambda scores, coding, **o: ec.Decoder(coding, **o).neg_loss(scores))[1]),
+    "top_k": (ec.top_k, decoder_call(lambda scores, coding, **o: ec.top_k(scores, coding, 2, **o))[1]),
+    "Decoder.top_k": plain(ec.Decoder(CODING).top_k, SCORES, 2),
     "Decoder.neg_loss": plain(ec.Decoder(CODING).neg_loss, SCORES),
     "Decoder.decode": plain(ec.Decoder(CODING).decode, SCORES),
     "ecoc_posterior": plain(ec.ecoc_posterior, S, CODING),
@@ -166,7 +168,7 @@ def having(keyword):
 
 def test_every_public_call_is_listed():
     unlisted = set(ec.__all__) - {name.partition(".")[0] for name in CALLS}
-    assert unlisted == {"datasets", "kernel_build"}
+    assert {name for name in unlisted if inspect.isfunction(getattr(ec, name))} == {"get_include", "kernel_build"}
 
 
 @pytest.mark.parametrize(
@@ -196,11 +198,19 @@ def test_workers_start_threads_and_change_nothing(name, monkeypatch):
     started = []
     start = threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread.name), start(thread)))
-    monkeypatch.setattr(blocks, "_MAX_ROWS", 16)
+    monkeypatch.setattr(blocks, "_MAX_ROWS", 32)
     alone = CALLS[name][1]()
     assert not started
     np.testing.assert_array_equal(CALLS[name][1](workers=2), alone)
     assert any(thread.startswith("ecocloss") for thread in started)
+
+
+@having("out")
+def test_out_is_filled_and_returned(name):
+    expected = CALLS[name][1]()
+    out = np.zeros_like(expected)
+    assert CALLS[name][1](out=out) is out
+    np.testing.assert_array_equal(out, expected)
 
 
 @having("progress")

@@ -13,7 +13,6 @@ from .coding import Coding
 from .rule import Rule
 
 _SCANNED_CLASSES = 32  # with fewer, the tables are not worth making
-_SCANNED_BEST = 512  # beyond this, sorting is faster than the scan's insertion
 
 
 class Plan:
@@ -40,7 +39,7 @@ class Plan:
         """The (n, k) best classes and their negated losses, and MET_ bits."""
         classes, values, met = np.full((len(scores), k), RETRY, np.intp), np.empty((len(scores), k)), 0
         by_rivals = self.rivals is not None and rule.binary_loss != "hamming"
-        if self.scans and k <= _SCANNED_BEST and not by_rivals:
+        if self.scans and k <= _kernels.vector.MAX_SCAN_BEST and not by_rivals:
             met = self.kernel.scan(rule.numbers, scores, classes, values)
         rest, step = np.flatnonzero(classes[:, 0] == RETRY), block_rows(len(self.coding))
         for rows in (rest[start : start + step] for start in range(0, len(rest), step)):

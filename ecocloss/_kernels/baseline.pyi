@@ -10,6 +10,7 @@ BINARY_LOSSES: tuple[str, ...]
 DECODINGS: tuple[str, ...]
 KERNELS: tuple[str, ...]
 MAX_SCAN_COLUMNS: int
+MAX_SCAN_BEST: int
 
 def elementary(x: float) -> tuple[float, float, float]: ...
 def rough(x: float) -> tuple[float, float, float]: ...

@@ -9,7 +9,7 @@ cdef extern from "ecocloss.h":
 
 cdef enum:
     CHUNK = 2048  # rows, for each of which a fast path gets a new chance
-    SCAN_CLASSES = 192  # from here on, the scan is faster than the screen
+    SCAN_CLASSES = 320  # from here on, the scan is faster than the screen
     FEW_ROWS = 4  # up to here, the screen saves nothing; but the scan does, as it takes rows one by one
 
 

@@ -239,7 +239,7 @@ cdef int add_stripe(
         column = p * PANEL
         scores = part(panel, 0, min(PANEL, source.columns - column))
         for t in range(height):
-            w = window(source, row + t * TILE, column)
+            w = window(source, row + t * TILE, column, TILE)
             direct = scores.count // 4 * 4 if met & MET_OUTSIDE_UNIT and w.layout != SCATTERED else 0
             if direct == 0:
                 gather(source, row + t * TILE, column, scores)

@@ -57,7 +57,8 @@ cdef struct Window:  # TILE rows of a matrix, from some column on
     size_t done  # vectors of `later` that earlier tiles have prefetched, if it is in order and by column
 
 
-cdef inline Window window(const Matrix* source, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+cdef inline Window window(const Matrix* source, Py_ssize_t row, Py_ssize_t column, Py_ssize_t step) noexcept nogil:
+    """The caller finishes `step` rows before it starts on the next."""
     cdef Window w
     cdef Py_ssize_t size = 4 if source.single else 8
     require(0 <= row < source.rows)
@@ -67,11 +68,11 @@ cdef inline Window window(const Matrix* source, Py_ssize_t row, Py_ssize_t colum
         w.layout = BY_ROW + source.single
         w.in_order = w.down == source.columns * size <= 16384  # a tile of whole rows is well within the L2 cache
         if w.in_order:
-            w.later = beyond(source.data, (row + TILE) * w.down + column * TILE * size + 4096)
+            w.later = beyond(source.data, (row + step) * w.down + column * TILE * size + 4096)
         elif column + PANEL < source.columns:
             w.later = beyond(w.corner, PANEL * size)
         else:
-            w.later = beyond(w.corner, TILE * w.down - column * size)
+            w.later = beyond(w.corner, step * w.down - column * size)
     else:
         w.layout = BY_COLUMN + source.single if w.down == size else SCATTERED
         w.in_order = source.columns <= PANEL
@@ -79,7 +80,7 @@ cdef inline Window window(const Matrix* source, Py_ssize_t row, Py_ssize_t colum
             w.later = beyond(source.data, (row // (RUN * TILE) + 1) * RUN * TILE * size)
             w.done = row // TILE % RUN * source.columns * VECTORS
         else:
-            w.later = beyond(w.corner, 2 * TILE * size)
+            w.later = beyond(w.corner, 2 * step * size)
     if row + TILE > source.rows or source.picked != NULL:
         w.layout = SCATTERED
     return w
@@ -123,7 +124,7 @@ cdef void gather(const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles 
 
     Lanes past the last row repeat the tile's first, so they show nothing that the data does not.
     """
-    cdef Window w = window(source, row, column)
+    cdef Window w = window(source, row, column, TILE)
     cdef Py_ssize_t i, j, v
     cdef vec four[4]
     cdef const char* start

@@ -47,6 +47,7 @@ INLINE mask top_bit(vec x) { return -((bits)x >> 63); }
 
 /* Whether bit j of each lane is set. */
 INLINE mask has_bit(vec x, int j) { return top_bit((vec)((bits)x << (63 - j))); }
+INLINE vec drop_bits(vec x, int count) { return (vec)((bits)x >> count); }
 
 /* most(a, b) and least(a, b) give b when either is NaN. */
 #ifdef X86
@@ -137,26 +138,22 @@ INLINE words look_up(const uint8_t *table, words index) {
 #endif
 }
 
-/* For each four gaps, the table whose entry i sums max(gap, 0) over the clear bits of i and max(-gap, 0) over the set
- * ones, then drops six bits and is capped at 127. The gaps are within 8191 of 0. Returns whether any was capped. */
-INLINE int make_tables(const int16_t *gaps, intptr_t count, uint8_t *tables) {
+/* The table whose entry i sums max(gap, 0) over the clear bits of i and max(-gap, 0) over the set ones, then drops
+ * six bits and is capped at 127. The four gaps are within 8191 of 0. */
+INLINE void make_table(const int16_t *gaps, uint8_t *table) {
     typedef int16_t entries __attribute__((vector_size(32)));
     typedef uint8_t bytes __attribute__((vector_size(16), may_alias));
     const entries index = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    entries capped = {0};
-    for (intptr_t t = 0; t < count; t++) {
-        entries sum = {0};
-        for (int j = 0; j < 4; j++) {
-            entries term = (1 - 2 * (index >> j & 1)) * gaps[4 * t + j];
-            sum += term & ~(term >> 15);
-        }
-        entries over = (8191 - sum) >> 15;
-        capped |= over;
-        ((bytes *)tables)[t] = __builtin_convertvector((sum >> 6 | over) & 127, bytes);
+    entries sum = {0};
+    for (int j = 0; j < 4; j++) {
+        entries term = (1 - 2 * (index >> j & 1)) * gaps[j];
+#if LANES > 2
+        sum += (entries)_mm256_max_epi16((__m256i)term, _mm256_setzero_si256());
+#else
+        sum += term & ~(term >> 15);
+#endif
     }
-    uint64_t parts[4];
-    memcpy(parts, &capped, sizeof parts);
-    return (parts[0] | parts[1] | parts[2] | parts[3]) != 0;
+    *(bytes *)table = __builtin_convertvector((sum >> 6 | (8191 - sum) >> 15) & 127, bytes);
 }
 
 /* A bit for each of 32 aligned numbers that is at most `limit`. */

@@ -18,16 +18,19 @@ from libc.string cimport memcpy
 cdef enum:
     BLOCK = 64  # classes that lie together in `blocks`
     TOGETHER = 4  # rows that share each read of the code
+    PAIRS = 32 * TOGETHER  # bytes from one of a row's pairs of tables to the next
+    MAX_FOUND = 512  # classes in question, in one row
 
 MAX_SCAN_COLUMNS = 1024  # so that a sum of entries fits in 15 bits
+MAX_SCAN_BEST = MAX_FOUND // 4
 
 
 cdef struct Row:
     Tiles losses  # for each 16 columns, a tile of the losses for +1 and one for -1
-    uint8_t* tables
+    uint8_t* tables  # a pair for each 8 columns, among those of the other rows
     int16_t* sums
     double unit, base  # a class's summed loss is base + excess
-    bint usable, capped
+    bint usable
 
 
 cdef inline double across_lanes(vec x, bint largest) noexcept nogil:
@@ -50,7 +53,7 @@ cdef int prepare_row(const Rule* rule, const Matrix* source, Py_ssize_t i, Tiles
     cdef int16_t* gaps = <int16_t*>at(work, count)
     cdef vec plus, minus, sizes = splat(0), spread = splat(0), widest = splat(0), base = splat(0)
     cdef Window nowhere = Window(NULL, 0, 0, SCATTERED, NULL, False, 0)
-    fill(part(scores, count - 1, 1), 0.5 if rule.probabilities else 0)  # whose gap is 0
+    fill(part(scores, count - 1, 1), 0)
     if source.across == 8 and not source.single:
         memcpy(numbers, start, 8 * B)
     elif source.across == 4 and source.single:
@@ -64,6 +67,8 @@ cdef int prepare_row(const Rule* rule, const Matrix* source, Py_ssize_t i, Tiles
     if not met & MET_OUTSIDE_UNIT:
         met |= check_unit(scores)
     row.usable = not fill_slots(rule, nowhere, 0, scores, row.losses)
+    for j in range(B, count * TILE):
+        (<double*>at(row.losses, 2 * count - 2))[j % TILE] = (<double*>at(row.losses, 2 * count - 1))[j % TILE] = 0
     for j in range(count):
         for v in range(VECTORS):
             plus, minus = at(row.losses, 2 * j)[v], at(row.losses, 2 * j + 1)[v]
@@ -75,36 +80,37 @@ cdef int prepare_row(const Rule* rule, const Matrix* source, Py_ssize_t i, Tiles
     # Room for nine mean gaps in an entry is rarely too little, and is not spoilt by one huge gap.
     row.unit = min(9 * across_lanes(spread, False) / B, 4 * across_lanes(widest, True)) / 127
     row.unit = max(row.unit, size * 2.0 ** -36, 1e-290)
-    row.base = across_lanes(base, False) - (count * TILE - B) * rule.scale / 2
+    row.base = across_lanes(base, False)
     plus = splat(64 / row.unit if row.usable else 0)
     for j in range(count * VECTORS):  # a NaN comes out as 8191
         scores.data[j] = larger(smaller(scores.data[j] * plus, splat(8191)), splat(-8191))
     for j in range(count * TILE):
         gaps[j] = <int16_t><int>numbers[j]
-    row.capped = make_tables(gaps, 2 * pieces(B, 8), row.tables) or across_lanes(widest, True) > 127 * row.unit
+    for j in range(pieces(B, 8)):
+        make_table(gaps + 8 * j, row.tables + PAIRS * j)
+        make_table(gaps + 8 * j + 4, row.tables + PAIRS * j + 16)
     return met
 
 
 cdef inline void add_entries(const Code* code, const Row* rows, int count) noexcept nogil:
     """Every class's sum of entries, for `count` rows. Two entries fit in a byte, and a word sums two classes'."""
-    cdef Py_ssize_t block, v, b, r, width = pieces(code.columns, 8)
+    cdef Py_ssize_t block, v, r, width = pieces(code.columns, 8)
     cdef words low, high, entries
     cdef words both[TOGETHER]
     cdef words odd[TOGETHER]
-    cdef const uint8_t* tables[TOGETHER]
+    cdef const uint8_t* tables
     cdef const uint8_t* signs
-    for r in range(count):
-        tables[r] = rows[r].tables
     for block in range(pieces(code.classes, BLOCK)):
         for v in range(BLOCK // (8 * LANES)):
-            signs = code.blocks + block * width * BLOCK + v * 8 * LANES
+            signs, tables = code.blocks + block * width * BLOCK + v * 8 * LANES, rows[0].tables
             for r in range(count):
                 both[r], odd[r] = no_words(), no_words()
-            for b in range(width):
-                low, high = nibbles(load_words(signs + b * BLOCK), False), nibbles(load_words(signs + b * BLOCK), True)
+            for _ in range(width):
+                low, high = nibbles(load_words(signs), False), nibbles(load_words(signs), True)
                 for r in range(count):
-                    entries = look_up(tables[r] + 32 * b, low) + look_up(tables[r] + 32 * b + 16, high)
+                    entries = look_up(tables + 32 * r, low) + look_up(tables + 32 * r + 16, high)
                     both[r], odd[r] = both[r] + entries, odd[r] + odd_bytes(entries)
+                signs, tables = signs + BLOCK, tables + PAIRS
             for r in range(count):
                 (<words*>(rows[r].sums + block * BLOCK))[v] = even_bytes(both[r], odd[r])
                 (<words*>(rows[r].sums + block * BLOCK + BLOCK // 2))[v] = odd[r]
@@ -137,35 +143,62 @@ cdef int16_t enough_for(const int16_t* sums, Py_ssize_t length, Py_ssize_t k, in
 
 
 cdef Py_ssize_t collect(const int16_t* sums, Py_ssize_t length, int limit, int* found, Py_ssize_t room) noexcept nogil:
-    """The classes whose sum is at most `limit`, in order. Returns how many, or -1 if there is no room."""
-    cdef Py_ssize_t i, count = 0
-    cdef uint32_t lanes
+    """The classes whose sum is at most `limit`, in order. Returns how many, or -1 if there is no room.
+
+    Which vectors have any cannot be foreseen, so neither loop branches on that.
+    """
+    cdef Py_ssize_t i, groups = 0, count = 0
+    cdef uint32_t lanes[MAX_FOUND + 1]
+    cdef int starts[MAX_FOUND + 1]
     for i in range(length // 32):
-        lanes = at_most(sums + 32 * i, min(limit, INT16_MAX - 1))
-        while lanes:
-            if count == room:
-                return -1
-            found[count] = 32 * i + lowest_bit(lanes)
-            count, lanes = count + 1, lanes & (lanes - 1)
-    return count
+        lanes[groups], starts[groups] = at_most(sums + 32 * i, min(limit, INT16_MAX - 1)), 32 * i
+        groups += lanes[groups] != 0
+        if groups == room:
+            return -1
+    i = 0
+    while i < groups and count < room:
+        found[count] = starts[i] + lowest_bit(lanes[i])
+        lanes[i] &= lanes[i] - 1
+        count, i = count + 1, i + (lanes[i] == 0)
+    return count if i == groups else -1
+
+
+cdef inline bint is_capped(const Code* code, const Row* row, Py_ssize_t k) noexcept nogil:
+    """Whether any of class k's entries may be."""
+    cdef const uint8_t* signs = code.signs + 8 * k * pieces(code.columns, PANEL)
+    cdef Py_ssize_t b
+    cdef int entries = 0
+    for b in range(pieces(code.columns, 8)):
+        entries |= (row.tables[PAIRS * b + (signs[b] & 15)] + 1) | (row.tables[PAIRS * b + 16 + (signs[b] >> 4)] + 1)
+    return entries >= 128
 
 
 cdef vec exact_values(const Rule* rule, const Row* row, const int* classes, Py_ssize_t count) noexcept nogil:
     """The negated losses of up to LANES classes, by the very operations of `add_panel` and `finish`."""
     cdef const Code* code = rule.code
-    cdef Py_ssize_t i, j, p, width, panels = pieces(code.columns, PANEL)
+    cdef Py_ssize_t i, j, p, width, depth, panels = pieces(code.columns, PANEL)
     cdef vec terms[PANEL]
+    cdef vec four[4]
     cdef vec signs, total, sums = splat(0)
     cdef const double* losses
     for p in range(panels):
         for i in range(LANES):
             memcpy(<double*>terms + i, code.signs + 8 * (classes[i if i < count else 0] * panels + p), 8)
         signs, width = terms[0], min(PANEL, code.columns - p * PANEL)
-        for i in range(pieces(width, TILE)):
-            losses = <const double*>at(row.losses, 2 * (p * PANEL // TILE + i))
-            for j in range(TILE):
-                terms[i * TILE + j] = where(has_bit(signs, i * TILE + j), splat(losses[TILE + j]), splat(losses[j]))
-        for _ in range(code.depths[p]):
+        depth = code.depths[p]
+        for i in range(pieces(width, 4)):  # the columns past the end add 0
+            losses = <const double*>at(row.losses, 2 * ((p * PANEL + 4 * i) // TILE)) + (4 * i & TILE - 1)
+            for j in range(4):
+                four[j] = where(has_bit(signs, j), splat(losses[TILE + j]), splat(losses[j]))
+            signs = drop_bits(signs, 4)
+            if depth >= 2:  # two rounds of pairing at once
+                terms[i] = (four[0] + four[1]) + (four[2] + four[3])
+            else:
+                for j in range(4):
+                    terms[4 * i + j] = four[j]
+        if depth >= 2:
+            width, depth = pieces(width, 4), depth - 2
+        for _ in range(depth):
             for j in range(width // 2):
                 terms[j] = terms[2 * j] + terms[2 * j + 1]
             if width & 1:
@@ -181,19 +214,29 @@ cdef vec exact_values(const Rule* rule, const Row* row, const int* classes, Py_s
 cdef void rank_exactly(
     const Rule* rule, const Row* row, const int* found, Py_ssize_t count, Py_ssize_t k, Py_ssize_t* best, double* values
 ) noexcept nogil:
-    """The k best of at least k classes, by insertion, so that among equals the first comes first."""
-    cdef Py_ssize_t i, place
-    cdef double lanes[LANES]
+    """The k best of at least k classes, each placed by counting those ahead of it. Among equals the first is ahead."""
+    cdef Py_ssize_t i, j, place
+    cdef vec exact[MAX_FOUND // LANES]
+    cdef vec ahead, own
+    cdef double places[MAX_FOUND]
+    cdef Py_ssize_t ranked[MAX_FOUND]
+    cdef const double* numbers = <const double*>exact
+    for i in range(pieces(count, LANES)):
+        exact[i] = exact_values(rule, row, found + i * LANES, count - i * LANES)
+    for i in range(pieces(count, LANES)):
+        own, ahead = exact[i], splat(0)
+        for j in range(count):
+            ahead = ahead + where(below(own, splat(numbers[j])), splat(1), splat(0))
+        store(places + i * LANES, ahead)
     for i in range(count):
-        if i % LANES == 0:
-            store(lanes, exact_values(rule, row, found + i, count - i))
-        place = min(i, k)
-        while place and values[place - 1] < lanes[i % LANES]:
-            if place < k:
-                best[place], values[place] = best[place - 1], values[place - 1]
-            place -= 1
-        if place < k:
-            best[place], values[place] = found[i], lanes[i % LANES]
+        ranked[i] = -1
+    for i in range(count):
+        place = <Py_ssize_t>places[i]
+        while ranked[place] >= 0:
+            place += 1
+        ranked[place] = i
+    for i in range(k):
+        best[i], values[i] = found[ranked[i]], numbers[ranked[i]]
 
 
 cdef bint choose(
@@ -207,7 +250,7 @@ cdef bint choose(
         row.sums[i] = INT16_MAX
     cdef int limit = enough_for(row.sums, length, k, <int16_t*>work.data) + 17 * pieces(rule.code.columns, 4) // 16 + 2
     count = collect(row.sums, length, limit, found, room)
-    if count == 1 and values == NULL and not row.capped:
+    if count == 1 and values == NULL and not is_capped(rule.code, row, found[0]):
         best[0] = found[0]
         return True
     values = &value if values == NULL else values
@@ -227,17 +270,17 @@ cdef Py_ssize_t scan(
     """Like `screen`, for (n, k) classes, and their `values` unless that is NULL and k is 1."""
     cdef const Code* code = rule.code
     cdef Py_ssize_t r, count, done = 0, unsettled = 0, width = pieces(code.columns, TILE), together
-    cdef Py_ssize_t room = code.classes // 32 + 4 * k + 32, blocks = pieces(code.classes, BLOCK)
+    cdef Py_ssize_t room = min(code.classes // 32 + 4 * k + 32, MAX_FOUND), blocks = pieces(code.classes, BLOCK)
     cdef Py_ssize_t shared = max(2 * width, 1 + pieces(4 * room, 8 * TILE))
     cdef Row rows[TOGETHER]
     cdef Tiles spare
     together = TOGETHER if source.rows >= TOGETHER else 1
-    cdef void* memory = allocate(shared + together * (3 * width + blocks), &spare)
+    cdef void* memory = allocate(shared + 2 * width + together * (2 * width + blocks), &spare)
     if memory == NULL:
         return 0
-    cdef Tiles work = take(&spare, shared)
+    cdef Tiles work = take(&spare, shared), tables = take(&spare, 2 * width)
     for r in range(together):
-        rows[r].losses, rows[r].tables = take(&spare, 2 * width), <uint8_t*>take(&spare, width).data
+        rows[r].losses, rows[r].tables = take(&spare, 2 * width), <uint8_t*>tables.data + 32 * r
         rows[r].sums = <int16_t*>take(&spare, blocks).data
     while done < source.rows and 2 * unsettled <= done + 4:
         count = TOGETHER if source.rows - done >= TOGETHER else 1

@@ -6,7 +6,7 @@
 #   loss          term                 alpha    beta         because
 #   hinge         max(0, 1 - u)        3e       2e           rounding s moves it by |s| e <= (1 + term) e
 #   exponential   exp(-u)              1e-4     e^-60        see `exponentials`; u is clamped to [-60, 60]
-#   logistic      log(1 + exp(-u))     3e-4     e^-60        the same, and 1.3e-4 from `log1p`
+#   logistic      log(1 + exp(-u))     3e-4     e^-60        the same, and 7e-5 from `log1p_of`
 #   linear        1 - u                0        see below
 #   quadratic     (1 - s)^2 or s^2     4e       3e           rounding s moves 1 - s by e
 #   Hamming       0, 1 or 2            0        0            the sign is taken in float64
@@ -47,7 +47,7 @@ cdef inline void exponentials(floats x, floats* rising, floats* falling) noexcep
 
 
 cdef inline floats log1p_of(floats x) noexcept nogil:
-    """For 0 <= x <= 1, by the Chebyshev fit of log(1 + x) / x; relative error under 1.3e-4."""
+    """For 0 <= x <= 1, by the Chebyshev fit of log(1 + x) / x; relative error under 7e-5."""
     cdef floats series = fused(fused(x, each(0.04066344), each(-0.1560295)), x, each(0.3054))
     return x * fused(fused(series, x, each(-0.4967887)), x, each(0.9999368))
 
@@ -113,7 +113,7 @@ cdef int fill_half(
     Py_ssize_t half, floats* peak, int met,
 ) noexcept nogil:
     cdef Py_ssize_t count = min(PANEL, source.columns - column), j, v
-    cdef Window w = window(source, row, column)
+    cdef Window w = window(source, row, column, SCREEN)
     if count < 4 or w.layout == SCATTERED or not (met & MET_OUTSIDE_UNIT or loss == QUADRATIC or loss == HAMMING):
         gather(source, row, column, part(panel, 0, count))
         met |= check_unit(part(panel, 0, count))
