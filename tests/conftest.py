@@ -1,13 +1,13 @@
+import os
 from importlib import import_module
 
-import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
 from ecocloss import _kernels
 from ecocloss.datasets import load_iris
 
-matplotlib.use("Agg")
+os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )

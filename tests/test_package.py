@@ -2,8 +2,10 @@
 
 import ast
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -75,3 +77,14 @@ def test_each_build_can_be_forced(tmp_path):
     for build in _kernels.BUILDS:
         assert python(source, tmp_path, ECOCLOSS_KERNEL=build) == f"{build}\n"
     assert "must be one of ['baseline'" in python(source, tmp_path, ECOCLOSS_KERNEL="python")
+
+
+def test_import_chooses_among_the_builds_that_were_compiled(tmp_path):
+    shutil.copytree(Path(ec.__file__).parent, tmp_path / "ecocloss", ignore=shutil.ignore_patterns("avx*"))
+    source = "import sys; sys.meta_path[:] = [f for f in sys.meta_path if 'ditable' not in repr(f)]; import ecocloss"
+    assert python(f"{source}; print(ecocloss.kernel_build())", tmp_path) == "baseline\n"
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free-threaded Python")
+def test_the_gil_stays_off(tmp_path):
+    assert python("import sys, ecocloss; print(sys._is_gil_enabled())", tmp_path) == "False\n"

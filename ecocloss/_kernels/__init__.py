@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 try:
@@ -17,10 +18,11 @@ MET_NAN, MET_INFINITY, MET_OUTSIDE_UNIT, MET_NO_ANSWER = (
     scalar.CODES[f"MET_{name}"] for name in ("NAN", "INFINITY", "OUTSIDE_UNIT", "NO_ANSWER")
 )
 
-BUILDS = scalar.supported_builds()
+# A universal2 build, for one, has only the baseline, whatever an Intel CPU could run.
+BUILDS = [name for name in scalar.supported_builds() if find_spec(f"{__name__}.{name}")]
 _build = os.environ.get("ECOCLOSS_KERNEL", "").lower() or BUILDS[-1]
 if _build not in BUILDS:
-    raise ImportError(f"ECOCLOSS_KERNEL must be one of {BUILDS} on this CPU, got {_build!r}")
+    raise ImportError(f"ECOCLOSS_KERNEL must be one of {BUILDS} in this install and on this CPU, got {_build!r}")
 
 if TYPE_CHECKING:
     from . import baseline as vector
@@ -31,8 +33,8 @@ else:
 def kernel_build() -> str:
     """Name the compiled build in use: ``"baseline"``, ``"avx2"`` or ``"avx512"``.
 
-    It is the fastest that the CPU can run, unless the environment variable ``ECOCLOSS_KERNEL``
-    named another when the package was imported.
+    It is the fastest that was compiled and that the CPU can run, unless the environment variable
+    ``ECOCLOSS_KERNEL`` named another when the package was imported.
     """
     return vector.__name__.rpartition(".")[2]
 

@@ -88,7 +88,9 @@ cdef class Kernel:
         cdef Py_ssize_t k
         cdef int loss, decoding, probabilities, exponent
         self.tables = plan, counts, depths, rivals, blocks, signs
-        self.code = Code(counts.shape[0], columns, plan[0], &plan[1], &counts[0], columns, 0, &depths[0], NULL, NULL, NULL)
+        self.code = Code(
+            counts.shape[0], columns, plan[0], &plan[1], &counts[0], columns, 0, &depths[0], NULL, NULL, NULL
+        )
         if rivals is not None:
             self.code.rivals = &rivals[0]
         if blocks is not None:

@@ -7,9 +7,9 @@
 #
 #   S <= excess / unit,   and if no entry was capped,   excess / unit < S + T (1 + 4/64),
 #
-# since each gap is first cut to 64ths of a unit. The unit is at least 2^-36 of the sizes of all the losses, so the exact
-# kernel's rounding, 1e-13 of them, is under 0.01 units. The classes that these bounds leave in question are summed in
-# float64, in the plan's own order, which gives the exact kernel's bits and so its ties.
+# since each gap is first cut to 64ths of a unit. The unit is at least 2^-36 of the sizes of all the losses, so the
+# exact kernel's rounding, 1e-13 of them, is under 0.01 units. The classes that these bounds leave in question are
+# summed in float64, in the plan's own order, which gives the exact kernel's bits and so its ties.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport INT16_MAX, int16_t, uint8_t, uint32_t
@@ -20,6 +20,7 @@ cdef enum:
     TOGETHER = 4  # rows that share each read of the code
     PAIRS = 32 * TOGETHER  # bytes from one of a row's pairs of tables to the next
     MAX_FOUND = 512  # classes in question, in one row
+    FOUND_VECTORS = MAX_FOUND // LANES
 
 MAX_SCAN_COLUMNS = 1024  # so that a sum of entries fits in 15 bits
 MAX_SCAN_BEST = MAX_FOUND // 4
@@ -44,7 +45,9 @@ cdef inline double across_lanes(vec x, bint largest) noexcept nogil:
     return lanes[0]
 
 
-cdef int prepare_row(const Rule* rule, const Matrix* source, Py_ssize_t i, Tiles work, Row* row, int met) noexcept nogil:
+cdef int prepare_row(
+    const Rule* rule, const Matrix* source, Py_ssize_t i, Tiles work, Row* row, int met
+) noexcept nogil:
     """The row's losses and its tables. It is not `usable` with a NaN, or a loss that is near overflow."""
     cdef Py_ssize_t j, v, B = source.columns, count = pieces(B, TILE)
     cdef const char* start = source.data + i * source.down
@@ -216,7 +219,7 @@ cdef void rank_exactly(
 ) noexcept nogil:
     """The k best of at least k classes, each placed by counting those ahead of it. Among equals the first is ahead."""
     cdef Py_ssize_t i, j, place
-    cdef vec exact[MAX_FOUND // LANES]
+    cdef vec exact[FOUND_VECTORS]
     cdef vec ahead, own
     cdef double places[MAX_FOUND]
     cdef Py_ssize_t ranked[MAX_FOUND]
@@ -228,7 +231,7 @@ cdef void rank_exactly(
         for j in range(count):
             ahead = ahead + where(below(own, splat(numbers[j])), splat(1), splat(0))
         store(places + i * LANES, ahead)
-    for i in range(count):
+    for i in range(max(count, 0)):
         ranked[i] = -1
     for i in range(count):
         place = <Py_ssize_t>places[i]

@@ -122,6 +122,8 @@ def test_refusals_and_row_numbers(iris):
         (lambda: ec.fit_naive_bayes(SCORES, da.from_array(Y)), "in memory"),
         (lambda: ec.LossAccumulator(list("abcd")).update(Y, da.from_array(S)), "in memory"),
         (lambda: ec.ecoc_loss(Y[:-1], scores, CODING), "y_true has 199 rows but scores has 200"),
+        (lambda: ec.neg_loss(scores, CODING, out=np.zeros((200, 4))), "lazy result"),
+        (lambda: ec.Decoder(CODING).gradient(scores, S), "in memory"),
         (lambda: ec.decode(scores[:, :5], CODING), "shape"),
         (lambda: ec.fit_ecoc(*iris).predict(scores[:, :4], progress=True), "progress"),
         (lambda: ec.ecoc_loss(Y, da.from_array(broken, 64), CODING), "row 150"),

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ecocloss as ec
 
 import reference
-from awkward import LAYOUTS
+from layouts import LAYOUTS
 
 pytestmark = pytest.mark.usefixtures("build")
 LOSSES = [

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import ecocloss as ec
 
 import reference
-from awkward import LAYOUTS
+from layouts import LAYOUTS
 
 pytestmark = pytest.mark.usefixtures("build")
 seeds = st.integers(0, 2**32)

@@ -13,7 +13,7 @@ import ecocloss as ec
 from ecocloss import _kernels
 
 import reference
-from awkward import LAYOUTS
+from layouts import LAYOUTS
 
 pytestmark = pytest.mark.usefixtures("build")
 RULES = [(loss, "probability" if loss == "quadratic" else "decision") for loss in reference.BINARY_LOSSES]
