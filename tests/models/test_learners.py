@@ -236,3 +236,17 @@ def test_wide_sparse_data_is_never_dense(learner):
 def test_more_coefficients_than_fit_are_refused():
     with pytest.raises(ValueError, match="4950 learners of 100000 coefficients"):
         ec.fit_ecoc(sparse.eye_array(200, 100_000), np.arange(200) % 100)
+
+
+@pytest.mark.parametrize("separation", [0, 0.5, 5])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_visiting_only_the_near_rows_reaches_the_same_optimum(separation, rounded):
+    rng = np.random.default_rng(0)
+    y, c = rng.random(6000) < 0.3, rng.random(6000) + 0.1
+    X = rng.normal(size=(6000, 6)) + separation * y[:, None]
+    X = (X.round() if rounded else X) * np.geomspace(0.1, 100, 6)
+    data, signs = conditioning.Conditioned(X), np.where(y, 1.0, -1.0)
+    quick, careful = solvers._by_multipliers(data, signs, c), solvers._by_interior_point(data, signs, c)
+    ours, best = (hinge_objective(X, y, c, *data.coefficients(each.theta)) for each in (quick, careful))
+    assert quick.converged or not separation  # with no signal a whole class lies on the margin
+    assert not quick.converged or ours <= best * (1 + 1e-10)
