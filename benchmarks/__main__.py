@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ecocloss as ec
 
-from . import decoding, losses, many_classes, models, out_of_core, scale
+from . import decoding, fitting, losses, many_classes, models, out_of_core, scale
 from .harness import print_table
 from .peers import LOSSES
 
@@ -26,6 +26,8 @@ SECTIONS = {
     "losses": losses.class_scores,
     "models": models.scoring_and_fitting,
     "letter": models.on_letter,
+    "fitting": fitting.linear_svm,
+    "posteriors": fitting.posteriors,
     "scale": scale.rows_and_threads,
     "large": scale.large_codes,
     "dask": out_of_core.on_a_cluster,

@@ -68,6 +68,9 @@ cdef class Coupler:
         self.trial, self.step, self.gradient = self.p + K, self.p + 2 * K, self.p + 3 * K
         self.exposure, self.system = self.p + 4 * K, self.p + 5 * K
 
+    # Cython cannot raise from a function that returns a vector. `differentiate` checks the same indices.
+    @cython.boundscheck(False)
+    @cython.initializedcheck(False)
     cdef inline vec side_sum(self, const vec* p, Py_ssize_t side) noexcept nogil:
         cdef Py_ssize_t i
         cdef vec total = p[self.members[self.edges[side]]]
