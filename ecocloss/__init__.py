@@ -21,7 +21,7 @@ from ._models.ecoc.learners import LinearLearner, LinearLogistic, LinearSVM
 from ._models.ecoc.model import ECOCModel
 from ._models.ecoc.outside import SharedLearner
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Bank",

@@ -58,8 +58,6 @@ workers : int
     Threads, or -1 for every core. The result does not depend on it.
 progress : True or callable, optional
     Shows a tqdm bar, or is called with (done, total).
-ax : matplotlib.axes.Axes, optional
-    Where to draw; by default on a new figure.
 """
 _HEADING = "Parameters\n----------\n"
 
@@ -73,21 +71,22 @@ def _entries(text: str) -> dict[str, str]:
 _SHARED = _entries(_TERMS)
 
 
-def explain(thing: Any, terms: dict[str, str] = _SHARED) -> None:
-    """Complete the docstring of a function, or of a class and its methods, with the parameters that it leaves out."""
+def explain(thing: Any, more: str = "") -> None:
+    """Complete the docstring of a function, or of a class and its methods, with the parameters that it leaves out.
+
+    They come from the shared terms, or from `more`: further entries, or another docstring.
+    """
+    terms = _SHARED | _entries(more.rpartition(_HEADING)[2].partition("\n\n")[0])
     if isinstance(thing, type):
-        for name in vars(thing):
-            if not name.startswith("_") and inspect.isroutine(member := getattr(thing, name)) and callable(member):
-                explain(getattr(member, "__func__", member))
+        for name, member in vars(thing).items():
+            if not name.startswith("_") and inspect.isfunction(member := getattr(member, "__func__", member)):
+                explain(member)
     if not callable(thing) or not thing.__doc__:
         return
     summary, *sections = re.split(r"\n\n(?=\w+\n-{3,}\n)", inspect.cleandoc(thing.__doc__))
     own = _entries(sections.pop(0).removeprefix(_HEADING)) if sections and sections[0].startswith(_HEADING) else {}
     names = inspect.signature(thing).parameters
     entries = dict.fromkeys(entry for name in names if (entry := own.get(name, terms.get(name))))
+    if isinstance(thing, type) and not all(name in own or name in terms for name in names):
+        return  # it is not for users to construct
     thing.__doc__ = "\n\n".join([summary, *([_HEADING + "\n".join(entries)] if entries else []), *sections]) + "\n"
-
-
-def terms_of(function: Any) -> dict[str, str]:
-    """The shared terms, with a function's own in their place."""
-    return _SHARED | _entries((inspect.getdoc(function) or "").partition(_HEADING)[2].partition("\n\n")[0])

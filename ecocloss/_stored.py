@@ -38,6 +38,7 @@ class Stored:
     """Every constructor argument of a subclass is also its attribute, and nothing can be assigned."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         storable(cls)
 
     def _set(self, **attributes: Any) -> None:

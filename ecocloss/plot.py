@@ -3,6 +3,8 @@
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
@@ -13,6 +15,7 @@ from ._decoding.coding import as_coding
 from ._decoding.decoder import neg_loss
 from ._decoding.rule import BINARY_LOSSES
 from ._evaluation.losses import LOSSES
+from ._glossary import explain
 from ._inputs.arrays import parameter, require
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column
@@ -32,6 +35,15 @@ __all__ = ["binary_losses", "classification_losses", "coding_matrix", "confusion
 _BLUE, _ORANGE = "#0072B2", "#E69F00"
 _COLOURS = (_BLUE, "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#000000", _ORANGE)
 _DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (3, 3)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
+_TERMS = """
+matrix : (K, K) array
+classes : (K,) labels, optional
+losses : names of losses, or for `loss_path` an (L,) array
+lambdas : (L,) array
+margins : (n,) array
+ax : matplotlib.axes.Axes, optional
+    Where to draw; by default on a new figure.
+"""
 
 
 def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
@@ -175,3 +187,7 @@ def margins(y_true: Any, margins: Any, *, classes: Any = None, ax: Axes | None =
     )
     ax.set_xticks(range(1, len(labels) + 1), list(map(str, labels)), parse_math=False)
     return ax
+
+
+for _name in __all__:
+    explain(globals()[_name], _TERMS)

@@ -1,5 +1,7 @@
 """The two models as scikit-learn estimators."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Self
@@ -17,9 +19,11 @@ from .._inputs.labels import in_order, label_array
 from .._inputs.naming import axis_names, places_of
 from .._inputs.tables import column_names, is_dict
 from .._models.bayes.fit import fit_naive_bayes
+from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.fit import fit_ecoc
 from .._models.ecoc.foreign import layers
 from .._models.ecoc.learners import LinearLogistic, LinearSVM
+from .._models.ecoc.model import ECOCModel
 from .._models.ecoc.scorer import rule_for
 from .._stored import Stored
 from ..typing import (
@@ -40,6 +44,9 @@ from ..typing import (
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
+    classes_: Array
+    model_: Any
+
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """scikit-learn's own checks of names and shape, with the cells left as they are."""
         if not reset:
@@ -92,7 +99,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _has_probabilities(estimator: "ECOCClassifier") -> bool:
+def _has_probabilities(estimator: ECOCClassifier) -> bool:
     learner = estimator.learner
     if hasattr(estimator, "model_"):  # a search's winners may differ from what it started with
         return estimator.model_.sigmoid is not None or "probability" in estimator.model_.bank.score_types
@@ -102,16 +109,14 @@ def _has_probabilities(estimator: "ECOCClassifier") -> bool:
 class ECOCClassifier(_Classifier):
     """`fit_ecoc` as an estimator, with the fitted `ECOCModel` at ``model_``.
 
+    ``classes_``, and so the columns of the results, are always sorted.
+
     Parameters
     ----------
-    learner
+    learner : optional
         As for `fit_ecoc`, but without a path; None is ``LinearSVM()``. Its settings are nested
         parameters, such as ``learner__C``.
-    coding, n_learners, fit_posterior, missing, categorical, classes, prior, cost, workers
-        As for `fit_ecoc`. ``classes_``, and so the columns of the results, are always sorted.
-    binary_loss, decoding
-        For `predict` and `decision_function`.
-    random_state
+    random_state : seed, Generator or RandomState, optional
         For the random designs.
 
     Examples
@@ -121,6 +126,8 @@ class ECOCClassifier(_Classifier):
     >>> round(ECOCClassifier().fit(X, y).score(X, y), 4)
     0.9933
     """
+
+    model_: ECOCModel
 
     def __init__(
         self,
@@ -136,7 +143,7 @@ class ECOCClassifier(_Classifier):
         classes: Any = None,
         prior: Prior | None = None,
         cost: Matrix | None = None,
-        random_state: "Random | None" = None,
+        random_state: Random | None = None,
         workers: int = 1,
     ) -> None:
         self.learner = learner
@@ -157,13 +164,25 @@ class ECOCClassifier(_Classifier):
         return LinearSVM() if self.learner is None else self.learner
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters.
+
+        Parameters
+        ----------
+        deep : bool
+            Whether to add the learner's.
+        """
         params = super().get_params(deep)
         if deep and isinstance(self.learner, Stored):
             params |= {f"learner__{name}": value for name, value in self.learner._parameters().items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """As usual, except that a built-in learner is immutable, and so is replaced."""
+        """As usual, except that a built-in learner is immutable, and so is replaced.
+
+        Parameters
+        ----------
+        **params
+        """
         nested = {name: params.pop(name) for name in list(params) if name.startswith("learner__")}
         super().set_params(**params)
         learner = self._learner()
@@ -177,6 +196,15 @@ class ECOCClassifier(_Classifier):
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : (n, p) array, sparse matrix or table
+            Every column is a predictor.
+        y : (n,) labels
+        sample_weight : (n,) array, optional
+        """
         learner = self._learner()
         if isinstance(learner, Stored) and isinstance(getattr(learner, "lambdas", None), tuple):
             raise ValueError("an estimator takes one lambda, got a path; search over learner__lambdas, or use fit_ecoc")
@@ -208,6 +236,7 @@ class ECOCClassifier(_Classifier):
         )
 
     def predict(self, X: Any) -> Array:
+        """The (n,) labels."""
         return self._decoded("predict", X).astype(self.classes_.dtype, copy=False)
 
     def decision_function(self, X: Any) -> Floats:
@@ -217,6 +246,7 @@ class ECOCClassifier(_Classifier):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
+        """The (n, K) posteriors."""
         X = self._checked(X, reset=False)
         return self._by_class(self.model_.predict_proba(X, workers=self.workers))
 
@@ -231,8 +261,7 @@ class ECOCClassifier(_Classifier):
 class NaiveBayesClassifier(_Classifier):
     """`fit_naive_bayes` as an estimator, with the fitted `NaiveBayesModel` at ``model_``.
 
-    The parameters are that function's, and `workers` is for predicting. ``classes_``, and so the
-    columns of `predict_proba`, are always sorted.
+    ``classes_``, and so the columns of `predict_proba`, are always sorted.
 
     Examples
     --------
@@ -241,6 +270,8 @@ class NaiveBayesClassifier(_Classifier):
     >>> NaiveBayesClassifier().fit(X, y).score(X, y)
     0.96
     """
+
+    model_: NaiveBayesModel
 
     def __init__(
         self,
@@ -270,15 +301,26 @@ class NaiveBayesClassifier(_Classifier):
         self.workers = workers
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : (n, p) array, sparse matrix or table
+            Every column is a predictor.
+        y : (n,) labels
+        sample_weight : (n,) array, optional
+        """
         options = self.get_params(deep=False)
         del options["workers"]
         return self._fit(fit_naive_bayes, X, y, options | {"sample_weight": sample_weight})
 
     def predict(self, X: Any) -> Array:
+        """The (n,) labels."""
         X = self._checked(X, reset=False)
         return self.model_.predict(X, workers=self.workers).astype(self.classes_.dtype, copy=False)
 
     def predict_proba(self, X: Any) -> Floats:
+        """The (n, K) posteriors."""
         X = self._checked(X, reset=False)
         return self._by_class(self.model_.predict_proba(X, workers=self.workers))
 

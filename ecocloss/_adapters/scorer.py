@@ -1,5 +1,7 @@
 """The classification losses as a scikit-learn scorer."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping
 from typing import Any, Self
@@ -18,7 +20,7 @@ from ..typing import LossFunction, LossName, Matrix, Prior
 
 
 class LossScorer(Stored):
-    """What `loss_scorer` returns. The private names are those that scikit-learn reads of a scorer."""
+    """What `loss_scorer` returns."""
 
     loss_fun: LossName | LossFunction
     prior: Any
@@ -26,7 +28,7 @@ class LossScorer(Stored):
     top: int
     request: bool | str | None  # for sample_weight, under metadata routing
     _reads: str
-    _sign = -1
+    _sign = -1  # this, _kwargs, _score_func and _accept_sample_weight are what scikit-learn reads of a scorer
 
     def __init__(
         self, loss_fun: LossName | LossFunction, prior: Any, cost: Any, top: int = 1, request: bool | str | None = None
@@ -80,13 +82,19 @@ class LossScorer(Stored):
         return True
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Under metadata routing, ask for the weights (True, or an alias) or decline them, as for any scorer."""
+        """Under metadata routing, ask for the weights (True, or an alias) or decline them, as for any scorer.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+        """
         if not sys.modules["sklearn"].get_config()["enable_metadata_routing"]:
             raise RuntimeError("set_score_request needs sklearn.set_config(enable_metadata_routing=True)")
         self._set(request=sample_weight)
         return self
 
     def get_metadata_routing(self) -> Any:
+        """What scikit-learn asks, under metadata routing."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         routing = MetadataRequest(owner=type(self).__name__)

@@ -1,5 +1,7 @@
 """Coding matrices: the designs, and the rules that any matrix must meet."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -80,7 +82,7 @@ DESIGNS = tuple(_WIDTHS)
 
 
 def coding_matrix(
-    n_classes: int, design: Design = "onevsone", *, n_learners: int | None = None, rng: "Random | None" = None
+    n_classes: int, design: Design = "onevsone", *, n_learners: int | None = None, rng: Random | None = None
 ) -> Coding:
     """Make a coding matrix, with MATLAB's column order and signs.
 

@@ -1,6 +1,7 @@
 """Binary scores to negated losses and class numbers."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
 from functools import cached_property, partial
 from typing import Any
 
@@ -45,9 +46,9 @@ class Decoder(Stored):
     """
 
     coding: Coding
-    binary_loss: str | Callable[[Floats, Floats], Any]
-    decoding: str
-    score_type: str | None
+    binary_loss: BinaryLoss
+    decoding: Decoding
+    score_type: ScoreType | None
     _plan: Plan
     _rule: Rule
 

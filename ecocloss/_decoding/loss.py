@@ -1,5 +1,7 @@
 """The loss of binary scores."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from .._evaluation.losses import as_loss

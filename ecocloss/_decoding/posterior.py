@@ -1,5 +1,7 @@
 """Binary probabilities to class probabilities."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from .._evaluation.rows import rows_of

@@ -1,5 +1,7 @@
 """The public losses, margins and edges of class scores."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
@@ -172,7 +174,7 @@ class LossAccumulator:
         self._tally.merge(*rows.tally(self._measure))
         return self
 
-    def merge(self, other: "LossAccumulator") -> Self:
+    def merge(self, other: LossAccumulator) -> Self:
         """Add the rows of another accumulator that has the same settings.
 
         Parameters

@@ -1,5 +1,7 @@
 """Stratified splits that draw their random numbers as MATLAB's ``cvpartition`` does."""
 
+from __future__ import annotations
+
 import math
 from numbers import Real
 from typing import Any
@@ -15,7 +17,7 @@ from .labels import rows_by_class, values_present
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 
 
-def holdout(y: Any, test_fraction: float, *, rng: "Random | None" = None) -> tuple[Codes, Codes]:
+def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple[Codes, Codes]:
     """Split the rows into a training set and a test set, class by class.
 
     Parameters
@@ -56,7 +58,7 @@ def holdout(y: Any, test_fraction: float, *, rng: "Random | None" = None) -> tup
     return np.flatnonzero(~is_test & (codes >= 0)), np.flatnonzero(is_test)
 
 
-def kfold(y: Any, k: int = 10, *, rng: "Random | None" = None) -> Codes:
+def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Codes:
     """Deal the rows out to k folds, class by class.
 
     Parameters

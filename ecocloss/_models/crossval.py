@@ -1,8 +1,10 @@
 """Cross-validation: a model for each fold, and the results for the rows that each was not trained on."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
@@ -17,27 +19,72 @@ from .._inputs.labels import UNKNOWN, Classes, look_up, rows_by_class
 from .._inputs.partitions import as_folds
 from .._running.blocks import Run
 from .._stored import Stored
-from ..typing import BinaryLoss, Decoding, LossFunction, LossName, Matrix, Mean, Prior, Progress, Random
+from ..typing import (
+    Bandwidths,
+    BinaryLoss,
+    Categorical,
+    Classifier,
+    Decoding,
+    Design,
+    Distributions,
+    Kernels,
+    LossFunction,
+    LossName,
+    Matrix,
+    Mean,
+    Missing,
+    ObservationsIn,
+    Prior,
+    Progress,
+    Random,
+    Supports,
+    Unseen,
+)
 from .base import Model
 from .bayes.fit import fit_naive_bayes
 from .ecoc.fit import choose_coding, ecoc_data, fit_ecoc
+from .ecoc.fit_kernel import KernelSVM
+from .ecoc.learners import LinearLogistic, LinearSVM
 from .ecoc.model import ECOCModel
 from .training import TrainingSet
 
 _SHARED = ("classes", "sample_weight", "prior", "cost", "observations_in", "categorical")
+M = TypeVar("M", bound=Model, covariant=True)
+
+
+class FitOptions(TypedDict, total=False):
+    """The keywords of the two fit functions, for type checkers."""
+
+    learner: LinearSVM | LinearLogistic | KernelSVM | Classifier
+    coding: Design | Matrix
+    n_learners: int | None
+    fit_posterior: bool
+    missing: Missing
+    distribution: Distributions | None
+    kernel: Kernels
+    bandwidth: Bandwidths
+    support: Supports
+    smoothing: float
+    unseen: Unseen
+    categorical: Categorical | None
+    classes: Any
+    sample_weight: Any
+    prior: Prior | None
+    cost: Matrix | None
+    observations_in: ObservationsIn
 
 
 def cross_validate(
-    fit: Callable[..., Model],
+    fit: Callable[..., M],
     X: Any,
     y: Any,
     *,
     folds: Any = 10,
-    rng: "Random | None" = None,
+    rng: Random | None = None,
     workers: int = 1,
     progress: Progress | None = None,
-    **options: Any,
-) -> "CrossValidated":
+    **options: Unpack[FitOptions],
+) -> CrossValidated[M]:
     """Fit a model to the rows outside each fold, like MATLAB's ``crossval``.
 
     Parameters
@@ -66,17 +113,17 @@ def cross_validate(
     }
     if unknown := options.keys() - defaults.keys():
         raise TypeError(f"{fit.__name__} has no option {min(unknown)!r}")
-    options = defaults | options
-    shared = tuple(options[name] for name in _SHARED)
+    settings: dict[str, Any] = defaults | dict(options)
+    shared = tuple(settings[name] for name in _SHARED)
     if fit is fit_ecoc:
-        data = ecoc_data(X, y, shared, options["learner"], options["coding"], options["missing"])
+        data = ecoc_data(X, y, shared, settings["learner"], settings["coding"], settings["missing"])
     else:
         data = TrainingSet(X, y, *shared)
     numbers = as_folds(folds, data.labels, random)
     if fit is fit_ecoc:
-        options["coding"] = choose_coding(options["coding"], options["n_learners"], data, random)
+        settings["coding"] = choose_coding(settings["coding"], settings["n_learners"], data, random)
     count = numbers.max() + 1
-    models = run.blocks(lambda fold: fit(data.fold(numbers != fold.start), None, **options), count, 1, "fold")
+    models = run.blocks(lambda fold: fit(data.fold(numbers != fold.start), None, **settings), count, 1, "fold")
     held_out = [data.table.copy_of(rows) for rows in _rows_by_fold(numbers)]
     truth = look_up(data.labels, slice(None), data.classes.index)
     return CrossValidated(list(models), numbers, held_out, truth, data.all_weights, data.prior)
@@ -87,7 +134,7 @@ def _rows_by_fold(folds: Codes) -> list[Codes]:
     return rows_by_class(np.maximum(folds, 0), int(folds.max()) + 1)
 
 
-class CrossValidated(Stored):
+class CrossValidated(Stored, Generic[M]):
     """What `cross_validate` returns. Its methods give each row's result from the model that was not trained on it.
 
     They take the keywords of the models' methods. `sample_weight` defaults to the training weights, and `prior`
@@ -104,7 +151,7 @@ class CrossValidated(Stored):
         Each fold's predictors; each row's class number, negative if it has none; and its weight, or None.
     """
 
-    models: tuple[Any, ...]
+    models: tuple[M, ...]
     folds: Codes
     classes: Array
     prior: Floats
@@ -113,7 +160,7 @@ class CrossValidated(Stored):
     weights: Floats | None
 
     def __init__(
-        self, models: Sequence[Model], folds: Any, held_out: Sequence[Any], truth: Any, weights: Any, prior: Any
+        self, models: Sequence[M], folds: Any, held_out: Sequence[Any], truth: Any, weights: Any, prior: Any
     ) -> None:
         folds, truth = np.array(folds, np.intp), np.array(truth, np.intp)
         folds.flags.writeable = truth.flags.writeable = False

@@ -1,5 +1,7 @@
 """Training a naive Bayes model."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from numbers import Real

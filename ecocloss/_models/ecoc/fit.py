@@ -1,5 +1,7 @@
 """Training an ECOC model."""
 
+from __future__ import annotations
+
 from typing import Any, cast
 
 import numpy as np
@@ -13,7 +15,7 @@ from ..._inputs.naming import axis_names
 from ..._inputs.spelling import text_form
 from ..._inputs.weights import shares
 from ..._running.blocks import Run
-from ...typing import Categorical, Design, Matrix, Missing, ObservationsIn, Prior, Progress, Random
+from ...typing import Categorical, Classifier, Design, Matrix, Missing, ObservationsIn, Prior, Progress, Random
 from ..training import TrainingSet
 from .bank import PartialBank
 from .calibration import TEMPERATURE_ROWS, calibrate, fit_temperature, held_out_scores
@@ -35,7 +37,7 @@ def fit_ecoc(
     X: Any,
     y: Any,
     *,
-    learner: Any = _DEFAULT_LEARNER,
+    learner: LinearSVM | LinearLogistic | KernelSVM | Classifier = _DEFAULT_LEARNER,
     coding: Design | Matrix = "onevsone",
     n_learners: int | None = None,
     fit_posterior: bool = False,
@@ -46,7 +48,7 @@ def fit_ecoc(
     prior: Prior | None = None,
     cost: Matrix | None = None,
     observations_in: ObservationsIn = "rows",
-    rng: "Random | None" = None,
+    rng: Random | None = None,
     workers: int = 1,
     progress: Progress | None = None,
 ) -> ECOCModel:

@@ -1,5 +1,7 @@
 """The ECOC model: binary learners in front of a decoder."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, Literal
@@ -17,11 +19,26 @@ from ..._inputs.checks import integer, option
 from ..._inputs.labels import Classes
 from ..._inputs.naming import axis_names
 from ..._running.blocks import Run
-from ...typing import BinaryLoss, Decoding, ECOCLoss, Matrix, Mean, ObservationsIn, Prior, Progress
+from ...typing import (
+    BinaryLoss,
+    BinaryLossName,
+    Classifier,
+    Decoding,
+    ECOCLoss,
+    Matrix,
+    Mean,
+    ObservationsIn,
+    Prior,
+    Progress,
+    Vector,
+)
 from ..base import Model
 from .bank import Bank
 from .encoding import Encoding
+from .kernel import KernelLearner
+from .learners import LinearLearner
 from .linear import LinearBank
+from .outside import SharedLearner
 from .posterior import CoupledScorer, SoftmaxScorer, coupling_for
 from .scorer import AdoptedScorer, ECOCScorer, FoldScorer
 
@@ -41,13 +58,14 @@ class ECOCModel(Model):
     coding : (K, B) int8 array
     binary_loss : str
         The default for the methods that decode.
-    learners : tuple of B fitted learners
     bank
         The learners, held together as they are scored.
     sigmoid : (2, B) or (2, L, B) array, or None
         Slopes and offsets: a learner's probability is ``1 / (1 + exp(-(slope * score + offset)))``.
     temperature : array of shape () or (L,), or None
         If the code is too short to couple, the posteriors are the softmax of ``neg_loss / temperature``.
+    learner_weight : (B,) array, or None
+        The learners' weights in coupling, if they are not equal.
     predictors, response
         The column names in training, or None.
     n_predictors : int
@@ -58,10 +76,11 @@ class ECOCModel(Model):
     """
 
     coding: Coding
-    binary_loss: str
+    binary_loss: BinaryLossName
     bank: Bank
     sigmoid: Floats | None
     temperature: Floats | None
+    learner_weight: Floats | None
     _plan: Plan
 
     def __init__(
@@ -80,12 +99,13 @@ class ECOCModel(Model):
         n_predictors: int | None = None,
         absent: Sequence[int] = (),
         temperature: Any = None,
+        learner_weight: Any = None,
     ) -> None:
         self._describe(classes, prior, cost, predictors, n_predictors, response, transformers, absent)
         plan = Plan(as_coding(coding, self.classes.tolist()))
-        sigmoid = None if sigmoid is None else parameter(sigmoid, "sigmoid")
-        self._set(coding=plan.coding, bank=bank, binary_loss=loss_name(binary_loss), sigmoid=sigmoid, _plan=plan)
-        self._set(temperature=None if temperature is None else parameter(temperature, "temperature"))
+        self._set(coding=plan.coding, bank=bank, binary_loss=loss_name(binary_loss), _plan=plan)
+        for name, value in {"sigmoid": sigmoid, "temperature": temperature, "learner_weight": learner_weight}.items():
+            self._set(**{name: None if value is None else parameter(value, name)})
 
     @classmethod
     def from_linear(
@@ -96,11 +116,11 @@ class ECOCModel(Model):
         *,
         learner: Literal["svm", "logistic"] = "svm",
         classes: Any = None,
-        mean: Any = None,
-        scale: Any = None,
+        mean: Vector | Matrix | None = None,
+        scale: Vector | Matrix | None = None,
         prior: Prior | None = None,
         cost: Matrix | None = None,
-    ) -> "ECOCModel":
+    ) -> ECOCModel:
         """Make a model of linear learners trained elsewhere: ``((x - mean) / scale) @ coef[j] + intercept[j]``.
 
         Parameters
@@ -144,7 +164,8 @@ class ECOCModel(Model):
         )
 
     @cached_property
-    def learners(self) -> tuple[Any, ...]:
+    def learners(self) -> tuple[LinearLearner | KernelLearner | SharedLearner | Classifier | None, ...]:
+        """The B fitted learners. In a fold of a cross-validation, None is one that lacked a side."""
         return self.bank.learners()
 
     def __repr__(self) -> str:
@@ -152,7 +173,7 @@ class ECOCModel(Model):
         path = "".join(f", a path of {length}" for length in self.bank.path)
         return f"<ECOCModel: {K} classes, {B} {self.bank.kind} learners{path}, binary_loss={self.binary_loss!r}>"
 
-    def select(self, point: int) -> "ECOCModel":
+    def select(self, point: int) -> ECOCModel:
         """The model at one point of a regularisation path, like MATLAB's ``selectModels``.
 
         Parameters

@@ -30,7 +30,7 @@ def coupling_for(model: "ECOCModel") -> Coupling | None:
             f"a code with {coding.shape[1]} learners, fewer than {len(coding) - 1} of them independent, cannot "
             f"determine {len(coding)} class probabilities; fit with fit_posterior=True, which then uses a softmax"
         )
-    return Coupling(coding) if len(coding) > 1 else None
+    return Coupling(coding, model.learner_weight) if len(coding) > 1 else None
 
 
 class _PosteriorScorer(ECOCScorer):
