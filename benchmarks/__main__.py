@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ecocloss as ec
 
-from . import decoding, fitting, losses, many_classes, models, out_of_core, scale
+from . import decoding, fitting, kernel_svm, losses, many_classes, models, out_of_core, scale
 from .harness import print_table
 from .peers import LOSSES
 
@@ -28,6 +28,7 @@ SECTIONS = {
     "letter": models.on_letter,
     "fitting": fitting.linear_svm,
     "posteriors": fitting.posteriors,
+    "svm": kernel_svm.scoring_and_fitting,
     "scale": scale.rows_and_threads,
     "large": scale.large_codes,
     "dask": out_of_core.on_a_cluster,

@@ -12,7 +12,7 @@ from .._models.bayes.densities import CategoricalDensity, Density, NormalDensity
 from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.foreign import innermost, is_stock, layers, natural_factor, natural_loss
 from .._models.ecoc.model import ECOCModel
-from .._models.ecoc.outside import OutsideBank, shortcut_for
+from .._models.ecoc.outside import OutsideBank
 from .._models.ecoc.referee import Referee
 from .._stored import Stored
 
@@ -25,6 +25,7 @@ _POSTERIOR_METHODS = (
     *("_check_X", "_joint_log_likelihood", "predict_joint_log_proba"),
     *("predict", "predict_log_proba", "predict_proba"),
 )
+_LABEL_METHODS = "predict", "_dense_predict", "_sparse_predict", "decision_function"
 
 
 class Truncation(Stored):
@@ -110,15 +111,16 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
 
 
 def _voting_rule(kind: str, estimator: Any, learners: list[Any]) -> str | None:
-    """How the estimator's labels follow from the scores, where we compute those faster than it does."""
-    stock = all(is_stock(each, "predict", "decision_function") for each in (estimator, *learners))
-    if not stock or shortcut_for(learners) is None:
+    """How the estimator's labels follow from the learners' decision scores, if it chooses them in the stock way."""
+    if not all(is_stock(each, *_LABEL_METHODS) for each in (estimator, *learners)):
         return None
+    if getattr(estimator, "break_ties", False) and estimator.decision_function_shape == "ovo":
+        return None  # it refuses to predict
     if len(estimator.classes_) == 2 and kind != "OutputCodeClassifier":
         return "votes"
     if kind in ("SVC", "NuSVC"):
         return "confidence" if estimator.break_ties else "votes"
-    return "confidence" if kind == "OneVsOneClassifier" else "nearest"
+    return {"OneVsOneClassifier": "confidence", "OutputCodeClassifier": "nearest"}.get(kind, "largest")
 
 
 def _refusal(got: str) -> str:

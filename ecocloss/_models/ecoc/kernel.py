@@ -146,15 +146,14 @@ class KernelBank(Bank):
         """Support vectors that are equal, bit for bit, are kept once."""
         if not len(learners):
             raise ValueError("a bank needs at least one learner")
-        pool: dict[bytes, int] = {}
         for j, learner in enumerate(learners):
             if (p := learner.support_vectors.shape[1]) != encoding.width:
                 raise ValueError(f"learner {j} has {p} columns, and the predictors make {encoding.width}")
-        support = [[pool.setdefault(row.tobytes(), len(pool)) for row in each.support_vectors] for each in learners]
+        vectors, support = pooled([each.support_vectors for each in learners])
         names = "dual_coef", "intercept", "mean", "scale", "kernel_scale", "kernel", "order"
         fields: dict[str, Any] = {name: [getattr(each, name) for each in learners] for name in names}
         fields |= {name: fields[name][0] for name in ("mean", "scale") if np.all(fields[name] == fields[name][0])}
-        return cls(np.frombuffer(b"".join(pool)).reshape(len(pool), -1), support, encoding=encoding, **fields)
+        return cls(vectors, support, encoding=encoding, **fields)
 
     def moments(self, j: int) -> Floats:
         """(2, p): a learner's mean and scale."""
@@ -186,6 +185,14 @@ class KernelBank(Bank):
         if incomplete is not None:
             scores[incomplete] = np.nan
         return scores
+
+
+def pooled(matrices: Sequence[Floats]) -> tuple[Floats, list[Codes]]:
+    """The distinct rows of some float64 matrices, in order of appearance, and where each matrix's rows are in them."""
+    pool: dict[bytes, int] = {}
+    places = [[pool.setdefault(row.tobytes(), len(pool)) for row in each] for each in matrices]
+    vectors = np.frombuffer(b"".join(pool)).reshape(len(pool), -1)
+    return vectors, [np.array(each, np.min_scalar_type(len(pool))) for each in places]
 
 
 def polynomial_order(order: Any) -> int:

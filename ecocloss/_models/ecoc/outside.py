@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._inputs.arrays import Codes, Floats
-from ..._inputs.tables import Table, private_copy
+from ..._inputs.tables import Table, private_copy, take_rows
 from ..._running.blocks import block_rows
 from .bank import Bank
-from .encoding import Encoding
 from .foreign import natural_factor, offered_scores, read_scores
-from .linear import LinearBank
 from .referee import Referee
+from .shortcut import Shortcut, is_libsvm, shortcut_for
 
 
 class SharedLearner(NamedTuple):
@@ -44,7 +43,7 @@ class OutsideBank(Bank):
     signed: bool
     columns: tuple[Codes, ...] | None
     referee: Referee | None
-    shortcut: Bank | None
+    shortcut: Shortcut | None
 
     def __init__(
         self,
@@ -85,15 +84,18 @@ class OutsideBank(Bank):
 
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         if self.shortcut is not None and score_type != "probability":
-            return self.shortcut.block_size(table, width, score_type)
+            return self.shortcut.bank.block_size(table, width, score_type)
         return block_rows(width, 1 << 21)  # a call into another library costs as much as thousands of rows
 
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        if self.shortcut is not None and score_type != "probability":
-            scores = self.shortcut.scores(table, rows, point, score_type)
-            if not np.isnan(scores[:, 0]).any():  # what a missing cell means is for the estimators to say
-                return scores
-        return self.ask(table.native(rows, None if self.columns else self.names), score_type)
+        names, shortcut = None if self.columns else self.names, self.shortcut
+        if shortcut is None or score_type == "probability" or (scores := shortcut.scores(table, rows)) is None:
+            return self.ask(table.native(rows, names), score_type)
+        # An SVM's score is often 0 but for rounding, and Hamming decoding must read the estimator's own sign.
+        if is_libsvm(self.estimators[0]) and (unsure := np.abs(scores) <= shortcut.doubt(table, rows)).any():
+            close = np.flatnonzero(unsure.any(axis=1))
+            scores[close] = self.ask(take_rows(table.native(rows, names), close), score_type)
+        return scores
 
     def ask(self, X: Any, score_type: str | None) -> Floats:
         """The estimators' own scores: of that type, or for None of the type that each decides by."""
@@ -106,16 +108,3 @@ class OutsideBank(Bank):
             if kind == "decision":
                 scores[:, j * width : (j + 1) * width] *= factor
         return scores
-
-
-def shortcut_for(estimators: Sequence[Any]) -> Bank | None:
-    """One matrix product in place of B calls, if the estimators' decision is scikit-learn's linear one."""
-    for each in estimators:
-        method = getattr(type(each), "decision_function", None)
-        if getattr(method, "__qualname__", "") != "LinearClassifierMixin.decision_function":
-            return None
-        if not isinstance(each.coef_, np.ndarray):
-            return None
-    coefs = [np.atleast_2d(each.coef_) for each in estimators]
-    intercept = np.concatenate([np.broadcast_to(each.intercept_, len(coef)) for each, coef in zip(estimators, coefs)])
-    return LinearBank(np.vstack(coefs), intercept, 0, 1, Encoding.plain(coefs[0].shape[1]))

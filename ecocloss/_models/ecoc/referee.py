@@ -1,27 +1,28 @@
 """How an adopted estimator chooses its label."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..._decoding.plan import Plan
 from ..._decoding.rule import Rule
 from ..._evaluation.scorer import best_class
-from ..._inputs.arrays import Array, Codes
+from ..._inputs.arrays import Array, Codes, Floats
 from ..._inputs.columns import as_column
 from ..._inputs.labels import Classes
 from ..._inputs.tables import Table, private_copy, take_rows
 from ..._stored import Stored
-from .bank import Bank
+from .shortcut import EPSILON
 
-_ROUNDING = 1e-9  # a score this near to 0 may have the other sign as the estimator computes it
+if TYPE_CHECKING:
+    from .outside import OutsideBank
 
 
 class Referee(Stored):
     """An estimator, and the `rule` that gives its labels from the binary scores; with None, it is asked every time.
 
-    The rule is ``"nearest"`` (the nearest code word), ``"votes"`` (a tie goes to the first class) or
-    ``"confidence"`` (a tie in votes goes to the largest sum of scores).
+    The rule is ``"largest"`` (score), ``"nearest"`` (code word), ``"votes"`` or ``"confidence"`` (a tie in votes goes
+    to the largest sum of scores). Wherever rounding could change its outcome, the estimator is asked after all.
     """
 
     estimator: Any
@@ -30,27 +31,71 @@ class Referee(Stored):
     def __init__(self, estimator: Any, rule: str | None) -> None:
         self._set(estimator=estimator, rule=rule)
 
-    def best(self, bank: Bank, plan: Plan, table: Table, rows: slice) -> Codes:
-        if self.rule is None:
+    @np.errstate(all="ignore")
+    def best(self, bank: "OutsideBank", plan: Plan, table: Table, rows: slice) -> Codes:
+        if self.estimator is None:  # one-vs-rest, as format 1 stored it
+            scores = bank.scores(table, rows, 0, kind := bank.score_types[0])
+            return _decode(plan, "linear" if kind == "decision" else "quadratic", scores)
+        shortcut = bank.shortcut
+        if self.rule is None or shortcut is None or (found := shortcut.scores(table, rows)) is None:
             return self._ask(table, rows, slice(None))
-        score_type = bank.score_types[0]
-        scores = bank.scores(table, rows, 0, score_type)
-        chosen, votes = np.empty(len(scores), np.intp), Rule("hamming").numbers
-        sums = Rule("linear" if score_type == "decision" else "quadratic").numbers
-        if self.rule == "confidence":
-            counts, totals = np.empty((2, len(scores), len(plan.coding)))
-            plan.kernel.decode(votes, scores, counts, chosen)
-            plan.kernel.decode(sums, scores, totals, None)
-            totals[counts < np.take_along_axis(counts, chosen[:, None], axis=1)] = np.nan
-            chosen = best_class(totals)
+        doubt = shortcut.doubt(table, rows)
+        if self.rule == "largest":
+            chosen, close = _leader(found, 2 * doubt)
+        elif self.rule == "nearest":
+            chosen, close = _nearest(plan, found, doubt)
         else:
-            plan.kernel.decode(votes if self.rule == "votes" else sums, scores, None, chosen)
-        if self.rule != "nearest" and (doubtful := np.abs(scores) < _ROUNDING).any():
-            close = np.flatnonzero(doubtful.any(axis=1))
-            chosen[close] = self._ask(table, rows, close)
+            chosen, close = _most_votes(plan, found, doubt, self.rule == "confidence")
+        if close.any():
+            chosen[close] = self._ask(table, rows, np.flatnonzero(close))
         return chosen
 
     def _ask(self, table: Table, rows: slice, among: Array | slice) -> Codes:
         X = take_rows(table.native(rows, getattr(self.estimator, "feature_names_in_", None)), among)
         labels = as_column(self.estimator.predict(private_copy(X)), "the estimator's prediction")
         return Classes(self.estimator.classes_).encode(labels, slice(None))
+
+
+def _decode(plan: Plan, binary_loss: str, scores: Floats, values: Floats | None = None) -> Codes:
+    chosen = np.empty(len(scores), np.intp)
+    plan.kernel.decode(Rule(binary_loss).numbers, scores, values, chosen)
+    return chosen
+
+
+def _leader(values: Floats, slack: Floats) -> tuple[Codes, Array]:
+    """Each row's best class, and whether another is within the slack of it."""
+    chosen = best_class(values)
+    near = values >= np.take_along_axis(values, chosen[:, None], axis=1) - slack
+    return chosen, np.einsum("ik->i", near, dtype=np.intp) != 1
+
+
+def _rounding_of_sums(scores: Floats) -> Floats:
+    """What a mean of scores loses in scikit-learn, which expands a squared distance or squashes s to s / (1 + |s|)."""
+    return 8 * EPSILON * (1 + np.einsum("ij->i", np.abs(scores))[:, None]) ** 2
+
+
+def _nearest(plan: Plan, scores: Floats, doubt: Floats) -> tuple[Codes, Array]:
+    totals = np.empty((len(scores), len(plan.coding)))
+    _decode(plan, "linear", scores, totals)
+    return _leader(totals, 2 * doubt + scores.shape[1] * _rounding_of_sums(scores))
+
+
+def _most_votes(plan: Plan, scores: Floats, doubt: Floats, by_confidence: bool) -> tuple[Codes, Array]:
+    """For a one-vs-one code. Most rows have a class that clearly beats each of the others, and need no more."""
+    (K, B), chosen = plan.coding.shape, _decode(plan, "hamming", scores)
+    columns = np.zeros((K, K), np.intp)
+    columns[np.triu_indices(K, 1)] = np.arange(B)
+    columns = (columns + columns.T)[~np.eye(K, dtype=bool)].reshape(K, K - 1)
+    duels = np.take_along_axis(scores, columns[chosen], axis=1) * np.take_along_axis(plan.coding, columns, 1)[chosen]
+    close: Any = (duels <= doubt).any(axis=1)
+    rest = np.flatnonzero(close)
+    scores, doubt = scores[rest], doubt[rest]
+    close[rest] = (np.abs(scores) <= doubt).any(axis=1)
+    if by_confidence and len(rest):
+        votes, totals = np.empty((2, len(rest), K))
+        _decode(plan, "hamming", scores, votes)
+        _decode(plan, "linear", scores, totals)
+        totals[votes < votes.max(axis=1, keepdims=True)] = np.nan
+        chosen[rest], tied = _leader(totals, 2 * doubt + K * _rounding_of_sums(scores))
+        close[rest] |= tied
+    return chosen, close
