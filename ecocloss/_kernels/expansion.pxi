@@ -84,6 +84,18 @@ cdef inline void compare_points(
                 e.values[(group * DEEP + j) * wide + i] = total[j][i]
 
 
+cdef void compare_chunk(const Expansion* e, Py_ssize_t first, Py_ssize_t count, bint gaussian, int wide) noexcept nogil:
+    """Not inline, or the constants of `two_to` would push the sums out of the registers."""
+    if gaussian and wide == WIDE:
+        compare_points(e, first, count, True, WIDE)
+    elif gaussian:
+        compare_points(e, first, count, True, 1)
+    elif wide == WIDE:
+        compare_points(e, first, count, False, WIDE)
+    else:
+        compare_points(e, first, count, False, 1)
+
+
 cdef inline void add_run(const Expansion* e, const Run* run, bint applied, bint gaussian, int wide) noexcept nogil:
     cdef vec total[WIDE]
     cdef vec own[WIDE]
@@ -106,7 +118,7 @@ cdef inline void add_run(const Expansion* e, const Run* run, bint applied, bint 
 cdef inline void add_chunk(const Expansion* e, const Chunk* chunk, bint gaussian, int wide) noexcept nogil:
     cdef Py_ssize_t j, count = chunk[1].point - chunk.point
     cdef Shape shape
-    compare_points(e, chunk.point, count, gaussian, wide)
+    compare_chunk(e, chunk.point, count, gaussian, wide)
     if chunk.shared < 0:
         for j in range(chunk.run, chunk[1].run):
             add_run(e, e.runs + j, False, gaussian, wide)
