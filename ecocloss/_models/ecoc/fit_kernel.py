@@ -7,12 +7,14 @@ import numpy as np
 from ..._inputs.arrays import Codes, Floats, is_sparse
 from ..._inputs.checks import flag, listing, needing, option, warn
 from ..._stored import Stored
-from ..training import weighted_moments
+from .conditioning import standardisation
 from .encoding import Encoding, fit_encoding
 from .kernel import KERNELS, KernelBank, polynomial_order, positive
+from .learners import Settings
 from .problems import Problem, Problems
 
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
+_WIDE, _MAX_GRAM = 64, 4096  # columns from which, and rows up to which, BLAS computes the kernel and not libsvm
 _SAMPLE = 100  # rows a side, for the automatic scale
 _TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error shows beside MATLAB's scores
 _SLACK = 0.05  # a margin that is further than this from optimal is reported
@@ -69,11 +71,7 @@ class KernelSVM(Stored):
             standardize=flag(standardize, "standardize"),
         )
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __hash__(self) -> int:
-        return hash(tuple(self._parameters().values()))
+    __eq__, __hash__ = Settings.__eq__, Settings.__hash__
 
 
 class _Fitted(NamedTuple):
@@ -91,8 +89,8 @@ class KernelTrainer:
 
     def __init__(self, settings: KernelSVM, problems: Problems, omit: bool) -> None:
         with needing("scikit-learn", "sklearn", "fitting a KernelSVM"):
-            from sklearn.svm import SVC
-        self.settings, self.solver, data = settings, SVC, problems.data
+            import sklearn  # noqa: F401
+        self.settings, data = settings, problems.data
         _check_size(problems, data.table.n_columns)
         self.encoding = fit_encoding(data, omit, 1e300)
         _check_size(problems, self.encoding.width)
@@ -106,9 +104,7 @@ class KernelTrainer:
         Z = self.coded[rows]
         mean, scale = np.zeros(Z.shape[1]), np.ones(Z.shape[1])
         if settings.standardize:
-            unit = np.ldexp(1.0, np.frexp(np.ptp(Z, axis=0))[1])
-            mean, variance, constant = weighted_moments((Z / unit).T, v)
-            mean, scale = mean * unit, np.where(constant, 1, np.sqrt(variance) * unit)
+            mean, scale = standardisation(Z, v)
             Z = (Z - mean) / scale
         elif settings.kernel == "linear":  # an offset only moves the intercept, where a large one would cancel
             mean = np.where(np.abs(Z[0]) > 1000 * np.ptp(Z, axis=0), Z[0], 0)
@@ -126,23 +122,15 @@ class KernelTrainer:
                 "pass standardize=True or a larger scale"
             )
         box = settings.C * len(rows) * v
-        solver = self.solver(
-            kernel={"gaussian": "rbf", "polynomial": "poly", "linear": "linear"}[settings.kernel],
-            gamma=1.0,
-            coef0=1.0,
-            degree=settings.order,
-            tol=_TOLERANCE,
-            max_iter=max(10**7, 100 * len(rows)),  # libsvm's own limit, which scikit-learn lifts
-            random_state=0,  # nothing is random, but None would draw from NumPy's global generator
-        ).fit(U, signs, sample_weight=box)
-        support, coef, intercept = solver.support_, solver.dual_coef_[0], solver.intercept_[0]
-        if settings.kernel == "linear":
-            intercept -= coef @ U[support] @ (centre / width)
+        gram = _gram(U, settings) if U.shape[1] >= _WIDE and len(U) <= _MAX_GRAM else None
+        support, coef, own_intercept = _solve(U, gram, signs, box, settings)
+        intercept = own_intercept - float(coef @ U[support] @ (centre / width) if settings.kernel == "linear" else 0)
         fitted = _Fitted(rows[support], coef, intercept, mean, scale, width)
 
+        scores = self.scores(fitted, rows) if gram is None else coef @ gram[support] + own_intercept
         alpha = np.zeros(len(rows))
         alpha[support] = np.abs(coef)
-        shift, optimal = _check_margins(signs - self.scores(fitted, rows), signs, alpha, box)
+        shift, optimal = _check_margins(signs - scores, signs, alpha, box)
         return fitted._replace(intercept=intercept + shift, optimal=optimal)
 
     def scores(self, fitted: _Fitted, rows: Codes) -> Floats:
@@ -193,6 +181,43 @@ def automatic_scale(Z: Floats, signs: Floats) -> float:
     return float(np.median(nearest[nearest < np.inf]) * unit) if nearest.min() < np.inf else 1.0
 
 
+def _gram(U: Floats, settings: KernelSVM) -> Floats:
+    """The kernel between all the rows, at the scale 1."""
+    products = U @ U.T
+    if settings.kernel == "gaussian":
+        halves = products.diagonal() / 2
+        products -= halves
+        products -= halves[:, None]
+        products *= 2
+        return np.exp(products, out=products)
+    if settings.kernel == "polynomial":
+        products += 1
+        products **= settings.order
+    return products
+
+
+def _solve(
+    U: Floats, gram: Floats | None, signs: Floats, box: Floats, settings: KernelSVM
+) -> tuple[Codes, Floats, float]:
+    """The support vectors' rows, their signed coefficients and the intercept."""
+    from sklearn import config_context
+    from sklearn.svm import SVC
+
+    names = {"gaussian": "rbf", "polynomial": "poly", "linear": "linear"}
+    solver = SVC(
+        kernel=names[settings.kernel] if gram is None else "precomputed",
+        gamma=1.0,
+        coef0=1.0,
+        degree=settings.order,
+        tol=_TOLERANCE,
+        max_iter=max(10**7, 100 * len(U)),  # libsvm's own limit, which scikit-learn lifts
+        random_state=0,  # nothing is random, but None would draw from NumPy's global generator
+    )
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        solver.fit(U if gram is None else gram, signs > 0, sample_weight=box)
+    return solver.support_, solver.dual_coef_[0], solver.intercept_[0]
+
+
 def _check_margins(residuals: Floats, signs: Floats, alpha: Floats, box: Floats) -> tuple[float, bool]:
     """What to add to the intercept, and whether the conditions for an optimum then hold.
 
@@ -208,8 +233,9 @@ def _check_margins(residuals: Floats, signs: Floats, alpha: Floats, box: Floats)
 
 def _drawn_together(Z: Floats, width: float) -> Floats:
     """Rows near 0 whose Gaussian kernel at the scale 1 is Z's at `width`."""
-    U = (Z - Z[0]) / width
-    for j in np.flatnonzero(np.abs(U).max(axis=0) > 1000):
+    U = Z - Z[0]
+    U /= width
+    for j in np.flatnonzero(np.abs(U).max(axis=0) > 1000) if max(U.max(), -U.min()) > 1000 else ():
         order = Z[:, j].argsort()
         steps = np.diff(Z[order, j], prepend=Z[order[0], j]) / width
         U[order, j] = np.minimum(steps, 30).cumsum()  # across any wider gap the kernel is 0 all the same

@@ -1,0 +1,270 @@
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+
+import ecocloss as ec
+from ecocloss import _kernels
+from ecocloss._models.ecoc import expansion, fit_kernel
+from ecocloss._models.ecoc.encoding import Encoding
+from ecocloss._models.ecoc.kernel import KERNELS, KernelBank, KernelLearner
+from ecocloss.sklearn import ECOCClassifier
+
+import shared
+from awkward import mixed_frame
+
+kernels = pytest.mark.parametrize("kernel", KERNELS)
+
+
+def blobs(n=120, p=4, K=3, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % K
+    return np.round((rng.normal(size=(K, p))[y] + rng.normal(size=(n, p))) * 64) / 64, y  # an offset rounds nothing
+
+
+def fit(X, y, kernel="gaussian", *, options=None, **settings):
+    return ec.fit_ecoc(X, y, learner=ec.KernelSVM(kernel=kernel, **settings), **options or {})
+
+
+def terms(learner, X):
+    """(n, m + 1), straight from the formula."""
+    u = (np.asarray(X, np.longdouble) - learner.mean) / learner.scale / learner.kernel_scale
+    v = learner.support_vectors.astype(np.longdouble) / learner.kernel_scale
+    values = u @ v.T if learner.kernel == "linear" else (1 + u @ v.T) ** learner.order
+    values = np.exp(-((u[:, None] - v) ** 2).sum(axis=2)) if learner.kernel == "gaussian" else values
+    return np.c_[values * learner.dual_coef, np.full(len(u), learner.intercept)]
+
+
+def assert_follows_formula(scores, learners, X):
+    for column, learner in zip(scores.T, learners, strict=True):
+        each = terms(learner, X)
+        assert (np.abs(column - each.sum(axis=1)) <= 1e-13 * np.abs(each).sum(axis=1)).all()
+
+
+def model_of(learners):
+    p, B = learners[0].support_vectors.shape[1], len(learners)
+    bank = KernelBank.of(learners, Encoding.plain(p))
+    return ec.ECOCModel([[1] * B, [-1] * B], bank, binary_loss="hinge", classes=[0, 1], n_predictors=p)
+
+
+@pytest.fixture(params=_kernels.BUILDS)
+def each_build(request, monkeypatch):
+    monkeypatch.setattr(expansion, "vector", pytest.importorskip(f"ecocloss._kernels.{request.param}"))
+
+
+@pytest.mark.usefixtures("each_build")
+@pytest.mark.parametrize(("m", "p"), [(1, 1), (3, 2), (96, 5), (97, 17), (250, 3)])
+def test_learners_that_differ_in_everything_follow_the_formula(m, p):
+    rng = np.random.default_rng(m)
+    pool, X = rng.normal(size=(m, p)), rng.normal(size=(75, p))
+    frames = [(0, 1), (rng.normal(size=p), rng.random(p) + 0.5)]
+    learners = [
+        KernelLearner(pool[rows], rng.normal(size=m), rng.normal(), *frames[j % 2], 1 + j // 12, KERNELS[j % 3], order)
+        for j, (rows, order) in enumerate(zip(rng.integers(m, size=(30, m)), rng.integers(1, 8, 30)))
+    ]
+    for some in (learners, learners[:12], learners[:1]):
+        model = model_of(some)
+        scores = model.binary_scores(X)
+        assert_follows_formula(scores, some, X)
+        assert_follows_formula(scores, model.learners, X)
+        for n in (1, 2, 9, 17, 33):
+            assert_array_equal(model.binary_scores(np.asfortranarray(X[-n:])), scores[-n:])
+    assert len(model_of(learners).bank.vectors) <= m
+
+
+@pytest.mark.usefixtures("each_build")
+def test_the_exponential_keeps_its_bound():
+    x = np.r_[0, np.linspace(0.001, 3, 5000)][:, None]
+    model = model_of([KernelLearner([[0]], [1], 0)])
+    assert_allclose(model.binary_scores(x), np.exp(-(x**2)), rtol=5e-14)
+    assert_array_equal(model.binary_scores([[0], [28], [1e200]]), [[1], [0], [0]])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"support_vectors": [1, 2]}, "non-empty matrix"),
+        ({"support_vectors": [[1, np.nan]]}, "finite"),
+        ({"dual_coef": [1, 2]}, r"dual_coef must be of shape \(1,\)"),
+        ({"intercept": [0, 1]}, "one number"),
+        ({"mean": [0, 0, 0]}, r"mean must be of shape \(2,\)"),
+        ({"scale": [1, -1]}, "non-negative"),
+        ({"kernel_scale": 0}, "positive"),
+        ({"kernel": "sigmoid"}, "'gaussian', 'polynomial', 'linear'"),
+        ({"order": 0}, "positive integer"),
+    ],
+)
+def test_a_learner_checks_its_parameters(change, message):
+    with pytest.raises(ValueError, match=message):
+        KernelLearner(**{"support_vectors": [[1, 2]], "dual_coef": [1], "intercept": 0} | change)
+
+
+def test_a_bank_checks_its_learners_and_a_scale_of_0_only_centres():
+    learner = KernelLearner([[1, 2]], [1], 0, mean=[0, 5], scale=[2, 0])
+    assert model_of([learner]).binary_scores([[2, 7]]) == 1
+    with pytest.raises(ValueError, match="learner 1 has 1 columns"):
+        model_of([learner, KernelLearner([[1]], [1], 0)])
+    with pytest.raises(ValueError, match="rows from 0 to 0"):
+        KernelBank(**model_of([learner]).bank._parameters(support=[[1]]))
+
+
+@pytest.mark.parametrize(
+    "bad", [{"kernel": "rbf"}, {"scale": "scale"}, {"scale": 0}, {"C": [1, 2]}, {"order": 2.5}, {"standardize": 1}]
+)
+def test_bad_settings_are_named(bad):
+    with pytest.raises((TypeError, ValueError), match=f"{next(iter(bad))} must be"):
+        ec.KernelSVM(**bad)
+
+
+@kernels
+@pytest.mark.parametrize("p", [4, fit_kernel._WIDE])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_it_solves_libsvms_problem_with_weights(kernel, p, standardize):
+    (X, y), w = blobs(p=p, K=2), np.random.default_rng(1).random(120)
+    model = fit(X, y, kernel, scale=p**0.5, C=2, order=2, standardize=standardize, options={"sample_weight": w})
+    (learner,), linear = (
+        model.learners,
+        ec.fit_ecoc(X, y, learner=ec.LinearSVM(standardize=standardize), sample_weight=w),
+    )
+    assert_allclose([learner.mean, learner.scale], [linear.learners[0].mean, linear.learners[0].scale])
+    Z, name = (X - learner.mean) / learner.scale, {"gaussian": "rbf", "polynomial": "poly"}.get(kernel, kernel)
+    peer = SVC(kernel=name, gamma=1 / p, coef0=1, degree=2, C=2, tol=1e-8)
+    peer.fit(Z / p**0.5 if kernel == "linear" else Z, model.coding[y, 0], sample_weight=w / w.mean())
+    assert_allclose(
+        model.binary_scores(X)[:, 0], peer.decision_function(Z / p**0.5 if name == kernel else Z), atol=1e-3
+    )
+    assert_follows_formula(model.binary_scores(X), model.learners, X)
+
+
+@pytest.mark.parametrize("missing", ["mean", "omit"])
+def test_tables_priors_and_costs_are_as_for_the_linear_svm(missing):
+    frame = mixed_frame()
+    options = {"missing": missing, "prior": [1, 2, 4], "cost": [[0, 1, 2], [3, 0, 4], [5, 6, 0]]}
+    ours = fit(frame, "fruit", "linear", scale=1, standardize=True, options=options)
+    linear = ec.fit_ecoc(frame, "fruit", learner=ec.LinearSVM(standardize=True), **options)
+    assert_allclose(ours.binary_scores(frame), linear.binary_scores(frame), atol=2e-3)
+    assert np.isnan(ours.binary_scores(frame)).any() == (missing == "omit")
+
+
+def test_of_a_range_of_optimal_intercepts_it_takes_the_middle():
+    for n in range(4, 40, 2):  # at some sizes, n times 1 / n is not 1
+        X, y = blobs(n, K=2)
+        expected = SVC(gamma=1 / 400).fit(X, y).decision_function(X)
+        model = fit(X, y, scale=20)
+        assert_allclose(model.binary_scores(X)[:, 0] * model.coding[1, 0], expected, atol=1e-3)
+
+
+def test_the_automatic_scale():
+    def scale(plus, minus):
+        model = fit(np.c_[[*plus, *minus]], [0] * len(plus) + [1] * len(minus), options={"coding": [[1], [-1]]})
+        return model.learners[0].kernel_scale
+
+    assert scale([0, 1, 10], [3, 30]) == 3
+    assert scale([0, 0, 0], [0, 5]) == 5
+    assert scale([2, 2], [2]) == 1
+    assert scale(np.arange(199), [-1, *np.arange(198) + 1000]) == 100  # every other row
+
+
+@pytest.mark.parametrize("number", [0, 1, 2, 3, 4, 7])
+def test_matlabs_scores_labels_and_scales(number):
+    if not shared.FOLDER:
+        pytest.skip(shared.REASON)
+    study = json.loads(Path(shared.FOLDER, "reference", "kfold.json").read_text())["studies"]["pump"]
+    saved, (X, y, folds) = study["models"][number], (np.array(study[key]) for key in ("X", "y", "fold"))
+    settings = {key: saved[key] for key in ("kernel", "scale", "order", "C", "standardize") if key in saved}
+    for test in (folds == fold for fold in np.unique(folds)):
+        model, expected = fit(X[~test], y[~test], **settings), np.array(saved["out_of_fold_scores"])[test]
+        tolerance = 4e-4 if saved["kernel"] == "gaussian" else 2e-3 * (1 + np.abs(expected))
+        assert (np.abs(model.neg_loss(X[test]) - expected) <= tolerance).all()
+        assert_array_equal(model.predict(X[test]), model.classes[expected.argmax(axis=1)])
+    if saved["scale"] == "auto":
+        assert_allclose(fit(X, y, **settings).bank.kernel_scale, saved["scales_on_all_rows"], rtol=1e-14)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "linear"])
+@pytest.mark.parametrize("p", [4, fit_kernel._WIDE])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_neither_an_offset_nor_the_unit_matters(kernel, p, standardize):
+    X, y = blobs(p=p)
+    expected = fit(X, y, kernel, standardize=standardize).binary_scores(X)
+    for moved in (X + 100, X + 2.0**40, X * 1e200, X * 1e-200):
+        assert_allclose(fit(moved, y, kernel, standardize=standardize).binary_scores(moved), expected, atol=1e-3)
+
+
+def test_clusters_far_apart_keep_their_digits():
+    X, y = blobs()
+    near, far = (X + np.outer(np.arange(120) < 50, [gap, 0, 0, 0]) for gap in (100, 2.0**40))
+    assert_allclose(fit(far, y, scale=2).binary_scores(far), fit(near, y, scale=2).binary_scores(near), atol=1e-4)
+
+
+def test_what_libsvm_cannot_solve_is_reported():
+    X, y = blobs(20, 2, 2)
+    with pytest.raises(ValueError, match="overflows.*standardize=True"):
+        fit(X + 1e9, y, "polynomial")
+    with pytest.warns(Warning) as caught:  # noqa: PT030 (scikit-learn may add its own)
+        fit(X + 1e4, y, "polynomial")
+    assert any("stopped short" in str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize("kernel", ["polynomial", "linear"])
+def test_a_score_that_overflows_is_refused(kernel):
+    X, y = blobs()
+    model, X[70] = fit(X / 100, y, kernel), 1.7e308
+    with pytest.raises(ValueError, match="row 70: X is too large"):
+        model.predict(X)
+
+
+def test_sparse_input_workers_and_posteriors():
+    X, y = blobs()
+    X[np.abs(X) < 0.7], X[5, 1] = 0, np.nan
+    model = fit(X, y, standardize=True, options={"fit_posterior": True})
+    other = fit(sparse.csc_array(X), y, standardize=True, options={"fit_posterior": True, "workers": 2})
+    many = np.tile(X, (300, 1))
+    assert_allclose(other.predict_proba(sparse.csr_array(X)), model.predict_proba(X), atol=1e-4)
+    assert_array_equal(model.neg_loss(many, workers=2), np.tile(model.neg_loss(X), (300, 1)))
+    assert (model.predict_proba(X).argmax(axis=1) == y).mean() > 0.75
+
+
+def test_sparse_data_too_wide_to_hold_is_refused_with_a_way_that_works():
+    X, y = sparse.eye_array(100, 1_000_000, format="csr"), np.arange(100) % 2
+    with pytest.raises(ValueError, match=r"learner=sklearn\.svm\.SVC"):
+        fit(X, y)
+    assert ec.fit_ecoc(X, y, learner=SVC(kernel="rbf", gamma=1)).loss(X, y) == 0
+
+
+def test_fitting_draws_no_random_numbers():
+    before = np.random.get_state()[1:3]  # noqa: NPY002
+    fit(*blobs())
+    np.testing.assert_equal(np.random.get_state()[1:3], before)  # noqa: NPY002
+
+
+def test_its_settings_are_nested_parameters(iris):
+    search = GridSearchCV(ECOCClassifier(ec.KernelSVM()), {"learner__scale": [0.01, "auto"]}, cv=3).fit(*iris)
+    assert {search.best_estimator_.learner} == {ec.KernelSVM()} != {ec.KernelSVM(C=2)}
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_pickle_holds_each_vector_once_and_needs_only_numpy(standardize):
+    X, y = blobs(300, 100, 6)
+    model = fit(X, y, standardize=standardize)
+    data = pickle.dumps((model, X[:3], model.neg_loss(X[:3])))
+    assert len(data) < 1.4 * X.nbytes < sum(each.support_vectors.nbytes for each in model.learners)
+    source = """
+import pickle, sys
+sys.modules["sklearn"] = sys.modules["scipy"] = None
+model, X, expected = pickle.load(sys.stdin.buffer)
+assert (model.neg_loss(X) == expected).all()
+import ecocloss as ec
+ec.fit_ecoc(X, [0, 1, 1], learner=ec.KernelSVM())
+"""
+    last = subprocess.run([sys.executable, "-c", source], input=data, capture_output=True).stderr.splitlines()[-1]
+    assert b"KernelSVM needs scikit-learn" in last
+    assert b"[sklearn]" in last
