@@ -17,6 +17,7 @@ from ._models.crossval import CrossValidated, cross_validate
 from ._models.ecoc.bank import Bank
 from ._models.ecoc.fit import fit_ecoc
 from ._models.ecoc.fit_kernel import KernelSVM
+from ._models.ecoc.kernel import KernelLearner
 from ._models.ecoc.learners import LinearLearner, LinearLogistic, LinearSVM
 from ._models.ecoc.model import ECOCModel
 from ._models.ecoc.outside import SharedLearner
@@ -29,6 +30,7 @@ __all__ = [
     "CrossValidated",
     "Decoder",
     "ECOCModel",
+    "KernelLearner",
     "KernelSVM",
     "LinearLearner",
     "LinearLogistic",

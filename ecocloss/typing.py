@@ -55,6 +55,7 @@ Prior: TypeAlias = Literal["uniform", "empirical"] | Mapping[Any, float] | Vecto
 ObservationsIn: TypeAlias = Literal["rows", "columns"]
 Categorical: TypeAlias = str | int | Iterable[Hashable]
 Missing: TypeAlias = Literal["mean", "omit"]
+SVMKernel: TypeAlias = Literal["gaussian", "polynomial", "linear"]
 Distribution: TypeAlias = Literal["normal", "kernel", "mn", "mvmn"]
 Distributions: TypeAlias = Distribution | Sequence[Distribution | None] | Mapping[Any, Distribution] | SupportsArray
 Kernel: TypeAlias = Literal["normal", "box", "triangle", "epanechnikov"]

@@ -1,12 +1,13 @@
 """Training kernel SVMs, with scikit-learn's libsvm."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..._inputs.arrays import Codes, Floats, is_sparse
 from ..._inputs.checks import flag, listing, needing, option, warn
 from ..._stored import Stored
+from ...typing import SVMKernel
 from .conditioning import standardisation
 from .encoding import Encoding, fit_encoding
 from .kernel import KERNELS, KernelBank, polynomial_order, positive
@@ -46,8 +47,8 @@ class KernelSVM(Stored):
     """
 
     binary_loss = "hinge"
-    kernel: str
-    scale: float | str
+    kernel: SVMKernel
+    scale: float | Literal["auto"]
     C: float
     order: int
     standardize: bool
@@ -55,8 +56,8 @@ class KernelSVM(Stored):
     def __init__(
         self,
         *,
-        kernel: str = "gaussian",
-        scale: float | str = "auto",
+        kernel: SVMKernel = "gaussian",
+        scale: float | Literal["auto"] = "auto",
         C: float = 1.0,
         order: int = 3,
         standardize: bool = False,

@@ -1,7 +1,7 @@
 """Fitted kernel SVMs: one learner, and all of a model's."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -10,19 +10,21 @@ from ..._inputs.checks import RowError, flag, integer, option
 from ..._inputs.tables import Table
 from ..._running.blocks import block_rows
 from ..._stored import Stored
+from ...typing import SVMKernel
 from .bank import Bank
 from .encoding import Encoding
 from .expansion import Expansion
 
-KERNELS = ("gaussian", "polynomial", "linear")
+KERNELS = get_args(SVMKernel)
 
 
 class KernelLearner(Stored):
     """A fitted kernel SVM, whose score is ``sum_i dual_coef[i] k(u, v_i) + intercept``.
 
     Here ``u = (x - mean) / scale / kernel_scale`` and ``v_i = support_vectors[i] / kernel_scale``.
+    Each parameter is also an attribute.
 
-    Attributes
+    Parameters
     ----------
     support_vectors : (m, p) array
         Standardised, as MATLAB's are. p counts a categorical predictor once for each of its levels.
@@ -43,7 +45,7 @@ class KernelLearner(Stored):
     mean: Floats
     scale: Floats
     kernel_scale: float
-    kernel: str
+    kernel: SVMKernel
     order: int
 
     def __init__(
@@ -54,7 +56,7 @@ class KernelLearner(Stored):
         mean: Any = 0.0,
         scale: Any = 1.0,
         kernel_scale: float = 1.0,
-        kernel: str = "gaussian",
+        kernel: SVMKernel = "gaussian",
         order: int = 3,
     ) -> None:
         vectors = _matrix(support_vectors, "support_vectors")
@@ -96,7 +98,7 @@ class KernelBank(Bank):
     mean: Floats
     scale: Floats
     kernel_scale: Floats
-    kernel: tuple[str, ...]
+    kernel: tuple[SVMKernel, ...]
     order: tuple[int, ...]
     encoding: Encoding
     offset: Floats
@@ -112,7 +114,7 @@ class KernelBank(Bank):
         mean: Any,
         scale: Any,
         kernel_scale: Any,
-        kernel: Sequence[str],
+        kernel: Sequence[SVMKernel],
         order: Sequence[int],
         encoding: Encoding,
         offset: Any = 1.0,
