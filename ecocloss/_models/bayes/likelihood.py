@@ -13,6 +13,7 @@ from ..._inputs.labels import Levels
 from ..._inputs.tables import Table
 from ..._kernels import MET_INFINITY, MET_NAN
 from .densities import LOG_ROOT_TWO_PI, CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
+from .smoother import Smoother
 
 _FAR = -(2.0**20)  # below this, rounding in a log density starts to show in the posterior (2e-10)
 _NEAR = 64  # standard deviations from every class's mean, within which a cell cannot bring a row to that
@@ -35,10 +36,15 @@ class Likelihood:
         with np.errstate(divide="ignore"):
             self.log_prior = np.log(prior)
             self.token_logs = np.log([each.probability for each in densities if isinstance(each, TokenDensity)])
-        self.kernels = {j: each for j, each in enumerate(densities) if isinstance(each, KernelDensity)}
+        self.kernels = {j: Smoother(each) for j, each in enumerate(densities) if isinstance(each, KernelDensity)}
         self.categorical = {
             j: each for j, each in enumerate(densities) if isinstance(each, CategoricalDensity) and len(each.levels)
         }
+        self.lookups = {j: Levels(each.levels) for j, each in self.categorical.items()}
+        with np.errstate(divide="ignore"):  # two columns of zeros at the end are where the negative codes fall
+            self.level_logs = {
+                j: np.pad(np.log(each.probability), ((0, 0), (0, 2))) for j, each in self.categorical.items()
+            }
         normal = {
             j: each for j, each in enumerate(densities) if isinstance(each, NormalDensity) and not np.isnan(each.std[0])
         }
@@ -56,7 +62,7 @@ class Likelihood:
             self.near = (self.mean - reach).max(axis=1), (self.mean + reach).min(axis=1)
 
         # A kernel density's cost for a row grows with its sample, and a block has to stay short enough to interrupt.
-        points = sum(len(sample) for each in self.kernels.values() for sample in each.samples)
+        points = sum(len(sample) for each in self.kernels.values() for sample in each.points)
         self.width = max(len(prior), points / 256)
 
     def joint(self, table: Table, rows: slice) -> Joint:
@@ -81,9 +87,9 @@ class Likelihood:
         return joint
 
     def _add_categorical(self, joint: Joint, table: Table, rows: slice) -> None:
-        for j, density in self.categorical.items():
-            codes = density.lookup.encode(table.column(j), rows)
-            joint.logs += density.logs.take(codes, axis=1)
+        for j, lookup in self.lookups.items():
+            codes = lookup.encode(table.column(j), rows)
+            joint.logs += self.level_logs[j].take(codes, axis=1)
             joint.incomplete |= codes == Levels.MISSING
             joint.unseen |= codes == Levels.UNSEEN
 
@@ -92,7 +98,7 @@ class Likelihood:
         counts = table.numbers(rows)
         table.check_numbers(counts, range(table.n_columns), counts=True)
         counts, joint.incomplete = without_gaps(counts)
-        never = self.token_logs == -np.inf  # only an adopted model without smoothing has these
+        never = self.token_logs == -np.inf  # only a model without smoothing has these
         total = counts @ (np.where(never, 0, self.token_logs) if never.any() else self.token_logs)
         if np.isinf(total).any():
             raise RowError(int(np.isinf(total).any(axis=1).argmax()), "the counts in X are too large to add up")

@@ -7,11 +7,11 @@ from typing import Any
 from ..._evaluation.confusion import Confusion
 from ..._evaluation.losses import EDGE, Loss, as_loss
 from ..._inputs.arrays import Array, Floats
-from ..._inputs.checks import option
+from ..._inputs.checks import integer, listing, option
 from ..._running.blocks import Run
 from ...typing import LossFunction, LossName, Matrix, ObservationsIn, Prior, Progress, Unseen
 from ..base import Model, trained_prior
-from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
+from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity, check_densities
 from .likelihood import Likelihood
 from .scorer import BayesScorer
 
@@ -22,7 +22,8 @@ UNSEEN = ("skip", "prior")
 class NaiveBayesModel(Model):
     """A fitted naive Bayes classifier: immutable, thread-safe and picklable.
 
-    Make one with `fit_naive_bayes` or `from_sklearn`. Its class scores are the posteriors.
+    Make one with `fit_naive_bayes`, `from_sklearn` or `from_matlab`, or from a list of densities,
+    `classes` and a `prior`. Its class scores are the posteriors.
 
     Attributes
     ----------
@@ -30,8 +31,7 @@ class NaiveBayesModel(Model):
     prior : (K,) array
     cost : (K, K) array
     densities : tuple, one for each predictor
-        With ``mean`` and ``std`` (K,); ``bandwidth`` (K,); ``levels`` and ``probability``
-        (K, levels); or, for ``mn``, ``probability`` (K,).
+        Each is a `NormalDensity`, `KernelDensity`, `CategoricalDensity` or `TokenDensity`.
     unseen : {"skip", "prior"}
     predictors, n_predictors, response, transformers, absent
         As for `ECOCModel`.
@@ -56,9 +56,22 @@ class NaiveBayesModel(Model):
         transformers: Sequence[Any] = (),
         absent: Sequence[int] = (),
     ) -> None:
+        if prior is None:
+            raise ValueError("prior must be the class shares, a mapping or 'uniform'; got None")
+        if isinstance(predictors, str | set | frozenset):
+            raise TypeError(f"predictors must be a list of column names, got {predictors!r}")
         self._describe(classes, prior, cost, predictors, n_predictors, response, transformers, absent)
-        self._set(densities=tuple(densities), unseen=option(unseen, "unseen", UNSEEN))
-        self._set(_likelihood=Likelihood(densities, trained_prior(self.prior, absent)))
+        densities, K = check_densities(densities, len(self.classes)), len(self.classes)
+        if not self.transformers:  # behind a pipeline, the densities are of other columns than X's
+            self._set(n_predictors=len(densities))
+            if n_predictors is not None and integer(n_predictors, "n_predictors") != len(densities):
+                raise ValueError(f"n_predictors is {n_predictors}, and there are {len(densities)} densities")
+            if (names := self.predictors) is not None and not len(set(names)) == len(names) == len(densities):
+                raise ValueError(f"predictors must be {len(densities)} distinct names, got {listing(names)}")
+        if not set(self.absent) < set(range(K)):
+            raise ValueError(f"absent must hold some of the class numbers below {K}, got {listing(self.absent)}")
+        self._set(densities=densities, unseen=option(unseen, "unseen", UNSEEN))
+        self._set(_likelihood=Likelihood(densities, trained_prior(self.prior, self.absent)))
 
     def __repr__(self) -> str:
         counts = Counter(map(type, self.densities))
