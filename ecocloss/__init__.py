@@ -3,6 +3,7 @@
 from . import _glossary, datasets, typing
 from ._adapters import scorer as _scorer  # noqa: F401 (so that a stored one opens before anything else is imported)
 from ._adapters.adoption import from_sklearn
+from ._adapters.matlab.opening import from_matlab
 from ._decoding.coding import coding_matrix
 from ._decoding.decoder import Decoder, decode, neg_loss, top_k
 from ._decoding.embedding import Compiled, get_include
@@ -11,6 +12,7 @@ from ._decoding.posterior import ecoc_posterior
 from ._evaluation.metrics import LossAccumulator, classification_loss, confusion_matrix, edge, margin
 from ._inputs.partitions import holdout, kfold
 from ._kernels import kernel_build
+from ._models.bayes.densities import CategoricalDensity, KernelDensity, NormalDensity, TokenDensity
 from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
 from ._models.crossval import CrossValidated, cross_validate
@@ -26,10 +28,12 @@ __version__ = "0.2.0"
 
 __all__ = [
     "Bank",
+    "CategoricalDensity",
     "Compiled",
     "CrossValidated",
     "Decoder",
     "ECOCModel",
+    "KernelDensity",
     "KernelLearner",
     "KernelSVM",
     "LinearLearner",
@@ -37,7 +41,9 @@ __all__ = [
     "LinearSVM",
     "LossAccumulator",
     "NaiveBayesModel",
+    "NormalDensity",
     "SharedLearner",
+    "TokenDensity",
     "classification_loss",
     "coding_matrix",
     "confusion_matrix",
@@ -49,6 +55,7 @@ __all__ = [
     "edge",
     "fit_ecoc",
     "fit_naive_bayes",
+    "from_matlab",
     "from_sklearn",
     "get_include",
     "holdout",

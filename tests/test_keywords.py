@@ -142,10 +142,20 @@ CALLS = {
         ec.cross_validate,
         lambda **o: ec.cross_validate(ec.fit_naive_bayes, X, Y, **{"rng": 0} | o).scores(),
     ),
+    "KernelDensity": (
+        ec.KernelDensity,
+        lambda **o: ec.NaiveBayesModel(
+            [ec.KernelDensity([[1, 2], [2, 4]], **{"bandwidth": 1} | o)], classes=[0, 1], prior="uniform"
+        ).predict_proba(X[:, :1]),
+    ),
     "kfold": plain(ec.kfold, Y),
     "confusion_matrix": plain(ec.confusion_matrix, Y, S),
 }
 SPECIAL = {
+    ("KernelDensity", "weights"): ([[1, 3], [1, 1]], {}),
+    ("KernelDensity", "bandwidth"): (2, {}),
+    ("KernelDensity", "kernel"): ("box", {}),
+    ("KernelDensity", "support"): ("positive", {}),
     ("KernelSVM", "kernel"): ("linear", {}),
     ("KernelSVM", "scale"): (3.0, {}),
     ("KernelSVM", "order"): (2, {"kernel": "polynomial", "standardize": True, "scale": 3}),
@@ -168,6 +178,7 @@ def having(keyword):
 
 def test_every_public_call_is_listed():
     unlisted = set(ec.__all__) - {name.partition(".")[0] for name in CALLS}
+    unlisted.remove("from_matlab")  # adapters/test_matlab.py tests its one option
     assert {name for name in unlisted if inspect.isfunction(getattr(ec, name))} == {"get_include", "kernel_build"}
 
 
