@@ -205,6 +205,16 @@ def test_clusters_far_apart_keep_their_digits():
     assert_allclose(fit(far, y, scale=2).binary_scores(far), fit(near, y, scale=2).binary_scores(near), atol=1e-4)
 
 
+def test_a_large_polynomial_kernel_still_puts_free_vectors_on_the_margin(iris):
+    X, y = (each[50:] for each in iris)
+    model = ec.fit_ecoc(X, y, learner=ec.KernelSVM(kernel="polynomial"))
+    (learner,) = model.learners
+    free = np.abs(learner.dual_coef) < 0.999
+    assert_allclose(
+        model.binary_scores(learner.support_vectors[free])[:, 0], np.sign(learner.dual_coef[free]), atol=0.01
+    )
+
+
 def test_what_libsvm_cannot_solve_is_reported():
     X, y = blobs(20, 2, 2)
     with pytest.raises(ValueError, match="overflows.*standardize=True"):

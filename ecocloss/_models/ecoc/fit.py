@@ -23,14 +23,15 @@ from .fit_kernel import KernelSVM, KernelTrainer
 from .fit_linear import LinearTrainer
 from .fit_outside import OutsideTrainer, check_learner
 from .foreign import natural_loss
-from .learners import LinearLogistic, LinearSVM, Settings
+from .learners import LinearLogistic, LinearSVM, LinearTemplate
 from .model import ECOCModel
 from .posterior import trained_rows
 from .problems import Problems, Trainer
 from .solvers import sigmoid as logistic
 
 _DEFAULT_LEARNER = LinearSVM()
-_TRAINERS: dict[type, Any] = {Settings: LinearTrainer, KernelSVM: KernelTrainer}  # for each kind of built-in learner
+# For each kind of built-in learner.
+_TRAINERS: dict[type, Any] = {LinearTemplate: LinearTrainer, KernelSVM: KernelTrainer}
 
 
 def fit_ecoc(

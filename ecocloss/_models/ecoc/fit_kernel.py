@@ -6,22 +6,22 @@ import numpy as np
 
 from ..._inputs.arrays import Codes, Floats, is_sparse
 from ..._inputs.checks import flag, listing, needing, option, warn
-from ..._stored import Stored
 from ...typing import SVMKernel
 from .conditioning import standardisation
 from .encoding import Encoding, fit_encoding
 from .kernel import KERNELS, KernelBank, polynomial_order, positive
-from .learners import Settings
+from .learners import Template
 from .problems import Problem, Problems
 
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
 _WIDE, _MAX_GRAM = 64, 4096  # columns from which, and rows up to which, BLAS computes the kernel and not libsvm
+_LARGE = 1e4  # a polynomial kernel beyond this has to be centred, or float32 blurs the margin
 _SAMPLE = 100  # rows a side, for the automatic scale
 _TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error shows beside MATLAB's scores
 _SLACK = 0.05  # a margin that is further than this from optimal is reported
 
 
-class KernelSVM(Stored):
+class KernelSVM(Template):
     """A kernel support vector machine, like MATLAB's ``templateSVM``. Fitting one needs scikit-learn.
 
     Row i has the box constraint ``C n v_i``, with n and v as for `LinearSVM`.
@@ -72,8 +72,6 @@ class KernelSVM(Stored):
             standardize=flag(standardize, "standardize"),
         )
 
-    __eq__, __hash__ = Settings.__eq__, Settings.__hash__
-
 
 class _Fitted(NamedTuple):
     support: Codes  # among the training set's rows
@@ -117,15 +115,17 @@ class KernelTrainer:
         centre = Z.mean(axis=0) if settings.kernel == "linear" else 0
         U = _drawn_together(Z, width) if settings.kernel == "gaussian" else (Z - centre) / width
         power = settings.order if settings.kernel == "polynomial" else 1
-        if not (1 + np.einsum("ij,ij->i", U, U).max()) ** power < 1e38:
+        if not (largest := (1 + np.einsum("ij,ij->i", U, U).max()) ** power) < 1e38:
             raise ValueError(
                 f"the {settings.kernel} kernel overflows on X at the scale {width:g}; "
                 "pass standardize=True or a larger scale"
             )
         box = settings.C * len(rows) * v
-        gram = _gram(U, settings) if U.shape[1] >= _WIDE and len(U) <= _MAX_GRAM else None
+        by_blas = len(U) <= _MAX_GRAM and (U.shape[1] >= _WIDE or (power > 1 and largest > _LARGE))
+        gram, means = _centred_gram(U, settings) if by_blas else (None, np.zeros(len(U)))
         support, coef, own_intercept = _solve(U, gram, signs, box, settings)
-        intercept = own_intercept - float(coef @ U[support] @ (centre / width) if settings.kernel == "linear" else 0)
+        moved = U[support] @ (centre / width) if settings.kernel == "linear" else 0
+        intercept = own_intercept - float(coef @ (moved + means[support]))
         fitted = _Fitted(rows[support], coef, intercept, mean, scale, width)
 
         scores = self.scores(fitted, rows) if gram is None else coef @ gram[support] + own_intercept
@@ -182,19 +182,25 @@ def automatic_scale(Z: Floats, signs: Floats) -> float:
     return float(np.median(nearest[nearest < np.inf]) * unit) if nearest.min() < np.inf else 1.0
 
 
-def _gram(U: Floats, settings: KernelSVM) -> Floats:
-    """The kernel between all the rows, at the scale 1."""
-    products = U @ U.T
+def _centred_gram(U: Floats, settings: KernelSVM) -> tuple[Floats, Floats]:
+    """The kernel between all the rows, at the scale 1, about their mean in feature space; and its rows' old means.
+
+    Centring only moves the intercept, and leaves float32 more digits for the differences.
+    """
+    gram = U @ U.T
     if settings.kernel == "gaussian":
-        halves = products.diagonal() / 2
-        products -= halves
-        products -= halves[:, None]
-        products *= 2
-        return np.exp(products, out=products)
+        halves = gram.diagonal() / 2
+        gram -= halves
+        gram -= halves[:, None]
+        gram *= 2
+        return np.exp(gram, out=gram), np.zeros(len(U))  # at most 1, so it is left as it is
     if settings.kernel == "polynomial":
-        products += 1
-        products **= settings.order
-    return products
+        gram += 1
+        gram **= settings.order
+    means = gram.mean(axis=0)
+    gram -= means
+    gram -= (means - means.mean())[:, None]
+    return gram, means
 
 
 def _solve(

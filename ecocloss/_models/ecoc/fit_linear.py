@@ -5,7 +5,7 @@ import numpy as np
 from ..._inputs.arrays import Codes, Floats, is_sparse
 from ..._inputs.checks import listing, warn
 from .encoding import fit_encoding
-from .learners import LinearLearner, Settings
+from .learners import LinearLearner, LinearTemplate
 from .linear import LinearBank
 from .problems import Problem, Problems
 from .solvers import MAX_RANGE, MAX_SIDE
@@ -16,7 +16,7 @@ _MAX_CELLS = 1 << 28  # of the dense matrix that sparse or categorical predictor
 class LinearTrainer:
     """A `Trainer` of `LinearSVM` or `LinearLogistic` learners."""
 
-    def __init__(self, settings: Settings, problems: Problems, omit: bool) -> None:
+    def __init__(self, settings: LinearTemplate, problems: Problems, omit: bool) -> None:
         self.settings, data = settings, problems.data
         table = data.kept_table()
         # A sparse column with no cell costs the solvers nothing.

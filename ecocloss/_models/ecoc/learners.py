@@ -32,10 +32,21 @@ class LinearLearner(Stored):
         self._set(coef=coef, intercept=intercept, mean=mean, scale=scale)
 
 
-class Settings(Stored):
-    """What the two built-in learners share."""
+class Template(Stored):
+    """How to train a binary learner, like MATLAB's templates. Two with the same settings are equal."""
 
     binary_loss: ClassVar[str]
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._parameters().values()))
+
+
+class LinearTemplate(Template):
+    """What the two linear learners share."""
+
     lambdas: float | tuple[float, ...] | None
     standardize: bool
 
@@ -49,12 +60,6 @@ class Settings(Stored):
                 raise ValueError(f"lambdas must be a number or a non-empty sequence, got shape {values.shape}")
             lambdas = tuple(values.tolist()) if values.ndim else float(values)
         self._set(lambdas=lambdas, standardize=flag(standardize, "standardize"))
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __hash__(self) -> int:
-        return hash(tuple(self._parameters().values()))
 
     def _total_weight(self, n_rows: int) -> Any:
         """The weight of the summed loss beside |beta|^2 / 2: a number, or one for each point of a path."""
@@ -80,7 +85,7 @@ class Settings(Stored):
         return LinearLearner(coef[point], intercept[point], mean, scale), converged
 
 
-class LinearSVM(Settings):
+class LinearSVM(LinearTemplate):
     """A linear support vector machine with an unpenalised bias: libsvm's problem.
 
     With v the learner's row weights scaled to sum to 1 and n its row count, it minimises
@@ -119,7 +124,7 @@ class LinearSVM(Settings):
         return solve_svm(data, signs, c)
 
 
-class LinearLogistic(Settings):
+class LinearLogistic(LinearTemplate):
     """Ridge logistic regression: minimises ``sum_i v_i log(1 + exp(-y_i f_i)) + lambda |beta|^2 / 2``.
 
     Parameters
