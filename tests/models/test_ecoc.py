@@ -275,10 +275,11 @@ def test_omit_does_not_take_infinity_for_a_gap(kind, iris):
 
 def test_weights_reach_a_pipeline_under_metadata_routing(iris):
     w = 1 + np.arange(150) % 3
-    expected = ec.fit_ecoc(*iris, learner=SVC(), sample_weight=w).neg_loss(iris[0])
+    expected = ec.fit_ecoc(*iris, learner=make_pipeline(SVC()), sample_weight=w).neg_loss(iris[0])
     with config_context(enable_metadata_routing=True):
         model = ec.fit_ecoc(*iris, learner=make_pipeline(SVC().set_fit_request(sample_weight=True)), sample_weight=w)
     assert_array_equal(model.neg_loss(iris[0]), expected)
+    assert not np.allclose(ec.fit_ecoc(*iris, learner=SVC()).neg_loss(iris[0]), expected)
 
 
 @pytest.mark.parametrize("kind", [list, np.array, pd.Series])

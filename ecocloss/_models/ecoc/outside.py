@@ -34,6 +34,8 @@ class OutsideBank(Bank):
         Whether a learner without decision scores gives 2p - 1 for them, even if all have probabilities.
     columns
         For a precomputed kernel, the columns of X that each estimator reads.
+    verbatim : bool
+        Whether the estimators compute every score themselves, which keeps their own rounding.
     """
 
     estimators: tuple[Any, ...]
@@ -43,6 +45,7 @@ class OutsideBank(Bank):
     signed: bool
     columns: tuple[Codes, ...] | None
     referee: Referee | None
+    verbatim: bool
     shortcut: Shortcut | None
 
     def __init__(
@@ -54,6 +57,7 @@ class OutsideBank(Bank):
         signed: bool = False,
         columns: Sequence[Codes] | None = None,
         referee: Referee | None = None,
+        verbatim: bool = False,
     ) -> None:
         offers = [offered_scores(each) for each in estimators]
         shared = [kind for kind in ("decision", "probability") if all(kind in offer for offer in offers)]
@@ -67,15 +71,17 @@ class OutsideBank(Bank):
             signed=signed,
             columns=None if columns is None else tuple(columns),
             referee=referee,
+            verbatim=verbatim,
             kind=type(estimators[0]).__name__,
             score_types=tuple(sorted({*shared, "decision"} if signed else shared)),
-            shortcut=None if columns else shortcut_for(estimators),
+            shortcut=None if columns or verbatim else shortcut_for(estimators),
         )
 
     @classmethod
     def _from_format_1(cls, *, one_vs_rest: bool, **same: Any) -> "OutsideBank":
         factors = [natural_factor(each, additive=False) for each in same["estimators"]]
-        return cls(**same, factors=factors, referee=Referee(None, "nearest") if one_vs_rest else None)
+        referee = Referee(None, "nearest") if one_vs_rest else None
+        return cls(**same, factors=factors, referee=referee, verbatim=is_libsvm(same["estimators"][0]))
 
     def learners(self) -> tuple[Any, ...]:
         if len(self.estimators) == self.n_learners:
