@@ -1,5 +1,6 @@
 """A coding matrix compiled for the kernels."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ class Plan:
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers, whose CPU may take another build."""
         return Plan, (self.coding,)
+
+    @cached_property
+    def pairs(self) -> Codes:
+        """(B, 2), for a one-vs-one code: each column's +1 class and its -1 class."""
+        return np.stack([self.coding.argmax(axis=0), self.coding.argmin(axis=0)], axis=1)
 
     def rows_for_labels(self, cells: int = READ_IN_PLACE) -> int:
         """Rows a block where no (n, K) values are kept, few enough to be interrupted."""

@@ -13,7 +13,7 @@ except ImportError as error:
         "`pip install -e .`, or work from another folder so that Python finds the installed copy"
     ) from error
 
-NO_CLASS, UNDECIDED, RETRY = (scalar.CODES[name] for name in ("NO_CLASS", "UNDECIDED", "RETRY"))
+NO_CLASS, UNDECIDED, RETRY, PANEL = (scalar.CODES[name] for name in ("NO_CLASS", "UNDECIDED", "RETRY", "PANEL"))
 MET_NAN, MET_INFINITY, MET_OUTSIDE_UNIT, MET_NO_ANSWER = (
     scalar.CODES[f"MET_{name}"] for name in ("NAN", "INFINITY", "OUTSIDE_UNIT", "NO_ANSWER")
 )

@@ -9,6 +9,7 @@ _Rule = tuple[int, int, bool]
 BINARY_LOSSES: tuple[str, ...]
 DECODINGS: tuple[str, ...]
 KERNELS: tuple[str, ...]
+MAX_LINEAR_WEIGHTS: int
 MAX_SCAN_COLUMNS: int
 MAX_SCAN_BEST: int
 
@@ -34,7 +35,17 @@ class Kernel:
 
 def best_class(scores: _Array, chosen: _Array, in_unit: bool = True) -> int: ...
 def true_scores(scores: _Array, truth: _Array, out: _Array, margin: bool) -> None: ...
-def normal_joint(X: _Array, parameters: _Array, start: _Array, joint: _Array) -> int: ...
+def normal_joint(
+    X: _Array,
+    parameters: _Array,
+    constants: _Array,
+    start: _Array,
+    joint: _Array | None,
+    chosen: _Array | None = None,
+    floor: float = ...,
+) -> int: ...
+def linear_scores(X: _Array, centre: _Array, weights: _Array, out: _Array) -> bool: ...
+def most_votes(scores: _Array, pairs: _Array, K: int, doubt: _Array, by_sums: bool, chosen: _Array) -> None: ...
 def kernel_mass(
     sample: _Array, weight: _Array, kind: int, bandwidth: float, reach: float, x: _Array, nearest: _Array, mass: _Array
 ) -> None: ...

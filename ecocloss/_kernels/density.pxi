@@ -8,21 +8,36 @@ cdef enum:
 KERNELS = ("normal", "box", "triangle", "epanechnikov")
 
 
-cdef inline void subtract_normal(
-    Tiles x, const double* mean, const double* slope, const double* constant, vec* joint, bint gaps
+cdef inline void subtract_squares(
+    Tiles x, const double* mean, const double* slope, Py_ssize_t stride, Tiles joint, bint gaps
 ) noexcept nogil:
-    cdef Py_ssize_t j, v
-    cdef vec total[VECTORS]
-    cdef vec z, term
-    for v in range(VECTORS):
-        total[v] = splat(0)
-    for j in range(x.count):
+    """For each class in `joint`, of which there are at most GROUP."""
+    cdef Py_ssize_t j, k, v
+    cdef vec total[GROUP][VECTORS]
+    cdef vec z
+    for k in range(joint.count):
         for v in range(VECTORS):
-            z = (at(x, j)[v] - splat(mean[j])) * splat(slope[j])  # centred first: no digits are lost
-            term = muladd(z, z, splat(constant[j]))
-            total[v] = total[v] + (where(is_nan(at(x, j)[v]), splat(0), term) if gaps else term)
+            total[k][v] = splat(0)
+    for j in range(x.count):
+        for k in range(joint.count):
+            for v in range(VECTORS):
+                z = (at(x, j)[v] - splat(mean[k * stride + j])) * splat(slope[k * stride + j])  # centred first
+                z = where(is_nan(at(x, j)[v]), splat(0), z) if gaps else z
+                total[k][v] = muladd(z, z, total[k][v])
+    for k in range(joint.count):
+        for v in range(VECTORS):
+            at(joint, k)[v] = at(joint, k)[v] - total[k][v]
+
+
+cdef void subtract_constants(Tiles x, const double* constant, vec* joint) noexcept nogil:
+    """Those of the cells that are present."""
+    cdef Py_ssize_t j, v
+    cdef vec total
     for v in range(VECTORS):
-        joint[v] = joint[v] - total[v]
+        total = splat(0)
+        for j in range(x.count):
+            total = total + where(is_nan(at(x, j)[v]), splat(0), splat(constant[j]))
+        joint[v] = joint[v] - total
 
 
 cdef inline int check_finite(Tiles tiles) noexcept nogil:
@@ -34,21 +49,39 @@ cdef inline int check_finite(Tiles tiles) noexcept nogil:
     return (MET_NAN if any_lane(missing) else 0) | (MET_INFINITY if any_lane(infinite) else 0)
 
 
+cdef inline int write_largest(Py_ssize_t* chosen, Py_ssize_t rows, Tiles logs, double floor) noexcept nogil:
+    cdef Py_ssize_t k, v
+    cdef vec best[VECTORS]
+    cdef vec index[VECTORS]
+    for v in range(VECTORS):
+        best[v], index[v] = splat(floor), splat(RETRY)
+    for k in range(logs.count):
+        for v in range(VECTORS):
+            index[v] = where(below(best[v], at(logs, k)[v]), splat(k), index[v])
+            best[v] = larger(at(logs, k)[v], best[v])
+    return write_classes(chosen, rows, index)
+
+
 def normal_joint(
-    X not None, const double[:, :, ::1] parameters not None, const double[::1] start not None, joint not None
+    X not None, const double[:, :, ::1] parameters not None, const double[:, ::1] constants not None,
+    const double[::1] start not None, joint, Py_ssize_t[::1] chosen=None, double floor=-INFINITY,
 ):
     """joint[i, k] = start[k] - sum_j ((x_ij - mean) * slope)^2 + constant, over the cells present.
 
-    `parameters` is (3, K, p): mean, slope, constant. Returns MET_ bits.
+    `parameters` is (3, K, p): mean, slope, constant. `constants` is (panels, K): their sums, from left to right.
+    If `joint` is None, `chosen` gets each row's first largest, or RETRY unless that is above `floor`.
+    Returns MET_ bits.
     """
     cdef Matrix source = view(X), target = view(joint)
-    cdef Scratch scratch = Scratch(PANEL + target.columns)
-    cdef Tiles panel = scratch.take(PANEL), sums = scratch.take(target.columns), x
-    cdef Py_ssize_t t, p, j, k
+    cdef Py_ssize_t t, p, j, k, v, count, K = start.shape[0], stride = source.columns
+    cdef Scratch scratch = Scratch(PANEL + K)
+    cdef Tiles panel = scratch.take(PANEL), sums = scratch.take(K), x
+    cdef const double* mean
+    cdef const double* slope
     cdef int met = 0, found
     with nogil:
         for t in range(pieces(source.rows, TILE)):
-            for k in range(sums.count):
+            for k in range(K):
                 fill(part(sums, k, 1), start[k])
             for p in range(pieces(source.columns, PANEL)):
                 j = p * PANEL
@@ -56,14 +89,28 @@ def normal_joint(
                 gather(&source, t * TILE, j, x)
                 found = check_finite(x)
                 met |= found
-                for k in range(sums.count):
+                k = 0
+                while k < K:
+                    mean, slope = &parameters[0, k, j], &parameters[1, k, j]
                     if found:
-                        subtract_normal(x, &parameters[0, k, j], &parameters[1, k, j], &parameters[2, k, j],
-                                        at(sums, k), True)
+                        subtract_constants(x, &parameters[2, k, j], at(sums, k))
+                        subtract_squares(x, mean, slope, stride, part(sums, k, 1), True)
+                        k += 1
+                        continue
+                    count = group_of(K - k)
+                    for v in range(count * VECTORS):
+                        at(sums, k)[v] = at(sums, k)[v] - splat(constants[p, k + v // VECTORS])
+                    if count == GROUP:
+                        subtract_squares(x, mean, slope, stride, part(sums, k, GROUP), False)
+                    elif count == 2:
+                        subtract_squares(x, mean, slope, stride, part(sums, k, 2), False)
                     else:
-                        subtract_normal(x, &parameters[0, k, j], &parameters[1, k, j], &parameters[2, k, j],
-                                        at(sums, k), False)
-            scatter(&target, t * TILE, sums)
+                        subtract_squares(x, mean, slope, stride, part(sums, k, 1), False)
+                    k += count
+            if target.rows:
+                scatter(&target, t * TILE, sums)
+            else:
+                met |= write_largest(&chosen[t * TILE], source.rows - t * TILE, sums, floor)
     return met
 
 

@@ -6,9 +6,11 @@
 # A new tally has scale 2^1000 and zero sums.
 
 from libc.math cimport INFINITY, frexp, ldexp
+from libc.string cimport memset
 
 cdef enum:
     SCALE, WEIGHT, TOTAL, UNASSIGNED
+    FEW = 255  # classes
 
 cdef double HEAVIEST = 2.0 ** -40
 
@@ -27,6 +29,23 @@ cdef void make_room(double* sums, double weight) noexcept nogil:
     rescale(sums, ldexp(HEAVIEST, -exponent))
 
 
+cdef void count_errors(double[:, ::1] sums, const Py_ssize_t[::1] truth, const Py_ssize_t[::1] chosen) noexcept nogil:
+    """The usual case, of few classes and unit weights and costs, in integers."""
+    cdef Py_ssize_t counts[FEW + 1][3]  # right, wrong and unassigned; the first row is for NO_CLASS
+    cdef Py_ssize_t i, k
+    memset(counts, 0, (sums.shape[0] + 1) * sizeof(counts[0]))
+    for i in range(truth.shape[0]):
+        counts[truth[i] + 1][(chosen[i] != truth[i]) + (chosen[i] < 0)] += 1
+    for k in range(sums.shape[0]):
+        i = counts[k + 1][0] + counts[k + 1][1] + counts[k + 1][2]
+        if i:
+            if sums[k, SCALE] > HEAVIEST:
+                make_room(&sums[k, 0], 1)
+            sums[k, WEIGHT] += i * sums[k, SCALE]
+            sums[k, TOTAL] += counts[k + 1][1] * sums[k, SCALE]
+            sums[k, UNASSIGNED] += counts[k + 1][2] * sums[k, SCALE]
+
+
 def tally(
     double[:, ::1] sums not None, const Py_ssize_t[::1] truth not None, const double[::1] weights,
     const double[::1] terms, const Py_ssize_t[::1] chosen, const double[:, ::1] cost,
@@ -41,6 +60,10 @@ def tally(
     cdef double weight = 1, scaled, term
     cdef double[2] unit_cost = [0, 1]
     cdef double* row
+    if not (weighted or given or costed) and sums.shape[0] <= FEW:
+        with nogil:
+            count_errors(sums, truth, chosen)
+        return True
     with nogil:
         for i in range(truth.shape[0]):
             k = truth[i]

@@ -34,6 +34,7 @@ cdef extern from "vector.h" nogil:
 cdef enum:
     TILE = 16
     VECTORS = TILE // LANES
+    GROUP = 3 + LANES // 8  # tiles of sums that are kept in registers together
     CACHE_LINE = 64
 
 
@@ -53,6 +54,11 @@ cdef inline Tiles part(Tiles tiles, Py_ssize_t start, Py_ssize_t count) noexcept
     tiles.data += start * VECTORS
     tiles.count = count
     return tiles
+
+
+cdef inline Py_ssize_t group_of(Py_ssize_t left) noexcept nogil:
+    """How many tiles to take next. Callers branch on it, so that each size is compiled as a constant."""
+    return GROUP if left >= GROUP else min(left, 2)
 
 
 cdef inline void fill(Tiles tiles, double value) noexcept nogil:

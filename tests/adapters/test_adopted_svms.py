@@ -51,7 +51,9 @@ def test_an_adopted_svm_is_scored_here_to_within_its_bound(svm, K, form, monkeyp
     for name in ("predict", "decision_function"):
         monkeypatch.setattr(type(svm), name, None)
     doubt = model.bank.shortcut.doubt(Table(test), slice(None))
-    assert (np.abs(model.binary_scores(test) - expected) <= np.minimum(doubt, 1e-12 * sizes_of_terms(fitted, X[100:]))).all()
+    assert (
+        np.abs(model.binary_scores(test) - expected) <= np.minimum(doubt, 1e-12 * sizes_of_terms(fitted, X[100:]))
+    ).all()
     assert_array_equal(model.predict(test), labels)
 
 

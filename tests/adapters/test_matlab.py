@@ -183,13 +183,13 @@ def test_standardised_kernel_densities(opened):
         (svm, {"FromStructFcn": "a.CompactClassificationTree.fromStruct"}, "CompactClassificationTree"),
         (svm, {"FromStructFcn": "a.ClassificationPartitionedECOC.fromStruct"}, "cross-validated"),
         (svm, {"ScoreTransform": "symmetric"}, "ScoreTransform symmetric"),
-        (svm, {"ScoreTransform": "@(S)system('/home/alice/x')"}, "ScoreTransform system"),
+        (svm, {"ScoreTransform": "@(S)system('/private/x')"}, "ScoreTransform system"),
         (svm, {"ScoreTransformFull": "classreg.learning.transform.logit"}, "disagree"),
         (svm, {"CustomScoreTransform": True}, "custom ScoreTransform"),
         (svm, {"LabelPredictor": "mine.maxScore"}, "LabelPredictor is mine.maxScore"),
         (svm, {"DefaultLoss": "classreg.learning.loss.hinge"}, "DefaultLoss"),
         (svm, {"Impl.KernelParameters.Function": "mine"}, "KernelFunction .mine"),
-        (svm, {"Impl.KernelParameters.Function": "/home/alice/k.m"}, "KernelFunction"),
+        (svm, {"Impl.KernelParameters.Function": "/private/k.m"}, "KernelFunction"),
         (svm, {"Impl.KernelParameters.Offset": 0.1}, "KernelOffset of 0.1"),
         (svm, {"Impl.KernelParameters.Scale": 0.0}, "Scale must be positive"),
         (svm, {"Impl.Beta": [1.0, 2, 3]}, "Beta must be a vector of 2"),
@@ -237,7 +237,7 @@ def test_standardised_kernel_densities(opened):
 def test_a_refusal_names_the_file_and_the_cause(opened, make, changes, message):
     with pytest.raises(ValueError, match=f"saved.mat: compactStruct.*{message}") as caught:
         opened(changed(make(), changes))
-    assert "alice" not in str(caught.value)
+    assert "private" not in str(caught.value)
 
 
 def paths(value, path=""):

@@ -131,7 +131,7 @@ TRANSFORM = "model.PrivScoreTransform.1.function_handle.function"
         ("nb_normal_app", STEP, "sf%1@(x)predict(m,x,'Decoding','lossbased')", "predictFcn"),
         ("svm_sigmoid_unsorted_classes", TRANSFORM, "sf%0@(S)step(S,-1,1,0.5)", "ScoreTransform step"),
         ("svm_sigmoid_unsorted_classes", TRANSFORM, "logit", "ScoreTransform logit"),
-        ("svm_sigmoid_unsorted_classes", TRANSFORM, "@(S)S+load('/home/alice/a')", "ScoreTransform a custom"),
+        ("svm_sigmoid_unsorted_classes", TRANSFORM, "@(S)S+load('/private/folder')", "ScoreTransform a custom"),
         ("nb_kernel", f"{KERNEL}.Truncation", [0.0, 1], "Truncation"),
         ("nb_kernel", f"{KERNEL}.InputData.cens", [1.0] * 7, "censored"),
         ("nb_kernel", f"{KERNEL}.Kernel", "box", "differs between classes"),
@@ -149,4 +149,4 @@ def test_a_changed_field_is_refused_by_name(name, path, value, message, monkeypa
     monkeypatch.setattr("matio.load_from_mat", lambda path: variables)
     with pytest.raises(ValueError, match=message) as caught:
         ec.from_matlab(FOLDER / f"{name}.mat")
-    assert "alice" not in str(caught.value)
+    assert "private" not in str(caught.value)

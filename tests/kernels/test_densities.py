@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mpmath import mp
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import ecocloss as ec
 
@@ -29,7 +29,7 @@ def normal_posteriors(model, rows):
 @given(
     seeds,
     st.sampled_from([1, 3, 4, 7, 64, 66]),
-    st.sampled_from([2, 3, 5]),
+    st.sampled_from([2, 3, 5, 7]),
     st.sampled_from([1, 16, 17, 40]),
     st.sampled_from(list(LAYOUTS)),
     st.sampled_from(["f4", "f8"]),
@@ -50,6 +50,8 @@ def test_normal(seed, p, K, n, layout, dtype):
     queries = LAYOUTS[layout](rows[pick])
     assert_allclose(model.predict_proba(queries), posteriors[pick], rtol=1e-10, atol=1e-300)
     assert_allclose(model.log_density(queries), densities[pick], rtol=1e-12)
+    assert_array_equal(model.predict(queries), posteriors.argmax(axis=1)[pick])
+    assert_array_equal(model.predict_proba(queries)[0], model.predict_proba(rows[:1])[0])  # beside gaps, or not
 
 
 @settings(max_examples=40)

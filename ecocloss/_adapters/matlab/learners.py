@@ -9,11 +9,17 @@ from ..._models.ecoc.bank import Bank
 from ..._models.ecoc.encoding import Encoding
 from ..._models.ecoc.kernel import KernelBank, KernelLearner
 from ..._models.ecoc.linear import LinearBank
+from ...typing import SVMKernel
 from .summary import check_numeric, predictors_of, ranges_of
 from .values import Value, function_name
 
 LEARNERS = ("ClassificationSVM", "ClassificationLinear")
-_KERNELS = {"linear": "linear", "gaussian": "gaussian", "rbf": "gaussian", "polynomial": "polynomial"}
+_KERNELS: dict[str, SVMKernel] = {
+    "linear": "linear",
+    "gaussian": "gaussian",
+    "rbf": "gaussian",
+    "polynomial": "polynomial",
+}
 
 
 class _Linear(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ... import _kernels
-from ..._inputs.arrays import Array, Floats, is_sparse, rows_with_gaps
+from ..._inputs.arrays import Array, Codes, Floats, is_sparse, rows_with_gaps
 from ..._inputs.checks import RowError
 from ..._inputs.labels import Levels
 from ..._inputs.tables import Table
-from ..._kernels import MET_INFINITY, MET_NAN
+from ..._kernels import MET_INFINITY, MET_NAN, MET_NO_ANSWER, PANEL
 from .densities import LOG_ROOT_TWO_PI, CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
 from .smoother import Smoother
 
@@ -57,6 +57,8 @@ class Likelihood:
         self.normal = np.zeros((3, len(prior), len(normal)))
         std = self.std[self.varies].T
         self.normal[:, :, self.varies] = self.mean[self.varies].T, math.sqrt(0.5) / std, np.log(std) + LOG_ROOT_TWO_PI
+        panels = [self.normal[2, :, j : j + PANEL].cumsum(axis=1)[:, -1] for j in range(0, len(normal), PANEL)]
+        self.constants = np.reshape(panels, (-1, len(prior)))
         with np.errstate(over="ignore"):
             reach = np.where(self.varies[:, None], _NEAR * self.std, np.inf)
             self.near = (self.mean - reach).max(axis=1), (self.mean + reach).min(axis=1)
@@ -70,7 +72,7 @@ class Likelihood:
             raise TypeError("X must be dense unless distribution='mn', got a sparse matrix; pass X.toarray()")
         joint = Joint(len(self.log_prior), len(range(table.n_rows)[rows]))
         x = table.numbers(rows, self.normal_columns) if self.normal_columns else np.empty((len(joint.unseen), 0))
-        met = _kernels.vector.normal_joint(x, self.normal, self.log_prior, joint.logs.T)
+        met = _kernels.vector.normal_joint(x, self.normal, self.constants, self.log_prior, joint.logs.T)
         if met & MET_INFINITY:
             table.check_numbers(x, self.normal_columns)
         if met & MET_NAN:
@@ -105,6 +107,15 @@ class Likelihood:
         if never.any():
             total[counts @ never.astype(np.float64) > 0] = -np.inf
         joint.logs += total.T
+
+    def likeliest(self, table: Table, rows: slice) -> Codes | None:
+        """Each row's best class without its log weights, if the densities are all normal and no row is far."""
+        if self.kernels or self.lookups or not self.normal_columns or table.sparse:
+            return None
+        x = table.numbers(rows, self.normal_columns)
+        chosen = np.empty(len(x), np.intp)
+        met = _kernels.vector.normal_joint(x, self.normal, self.constants, self.log_prior, None, chosen, _FAR)
+        return None if met & (MET_INFINITY | MET_NO_ANSWER) else chosen
 
     def log_weights(self, table: Table, rows: slice, unseen_is_impossible: bool) -> Floats:
         """(n, K) log posteriors, each row off by a constant. A row that no class can explain gets the prior."""
@@ -146,7 +157,7 @@ class Likelihood:
         columns = np.full(x.shape, column[0] if len(column) else 0)
         x[turn, row], columns[turn, row], cells[row, column] = cells[row, column], column, np.nan
         rest = np.empty((len(self.log_prior), len(cells)))
-        _kernels.vector.normal_joint(cells, self.normal, np.zeros(len(rest)), rest.T)
+        _kernels.vector.normal_joint(cells, self.normal, self.constants, np.zeros(len(rest)), rest.T)
         squares = [(each, self.mean[j].T, self.std[j].T) for each, j in zip(x, columns)]
         for each, _, std in squares:
             rest -= np.where(np.isnan(each), 0, np.log(std))

@@ -40,7 +40,10 @@ class BayesScorer(ModelScorer):
         return self.blank(self.log_weights(block))
 
     def best(self, block: Block) -> Codes:
-        return best_class(self.log_weights(block))
+        predictors = self.predictors(block)
+        if (chosen := self.likelihood.likeliest(*predictors)) is not None:
+            return chosen
+        return best_class(self.likelihood.log_weights(*predictors, self.unseen_is_impossible))
 
     def least_cost(self, block: Block, cost: Floats | None) -> Codes:
         return self.best(block) if cost is None else super().least_cost(block, cost)

@@ -54,28 +54,31 @@ class Encoding(Stored):
     def plain(cls, n_columns: int) -> "Encoding":
         return cls([None] * n_columns, np.zeros(n_columns), omit=True)
 
-    def encode(self, table: Table, rows: slice) -> tuple[Any, Array | None, float]:
-        """The coded rows, which of them are to score NaN (if any), and a bound on their size."""
+    @property
+    def is_plain(self) -> bool:
+        """Whether a complete row is its own coding."""
+        return len(self._numeric) == len(self.levels)
+
+    def encode(self, table: Table, rows: slice) -> tuple[Any, Array | None]:
+        """The coded rows, and which of them are to score NaN, if any."""
         numbers = table.numbers(rows, self._numeric)
         if table.sparse and self._lookups:
             raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
         cells = numbers.data if is_sparse(numbers) else numbers
-        peak = max(cells.max(initial=1), -cells.min(initial=-1))
         incomplete = None
-        if not peak < np.inf:
+        if not np.isfinite(cells).all():
             table.check_numbers(numbers, self._numeric)
             fill = self.fill[self._numeric]
             incomplete = rows_with_gaps(numbers)
             if is_sparse(numbers):
-                cells = numbers.data = np.where(np.isnan(cells), fill[numbers.indices], cells)
+                numbers.data = np.where(np.isnan(cells), fill[numbers.indices], cells)
             else:
-                cells = numbers = np.where(np.isnan(cells), fill, cells)
-            peak = np.abs(cells).max(initial=1)
+                numbers = np.where(np.isnan(cells), fill, cells)
         if len(self._numeric) == self.width:
-            return numbers, incomplete if self.omit else None, float(peak)
+            return numbers, incomplete if self.omit else None
         if table.sparse:  # the ignored columns come back, empty
             spread = numbers.data, self._starts[self._numeric][numbers.indices], numbers.indptr
-            return type(numbers)(spread, (numbers.shape[0], self.width)), incomplete if self.omit else None, float(peak)
+            return type(numbers)(spread, (numbers.shape[0], self.width)), incomplete if self.omit else None
 
         coded = np.zeros((len(numbers), self.width))
         coded[:, self._starts[self._numeric]] = numbers
@@ -85,7 +88,7 @@ class Encoding(Stored):
             known = np.flatnonzero(codes >= 0)
             coded[known, self._starts[j] + codes[known]] = 1
             incomplete |= codes == Levels.MISSING
-        return coded, incomplete if self.omit else None, float(peak)
+        return coded, incomplete if self.omit else None
 
 
 def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:

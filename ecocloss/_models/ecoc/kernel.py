@@ -180,7 +180,7 @@ class KernelBank(Bank):
         return max(32, block_rows(max(width, self.encoding.width, self.expansion.work / 2048)) // 32 * 32)
 
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        coded, incomplete, _ = self.encoding.encode(table, rows)
+        coded, incomplete = self.encoding.encode(table, rows)
         scores = self.expansion.scores(coded.toarray() if is_sparse(coded) else coded)
         if not (finite := np.isfinite(scores)).all():
             raise RowError(int(finite.all(axis=1).argmin()), "X is too large for this model: a kernel score overflows")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import _kernels
 from ..._inputs.arrays import Floats, is_sparse, parameter, require
 from ..._inputs.checks import RowError
 from ..._inputs.tables import Table
@@ -25,7 +26,6 @@ class LinearBank(Bank):
     encoding: Encoding
     _centre: Floats
     _weights: Floats  # (L, p + 1, B): the last row is the intercept
-    _gain: float
 
     def __init__(self, coef: Any, intercept: Any, mean: Any, scale: Any, encoding: Encoding) -> None:
         coef = parameter(coef, "coef")
@@ -40,7 +40,6 @@ class LinearBank(Bank):
             slopes = (coef / scale).reshape(-1, *mean.shape)
             offsets = intercept + ((centre - mean) * slopes).sum(axis=-1)
             weights = np.concatenate([slopes, offsets[..., None]], axis=-1).transpose(0, 2, 1).copy()
-            gain = float(np.abs(weights).sum(axis=1).max())
         self._set(
             coef=coef,
             intercept=intercept,
@@ -51,7 +50,6 @@ class LinearBank(Bank):
             needs_table=any(each is not None and each.dtype.kind not in "iuf" for each in encoding.levels),
             _centre=centre,
             _weights=weights,
-            _gain=gain,
         )
 
     @classmethod
@@ -73,22 +71,33 @@ class LinearBank(Bank):
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         return block_rows(width if table.sparse else max(width, self.encoding.width))
 
-    @np.errstate(all="ignore")
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        coded, incomplete, peak = self.encoding.encode(table, rows)
-        weights = self._weights[point]
-        if is_sparse(coded):
-            scores = coded @ weights[:-1] + (weights[-1] - self._centre @ weights[:-1])
-        else:
-            centred = np.empty((len(coded), len(weights)))
-            np.subtract(coded, self._centre, out=centred[:, :-1])
-            centred[:, -1] = 1
-            scores = centred @ weights
-        if not peak * self._gain < 1e300 and not (finite := np.isfinite(scores).all(axis=1)).all():
-            raise RowError(int(finite.argmin()), "X is too large for this model: a linear score overflows")
+        if self.encoding.is_plain:  # a missing or infinite cell would show in the scores, so there is no need to look
+            scores, finite = self._product(table.numbers(rows), point)
+            if finite:
+                return scores
+        coded, incomplete = self.encoding.encode(table, rows)
+        scores, finite = self._product(coded, point)
+        if not finite:
+            row = int(np.isfinite(scores).all(axis=1).argmin())
+            raise RowError(row, "X is too large for this model: a linear score overflows")
         if incomplete is not None:
             scores[incomplete] = np.nan
         return scores
+
+    @np.errstate(all="ignore")
+    def _product(self, X: Any, point: int) -> tuple[Floats, bool]:
+        """The scores, and whether they are all finite."""
+        weights = self._weights[point]
+        if is_sparse(X):
+            scores = X @ weights[:-1] + (weights[-1] - self._centre @ weights[:-1])
+        elif weights.size > _kernels.vector.MAX_LINEAR_WEIGHTS or not X.size:
+            scores = (X - self._centre) @ weights[:-1]
+            scores += weights[-1]
+        else:
+            scores = np.empty((len(X), weights.shape[1]))
+            return scores, _kernels.vector.linear_scores(X, self._centre, weights, scores)
+        return scores, bool(np.isfinite(scores).all())
 
 
 def _shaped(value: Any, name: str, shape: tuple[int, ...]) -> Floats:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ... import _kernels
 from ..._decoding.plan import Plan
 from ..._decoding.rule import Rule
 from ..._evaluation.scorer import best_class
@@ -69,33 +70,14 @@ def _leader(values: Floats, slack: Floats) -> tuple[Codes, Array]:
     return chosen, np.einsum("ik->i", near, dtype=np.intp) != 1
 
 
-def _rounding_of_sums(scores: Floats) -> Floats:
-    """What a mean of scores loses in scikit-learn, which expands a squared distance or squashes s to s / (1 + |s|)."""
-    return 8 * EPSILON * (1 + np.einsum("ij->i", np.abs(scores))[:, None]) ** 2
-
-
 def _nearest(plan: Plan, scores: Floats, doubt: Floats) -> tuple[Codes, Array]:
     totals = np.empty((len(scores), len(plan.coding)))
     _decode(plan, "linear", scores, totals)
-    return _leader(totals, 2 * doubt + scores.shape[1] * _rounding_of_sums(scores))
+    rounding = 8 * EPSILON * (1 + np.einsum("ij->i", np.abs(scores))[:, None]) ** 2  # it expands a squared distance
+    return _leader(totals, 2 * doubt + scores.shape[1] * rounding)
 
 
 def _most_votes(plan: Plan, scores: Floats, doubt: Floats, by_confidence: bool) -> tuple[Codes, Array]:
-    """For a one-vs-one code. Most rows have a class that clearly beats each of the others, and need no more."""
-    (K, B), chosen = plan.coding.shape, _decode(plan, "hamming", scores)
-    columns = np.zeros((K, K), np.intp)
-    columns[np.triu_indices(K, 1)] = np.arange(B)
-    columns = (columns + columns.T)[~np.eye(K, dtype=bool)].reshape(K, K - 1)
-    duels = np.take_along_axis(scores, columns[chosen], axis=1) * np.take_along_axis(plan.coding, columns, 1)[chosen]
-    close: Any = (duels <= doubt).any(axis=1)
-    rest = np.flatnonzero(close)
-    scores, doubt = scores[rest], doubt[rest]
-    close[rest] = (np.abs(scores) <= doubt).any(axis=1)
-    if by_confidence and len(rest):
-        votes, totals = np.empty((2, len(rest), K))
-        _decode(plan, "hamming", scores, votes)
-        _decode(plan, "linear", scores, totals)
-        totals[votes < votes.max(axis=1, keepdims=True)] = np.nan
-        chosen[rest], tied = _leader(totals, 2 * doubt + K * _rounding_of_sums(scores))
-        close[rest] |= tied
-    return chosen, close
+    chosen = np.empty(len(scores), np.intp)
+    _kernels.vector.most_votes(scores, plan.pairs, len(plan.coding), doubt, by_confidence, chosen)
+    return chosen, chosen < 0

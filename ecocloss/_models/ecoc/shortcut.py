@@ -9,6 +9,7 @@ import numpy as np
 from ..._inputs.arrays import Codes, Floats, is_sparse
 from ..._inputs.checks import is_a
 from ..._inputs.tables import Table
+from ...typing import SVMKernel
 from .bank import Bank
 from .encoding import Encoding
 from .foreign import is_stock
@@ -108,7 +109,7 @@ def _of_svms(svms: Sequence[Any]) -> Shortcut | None:
     vectors, places = pooled([_dense(each) for each in own])
     gamma, offset = np.array([(svms[i]._gamma, svms[i].coef0) for i in owners], np.float64).T
     rows = [places[i][each] for i, each in zip(owners, support)]
-    kernels = ["gaussian" if kernel == "rbf" else "polynomial"] * B
+    kernels: list[SVMKernel] = ["gaussian" if kernel == "rbf" else "polynomial"] * B
     bank = KernelBank(vectors, rows, coefs, intercept, 0, 1, gamma**-0.5, kernels, [power] * B, encoding, offset)
     if kernel == "rbf":
         return Shortcut(bank, p, floor + factor, dense_only=dense_only)
