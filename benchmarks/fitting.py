@@ -10,7 +10,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import ecocloss as ec
 
-from .harness import Figure, blobs, letter, ratio, seconds
+from .harness import Figure, blobs, letter, ratio, real_set, seconds
 
 
 def linear_svm() -> Iterator[Figure]:
@@ -23,13 +23,13 @@ def linear_svm() -> Iterator[Figure]:
         yield Figure(f"fit_ecoc speed-up over LinearSVC, {(n, p, K)}", peer / ours)
         yield Figure(f"fit_ecoc time over that for a tenth of the rows, {(n, p, K)}", ours / small)
 
-    X, y, source = letter()
-    train, test, libsvm = (X[:16_000], y[:16_000]), X[16_000:], SVC(kernel="linear")
-    fits = [partial(fit, *train) for fit in (liblinear.fit, libsvm.fit, ec.fit_ecoc)]
-    by_liblinear, by_libsvm, ours = seconds(*fits, rounds=2)
-    assert (ec.fit_ecoc(*train).predict(test, binary_loss="hamming") == libsvm.predict(test)).mean() > 0.99
-    yield Figure(f"fit_ecoc speed-up over LinearSVC, {source}", by_liblinear / ours)
-    yield Figure(f"fit_ecoc speed-up over SVC, {source}", by_libsvm / ours)
+    for X, y, source in letter(), real_set("pendigits", 10_992, 16, 10):
+        n, libsvm = len(y) * 4 // 5, SVC(kernel="linear")
+        fits = [partial(fit, X[:n], y[:n]) for fit in (liblinear.fit, libsvm.fit, ec.fit_ecoc)]
+        by_liblinear, by_libsvm, ours = seconds(*fits, rounds=3)
+        assert (fits[2]().predict(X[n:], binary_loss="hamming") == libsvm.predict(X[n:])).mean() > 0.99
+        yield Figure(f"fit_ecoc speed-up over LinearSVC, {source}", by_liblinear / ours)
+        yield Figure(f"fit_ecoc speed-up over SVC, {source}", by_libsvm / ours)
 
 
 def bradley_terry(r: Any, coding: Any) -> Any:

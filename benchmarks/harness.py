@@ -70,11 +70,15 @@ def blobs(n: int, p: int, K: int) -> tuple[Any, Any]:
     return rng.normal(size=(K, p))[y] + rng.normal(size=(n, p)), y
 
 
-def letter() -> tuple[Any, Any, str]:
-    """UCI letter if ECOCLOSS_TEST_DATA has it, else generated rows of its size; and which it is."""
+def real_set(name: str, *shape: int) -> tuple[Any, Any, str]:
+    """A UCI set if ECOCLOSS_TEST_DATA has it, else generated rows of its (n, p, K); and which it is."""
     if "ECOCLOSS_TEST_DATA" not in os.environ:
-        X, y = blobs(20_000, 16, 26)
-        return np.round(2 * X), y, "letter-like rows"
-    with open(Path(os.environ["ECOCLOSS_TEST_DATA"], "data", "letter.csv"), newline="") as file:
+        X, y = blobs(*shape)
+        return np.round(2 * X), y, f"{name}-like rows"
+    with open(Path(os.environ["ECOCLOSS_TEST_DATA"], "data", f"{name}.csv"), newline="") as file:
         cells = np.array(list(csv.reader(file))[1:])
-    return cells[:, :-1].astype(float), cells[:, -1].astype("U1"), "letter"
+    return cells[:, :-1].astype(float), cells[:, -1].astype("U1"), name
+
+
+def letter() -> tuple[Any, Any, str]:
+    return real_set("letter", 20_000, 16, 26)
