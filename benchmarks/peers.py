@@ -1,6 +1,7 @@
 """The decoders that a careful user could write. Each shares one exp between the two signs."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -21,10 +22,13 @@ class Blas:
         weight = -_FACTORS[loss] / np.abs(coding).sum(axis=1)
         self.plus, self.minus = ((side.T * weight).astype(self.dtype) for side in (coding > 0, coding < 0))
         self.loss = loss
+        self.tune(lambda: self.decode(sample))
+
+    def tune(self, call: Callable[[], object]) -> None:
         times = {}
         for cells in (1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 22, 1 << 24):
-            self.rows = max(16, cells // max(coding.shape))
-            times[self.rows] = seconds(lambda: self.decode(sample), rounds=2)[0]
+            self.rows = max(16, cells // max(self.plus.shape))
+            times[self.rows] = seconds(call, rounds=2)[0]
         self.rows = min(times, key=times.__getitem__)
 
     def block(self, s: Any, out: Any = None) -> Any:
