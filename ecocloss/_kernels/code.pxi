@@ -27,7 +27,9 @@ cdef int decode_chunk(const Rule* rule, Matrix source, Py_ssize_t* chosen, int m
     for i in range(done):
         picked[close.rows] = i
         close.rows += chosen[i] == RETRY
-    if close.rows:
+    if 2 * close.rows > done:  # reading them all in order is faster than picking most
+        done = 0
+    elif close.rows:
         met = decode_exactly(rule, close, nothing, answers, met)
         for i in range(close.rows):
             chosen[picked[i]] = answers[i]

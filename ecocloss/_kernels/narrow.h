@@ -122,6 +122,17 @@ INLINE words nibbles(words x, int high) { return (high ? x >> 4 : x) & 0x0F0F; }
 INLINE words odd_bytes(words x) { return x >> 8; }
 INLINE words even_bytes(words sums, words odd_sums) { return sums - (odd_sums << 8); }
 
+/* Byte by byte, and at most 255. */
+INLINE words add_capped(words a, words b) {
+#ifdef X86
+    return (words)X86(adds_epu8)((x86_ints)a, (x86_ints)b);
+#else
+    typedef uint8_t bytes __attribute__((vector_size(8 * LANES)));
+    bytes sum = (bytes)a + (bytes)b;
+    return (words)(sum | (bytes)(sum < (bytes)a));
+#endif
+}
+
 /* Each byte of `index`, which is under 16, looked up in a table. */
 INLINE words look_up(const uint8_t *table, words index) {
 #if LANES == 8
@@ -138,22 +149,43 @@ INLINE words look_up(const uint8_t *table, words index) {
 #endif
 }
 
-/* The table whose entry i sums max(gap, 0) over the clear bits of i and max(-gap, 0) over the set ones, then drops
- * six bits and is capped at 127. The four gaps are within 8191 of 0. */
-INLINE void make_table(const int16_t *gaps, uint8_t *table) {
+/* Two tables, each from four gaps within 8191 of 0. Entry i sums max(gap, 0) over the clear bits of i and
+ * max(-gap, 0) over the set ones, then drops six bits and is capped at 127. */
+INLINE void make_tables(const int16_t *gaps, uint8_t *tables) {
+#if LANES > 2
+    /* A gap's two terms lie side by side in 16 bytes, from where a shuffle deals them out. */
+    typedef int16_t entries __attribute__((vector_size(8 * LANES)));
+    typedef uint8_t bytes __attribute__((vector_size(4 * LANES), may_alias));
+    __m128i all = _mm_loadu_si128((const __m128i *)gaps), zero = _mm_setzero_si128();
+    __m128i clear = _mm_max_epi16(all, zero), set = _mm_sub_epi16(clear, all);
+    __m128i terms[2] = {_mm_unpacklo_epi16(clear, set), _mm_unpackhi_epi16(clear, set)};
+    entries index, sum;
+    for (int i = 0; i < 4 * LANES; i++) index[i] = i;
+    for (int t = 0; t < 8 / LANES; t++) {
+#if LANES == 8
+        x86_ints both = _mm512_inserti64x4(_mm512_broadcast_i32x4(terms[0]), _mm256_broadcastsi128_si256(terms[1]), 1);
+#else
+        x86_ints both = _mm256_broadcastsi128_si256(terms[t]);
+#endif
+        sum = (entries){0};
+        for (int j = 0; j < 4; j++)
+            sum += (entries)X86(shuffle_epi8)(both, (x86_ints)(((index >> j & 1) + (int16_t)(2 * j)) * 0x202 + 0x100));
+        sum = (entries)X86(min_epi16)((x86_ints)(sum >> 6), X86(set1_epi16)(127));
+        ((bytes *)tables)[t] = __builtin_convertvector(sum, bytes);
+    }
+#else
     typedef int16_t entries __attribute__((vector_size(32)));
     typedef uint8_t bytes __attribute__((vector_size(16), may_alias));
     const entries index = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    entries sum = {0};
-    for (int j = 0; j < 4; j++) {
-        entries term = (1 - 2 * (index >> j & 1)) * gaps[j];
-#if LANES > 2
-        sum += (entries)_mm256_max_epi16((__m256i)term, _mm256_setzero_si256());
-#else
-        sum += term & ~(term >> 15);
-#endif
+    for (int t = 0; t < 2; t++) {
+        entries sum = {0};
+        for (int j = 0; j < 4; j++) {
+            entries term = (1 - 2 * (index >> j & 1)) * gaps[4 * t + j];
+            sum += term & ~(term >> 15);
+        }
+        ((bytes *)tables)[t] = __builtin_convertvector((sum >> 6 | (8191 - sum) >> 15) & 127, bytes);
     }
-    *(bytes *)table = __builtin_convertvector((sum >> 6 | (8191 - sum) >> 15) & 127, bytes);
+#endif
 }
 
 /* A bit for each of 32 aligned numbers that is at most `limit`. */

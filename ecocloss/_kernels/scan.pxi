@@ -3,13 +3,15 @@
 #
 # A class's summed loss is a constant plus its excess: the gap |g(s) - g(-s)| of each column in which it is on the
 # worse side. For each four columns, a row gets a table of the 16 possible excesses, in whole units, rounded down and
-# capped at 127. A byte shuffle looks one up for a vector of classes. With T tables, a class's sum of entries S obeys
+# capped at 127. A byte shuffle looks one up for a vector of classes, and each eight are summed with a cap of 255.
+# With T tables, a class's sum of entries S obeys
 #
-#   S <= excess / unit,   and if no entry was capped,   excess / unit < S + T (1 + 4/64),
+#   S <= excess / unit,   and if nothing was capped,   excess / unit < S + T (1 + 4/64),
 #
 # since each gap is first cut to 64ths of a unit. The unit is at least 2^-36 of the sizes of all the losses, so the
 # exact kernel's rounding, 1e-13 of them, is under 0.01 units. The classes that these bounds leave in question are
 # summed in float64, in the plan's own order, which gives the exact kernel's bits and so its ties.
+# Hamming's gaps are all 0 or one power of two, which is made 2 units. Then S is exact, and even.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport INT16_MAX, int16_t, uint8_t, uint32_t
@@ -19,6 +21,7 @@ cdef enum:
     BLOCK = 64  # classes that lie together in `blocks`
     TOGETHER = 4  # rows that share each read of the code
     PAIRS = 32 * TOGETHER  # bytes from one of a row's pairs of tables to the next
+    SPAN = 4  # pairs of tables whose entries are summed in one byte
     MAX_FOUND = 512  # classes in question, in one row
     FOUND_VECTORS = MAX_FOUND // LANES
 
@@ -49,7 +52,7 @@ cdef int prepare_row(
     const Rule* rule, const Matrix* source, Py_ssize_t i, Tiles work, Row* row, int met
 ) noexcept nogil:
     """The row's losses and its tables. It is not `usable` with a NaN, or a loss that is near overflow."""
-    cdef Py_ssize_t j, v, B = source.columns, count = pieces(B, TILE)
+    cdef Py_ssize_t j, v, whole = 0, B = source.columns, count = pieces(B, TILE)
     cdef const char* start = source.data + i * source.down
     cdef Tiles scores = part(work, 0, count)
     cdef double* numbers = <double*>scores.data
@@ -57,14 +60,12 @@ cdef int prepare_row(
     cdef vec plus, minus, sizes = splat(0), spread = splat(0), widest = splat(0), base = splat(0)
     cdef Window nowhere = Window(NULL, 0, 0, SCATTERED, NULL, False, 0)
     fill(part(scores, count - 1, 1), 0)
-    if source.across == 8 and not source.single:
-        memcpy(numbers, start, 8 * B)
-    elif source.across == 4 and source.single:
-        for j in range(B):
-            numbers[j] = (<const float*>start)[j]
-    else:
-        for j in range(B):
-            numbers[j] = element(start + j * source.across, source.single)
+    if source.across == (4 if source.single else 8):
+        whole = B // LANES
+        for j in range(whole):
+            scores.data[j] = load(start + j * LANES * source.across, source.single)
+    for j in range(whole * LANES, B):
+        numbers[j] = element(start + j * source.across, source.single)
     for j in range(0, B, 8):
         prefetch(start, j * source.across + 2 * TOGETHER * source.down)
     if not met & MET_OUTSIDE_UNIT:
@@ -81,7 +82,7 @@ cdef int prepare_row(
     cdef double size = across_lanes(sizes, False)
     row.usable &= size < 1e300
     # Room for nine mean gaps in an entry is rarely too little, and is not spoilt by one huge gap.
-    row.unit = min(9 * across_lanes(spread, False) / B, 4 * across_lanes(widest, True)) / 127
+    row.unit = across_lanes(widest, True) / 2 if rule.loss == HAMMING else 9 * across_lanes(spread, False) / B / 127
     row.unit = max(row.unit, size * 2.0 ** -36, 1e-290)
     row.base = across_lanes(base, False)
     plus = splat(64 / row.unit if row.usable else 0)
@@ -90,30 +91,41 @@ cdef int prepare_row(
     for j in range(count * TILE):
         gaps[j] = <int16_t><int>numbers[j]
     for j in range(pieces(B, 8)):
-        make_table(gaps + 8 * j, row.tables + PAIRS * j)
-        make_table(gaps + 8 * j + 4, row.tables + PAIRS * j + 16)
+        make_tables(gaps + 8 * j, row.tables + PAIRS * j)
     return met
 
 
-cdef inline void add_entries(const Code* code, const Row* rows, int count) noexcept nogil:
-    """Every class's sum of entries, for `count` rows. Two entries fit in a byte, and a word sums two classes'."""
-    cdef Py_ssize_t block, v, r, width = pieces(code.columns, 8)
+cdef inline void add_span(
+    const uint8_t* signs, const uint8_t* tables, int length, int count, words* both, words* odd
+) noexcept nogil:
+    """Add the entries for `length` bytes of signs. They are summed as bytes first, and a word holds two classes'."""
+    cdef Py_ssize_t b, r
     cdef words low, high, entries
+    cdef words span[TOGETHER]
+    for b in range(length):
+        low, high = nibbles(load_words(signs + b * BLOCK), False), nibbles(load_words(signs + b * BLOCK), True)
+        for r in range(count):
+            entries = look_up(tables + b * PAIRS + 32 * r, low) + look_up(tables + b * PAIRS + 32 * r + 16, high)
+            span[r] = add_capped(span[r], entries) if b else entries
+    for r in range(count):
+        both[r], odd[r] = both[r] + span[r], odd[r] + odd_bytes(span[r])
+
+
+cdef inline void add_entries(const Code* code, const Row* rows, int count) noexcept nogil:
+    """Every class's sum of entries, for `count` rows."""
+    cdef Py_ssize_t block, v, r, b, width = pieces(code.columns, 8)
     cdef words both[TOGETHER]
     cdef words odd[TOGETHER]
-    cdef const uint8_t* tables
     cdef const uint8_t* signs
     for block in range(pieces(code.classes, BLOCK)):
         for v in range(BLOCK // (8 * LANES)):
-            signs, tables = code.blocks + block * width * BLOCK + v * 8 * LANES, rows[0].tables
+            signs = code.blocks + block * width * BLOCK + v * 8 * LANES
             for r in range(count):
                 both[r], odd[r] = no_words(), no_words()
-            for _ in range(width):
-                low, high = nibbles(load_words(signs), False), nibbles(load_words(signs), True)
-                for r in range(count):
-                    entries = look_up(tables + 32 * r, low) + look_up(tables + 32 * r + 16, high)
-                    both[r], odd[r] = both[r] + entries, odd[r] + odd_bytes(entries)
-                signs, tables = signs + BLOCK, tables + PAIRS
+            for b in range(width // SPAN):
+                add_span(signs + b * SPAN * BLOCK, rows[0].tables + b * SPAN * PAIRS, SPAN, count, both, odd)
+            for b in range(width - width % SPAN, width):
+                add_span(signs + b * BLOCK, rows[0].tables + b * PAIRS, 1, count, both, odd)
             for r in range(count):
                 (<words*>(rows[r].sums + block * BLOCK))[v] = even_bytes(both[r], odd[r])
                 (<words*>(rows[r].sums + block * BLOCK + BLOCK // 2))[v] = odd[r]
@@ -167,13 +179,15 @@ cdef Py_ssize_t collect(const int16_t* sums, Py_ssize_t length, int limit, int* 
 
 
 cdef inline bint is_capped(const Code* code, const Row* row, Py_ssize_t k) noexcept nogil:
-    """Whether any of class k's entries may be."""
+    """Whether any of class k's entries may be, or any sum of a span of them."""
     cdef const uint8_t* signs = code.signs + 8 * k * pieces(code.columns, PANEL)
     cdef Py_ssize_t b
-    cdef int entries = 0
+    cdef int low, high, span = 0, over = 0
     for b in range(pieces(code.columns, 8)):
-        entries |= (row.tables[PAIRS * b + (signs[b] & 15)] + 1) | (row.tables[PAIRS * b + 16 + (signs[b] >> 4)] + 1)
-    return entries >= 128
+        low, high = row.tables[PAIRS * b + (signs[b] & 15)], row.tables[PAIRS * b + 16 + (signs[b] >> 4)]
+        span = low + high + (span if b % SPAN else 0)
+        over |= (low + 1) | (high + 1) | (span >> 1)
+    return over >= 128
 
 
 cdef vec exact_values(const Rule* rule, const Row* row, const int* classes, Py_ssize_t count) noexcept nogil:
@@ -251,9 +265,11 @@ cdef bint choose(
     cdef double value, needed
     for i in range(rule.code.classes, length):
         row.sums[i] = INT16_MAX
-    cdef int limit = enough_for(row.sums, length, k, <int16_t*>work.data) + 17 * pieces(rule.code.columns, 4) // 16 + 2
+    cdef bint exact = rule.loss == HAMMING
+    cdef int limit = enough_for(row.sums, length, k, <int16_t*>work.data)
+    limit += 1 if exact else 17 * pieces(rule.code.columns, 4) // 16 + 2
     count = collect(row.sums, length, limit, found, room)
-    if count == 1 and values == NULL and not is_capped(rule.code, row, found[0]):
+    if values == NULL and (count > 0 if exact else count == 1 and not is_capped(rule.code, row, found[0])):
         best[0] = found[0]
         return True
     values = &value if values == NULL else values

@@ -126,6 +126,14 @@ def test_a_probability_just_outside_is_still_refused(K, loss, bad, design):
             call(scores, coding, binary_loss=loss, score_type="probability")
 
 
+@pytest.mark.parametrize("loss", ["hinge", "logit", "hamming"])
+def test_a_class_whose_errors_lie_together_does_not_win_by_the_scans_cap(loss):
+    coding = np.random.default_rng(0).choice([-1, 1], (400, 128), p=[0.8, 0.2])
+    coding[:2] = 1
+    coding[0, :32] = coding[1, ::5] = -1  # 32 errors in one span, and 26 over all four
+    assert ec.decode(np.full((5, 128), 2.0), coding, binary_loss=loss).tolist() == [1] * 5
+
+
 def test_the_rough_functions_keep_their_bounds():
     x = np.r_[np.linspace(-60, 60, 30_001), np.geomspace(1e-40, 1, 500)]
     got = np.array([_kernels.vector.rough(value) for value in x])
