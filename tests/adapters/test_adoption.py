@@ -265,3 +265,8 @@ def test_pairs_on_a_precomputed_kernel(iris):
         model = ec.from_sklearn(estimator.fit(gram, iris[1]))
         for binary_loss in (None, "hamming"):
             assert_array_equal(model.predict(gram[::3], binary_loss=binary_loss), estimator.predict(gram[::3]))
+
+
+def test_a_gaussian_without_variance_is_refused(iris):
+    with pytest.raises(ValueError, match="no variance in column 4"):
+        ec.from_sklearn(GaussianNB(var_smoothing=0).fit(np.c_[iris[0], np.ones(150)], iris[1]))

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -200,6 +201,9 @@ def test_standardised_kernel_densities(opened):
         (svm, {"Impl": 1.0}, "has no field KernelParameters"),
         (svm, {"DataSummary.CategoricalPredictors": 1.0}, "CategoricalPredictors"),
         (svm, {"DataSummary.VariableRange": cell([], cell("a", "b"))}, "VariableRange.2. has categories"),
+        (svm, {"DataSummary.VariableRange": cell([], [], [])}, "an entry for each of the 2"),
+        (svm, {"DataSummary.PredictorNames": ["a", "a"]}, "distinct names"),
+        (svm, {"ClassSummary": base("", [1.0, 2, 3])["ClassSummary"]}, "two classes"),
         (svm, {"DataSummary.NumPredictors": 3.0}, "NumPredictors is 3"),
         (svm, {"ClassSummary.ClassNames": 1.0}, "one-class"),
         (svm, {"ClassSummary.NonzeroProbClasses": [1.0, -1]}, "differs from ClassNames"),
@@ -228,6 +232,9 @@ def test_standardised_kernel_densities(opened):
         (bayes, {"DistributionParameters.0": [0.0, 0]}, "positive standard deviations"),
         (bayes, {"DistributionParameters.1": [0.5, 0.6]}, "sum to 1"),
         (bayes, {"DataSummary.CategoricalPredictors": 1.0}, "CategoricalPredictors"),
+        (bayes, {"CategoricalLevels": cell([])}, "no entry for predictor 2"),
+        (bayes, {"DataSummary.VariableRange": cell([], [10.0, 30])}, "not in VariableRange"),
+        (bayes, {"ModelParams": {"Standardize": True}}, "no Mu and Sigma"),
         (bayes, {"Mu": [1.0, 0], "Sigma": [2.0, 1]}, "Mu and Sigma"),
         (kernel_bayes, {"Mu": [1.0, 0], "Sigma": [2.0, 1]}, "Mu and Sigma"),
         (kernel_bayes, {"DistributionParameters.0.Truncation": [0.0, 1]}, "Truncation"),
@@ -328,3 +335,13 @@ with warnings.catch_warnings(action="ignore"):
 """
     done = subprocess.run([sys.executable, "-W", "error", "-c", source], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "False\n", done.stderr
+
+
+@pytest.mark.parametrize("page", ["matlab.md", "matlab-files.md"])
+def test_the_manuals_first_line(page, tmp_path, monkeypatch):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    line = text.split("```")[1].removeprefix("python")
+    monkeypatch.chdir(tmp_path)
+    savemat("trainedModel.mat", {"model": changed(svm(), {"DataSummary.PredictorNames": ["a", "b"]})})
+    table = {"b": [-9, 9], "a": [0, 0], "species": [1, 1]}
+    assert eval(line, {"ec": ec, "table": table}) == 0.5

@@ -161,3 +161,12 @@ def test_an_ordinal_code_keeps_the_stated_order():
     with pytest.raises(ValueError, match="pass classes= to say which"):
         ECOCClassifier(coding="ordinal", prior=[1, 2, 3]).fit(X, ranked)
     assert len(ECOCClassifier().fit(X, ranked, sample_weight=y != "low").classes_) == 2
+
+
+def test_the_scorers_prior_may_name_a_class_that_neither_fold_has(iris):
+    X, y = (each[50:] for each in iris)
+    fitted, prior = GaussianNB().fit(X, y), {"virginica": 1, "setosa": 5, "versicolor": 3}
+    wrong = fitted.predict(X) != y
+    assert loss_scorer(prior=prior)(fitted, X[10:], y[10:]) == pytest.approx(
+        -(3 * wrong[10:50].mean() + wrong[50:].mean()) / 4
+    )

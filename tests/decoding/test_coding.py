@@ -153,3 +153,14 @@ def test_a_drawn_hadamard_code_is_the_best_of_several():
 def test_bad_length(K, design, n_learners, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ec.coding_matrix(K, design, n_learners=n_learners)
+
+
+@pytest.mark.parametrize(
+    ("design", "K", "B"), [("denserandom", 7, 50), ("denserandom", 7, 63), ("sparserandom", 5, 80)]
+)
+def test_a_length_near_all_the_columns_that_there_are(design, K, B):
+    coding = ec.coding_matrix(K, design, n_learners=B, rng=0)
+    assert coding.shape == (K, B)
+    assert np.unique(np.c_[coding, -coding], axis=1).shape == (K, 2 * B)
+    assert (np.ptp(coding, axis=0) == 2).all()
+    assert len(np.unique(coding, axis=0)) == K

@@ -13,6 +13,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
@@ -135,3 +136,13 @@ def test_shapes_that_cannot_be_meant_say_so():
     for nested in (pl.DataFrame({"x": np.ones((4, 2))}), pl.DataFrame({"x": [[1]] * 4}), pa.table({"x": [[1]] * 4})):
         with pytest.raises(TypeError, match="column 'x' must have one value a row, got the nested type"):
             ec.fit_ecoc(nested, [0, 0, 1, 1])
+
+
+def test_labels_in_a_polars_frame_and_masked_cells_for_an_outside_learner(iris):
+    X, y = iris
+    hidden = np.ma.masked_array(np.where(X == 5, 1e9, X), X == 5)
+    model = ec.fit_ecoc(hidden, pl.DataFrame({"y": y}), learner=make_pipeline(SimpleImputer(), SVC()))
+    gaps = hidden.filled(np.nan)
+    assert_array_equal(
+        model.neg_loss(hidden), ec.fit_ecoc(gaps, y, learner=make_pipeline(SimpleImputer(), SVC())).neg_loss(gaps)
+    )

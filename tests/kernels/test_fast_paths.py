@@ -187,3 +187,9 @@ def test_one_vs_all_at_the_extremes(K):
     ]:
         with pytest.raises(ValueError, match=f"row 1: .*{message}"):
             ec.decode([[-1] * K, row], coding)
+
+
+@pytest.mark.parametrize("coding", [[[1, 1], [1, -1]], [[1, 1, 1, 1], [1, -1, 1, -1], [-1, 1, 1, 1], [-1, -1, -1, 1]]])
+def test_another_square_code_is_not_taken_for_one_vs_all(coding):
+    scores = np.random.default_rng(0).normal(size=(200, len(coding)))
+    assert_array_equal(ec.decode(scores, coding), ec.neg_loss(scores, coding).argmax(axis=1))

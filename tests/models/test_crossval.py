@@ -270,3 +270,11 @@ def test_selecting_a_point_of_a_path(options, iris):
     for call, message in [(lambda: path.select(2), "from 0 to 1"), (lambda: model.select(0), "no path")]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_fold_that_lacks_a_class_has_its_other_learners_at_each_point_of_a_path(iris):
+    X, y = (each[:101] for each in iris)
+    cv = ec.cross_validate(ec.fit_ecoc, X, y, folds=np.arange(101) % 2, learner=ec.LinearSVM(lambdas=[1, 0.01]))
+    point = cv.models[0].select(1)
+    assert [each is None for each in point.learners] == [False, True, True]
+    assert_array_equal(point.neg_loss(X), cv.models[0].neg_loss(X)[1])

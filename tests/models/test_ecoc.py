@@ -288,3 +288,28 @@ def test_documents_pass_through_to_a_text_pipeline(kind):
     pipeline = make_pipeline(CountVectorizer(), LinearSVC())
     for model in (ec.fit_ecoc(texts, [*y[:-1], None], learner=pipeline), ec.from_sklearn(pipeline.fit(texts, y))):
         assert model.predict(texts).tolist() == y
+
+
+@pytest.mark.parametrize("lambdas", [0.1, [1, 0.01]])
+def test_sparse_data_is_calibrated_as_dense_data_is(iris, lambdas):
+    options = {"learner": ec.LinearSVM(lambdas=lambdas, standardize=True), "fit_posterior": True}
+    dense = ec.fit_ecoc(*iris, **options)
+    assert_allclose(ec.fit_ecoc(sparse.csr_array(iris[0]), iris[1], **options).sigmoid, dense.sigmoid, atol=1e-4)
+
+
+def test_a_model_too_large_for_the_compiled_loop_scores_alike():
+    rng = np.random.default_rng(0)
+    coef, mean = rng.normal(size=(3, 50_000)), 1e6 + rng.normal(size=50_000)
+    X = mean + rng.normal(size=(4, 50_000))
+    X[2, 7] = np.nan
+    model = ec.ECOCModel.from_linear(ec.coding_matrix(3), coef, [1, 2, 3], mean=mean)
+    assert_allclose(model.binary_scores(X), (X - mean) @ coef.T + [1, 2, 3], atol=1e-10)
+
+
+def test_options_that_do_not_fit_the_data_or_the_code(iris):
+    with pytest.raises(TypeError, match="categorical= needs dense X"):
+        ec.fit_ecoc(sparse.csr_array(iris[0]), iris[1], categorical=[0])
+    with pytest.raises(ValueError, match="n_learners is for"):
+        ec.fit_ecoc(*iris, coding=ec.coding_matrix(3), n_learners=2)
+    with pytest.raises(TypeError, match="must be dense"):
+        ec.fit_ecoc(np.round(iris[0]), iris[1], categorical=[0]).predict(sparse.csr_array(iris[0]))

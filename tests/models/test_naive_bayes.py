@@ -9,7 +9,6 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
 
 import ecocloss as ec
-from ecocloss._models.bayes.densities import NormalDensity
 
 import reference
 import shared
@@ -284,7 +283,7 @@ def test_smoothing(smoothing):
 
 def test_the_expected_default_cost_is_exact_and_takes_no_square_memory():
     K = 100_000
-    model = ec.NaiveBayesModel([NormalDensity(np.arange(K) * 20.0, np.ones(K))], classes=range(K), prior="uniform")
+    model = ec.NaiveBayesModel([ec.NormalDensity(np.arange(K) * 20.0, np.ones(K))], classes=range(K), prior="uniform")
     assert_allclose(model.expected_cost([[100.0]])[0, 4:7], [1, 2 * np.exp(-200), 1], rtol=1e-12)
 
 
@@ -301,3 +300,10 @@ def test_far_cells_scattered_among_many_columns():
             for k in range(3)
         ]
         assert_allclose(got, reference.posterior(logs, model.prior)[0], atol=1e-9)
+
+
+def test_what_cannot_be_added_up_or_does_not_fit_the_classes_is_refused(iris):
+    with pytest.raises(ValueError, match="too large to add up"):
+        ec.fit_naive_bayes(np.eye(2), [0, 1], distribution="mn", smoothing=1e308)
+    with pytest.raises(ValueError, match=r"bandwidth must be a number or have shape \(3,\)"):
+        ec.fit_naive_bayes(*iris, distribution="kernel", bandwidth={0: [1, 2]})
