@@ -233,3 +233,9 @@ def test_the_default_cost_takes_no_square_memory():
         return cost[0, 0] + cost[-1, -1] + cost[5, 5] + cost[0, -1] + 2 * cost[-1, 0] + 4 * cost[5, 6]
 
     assert ec.classification_loss([3], np.zeros((1, K)), classes=range(K), loss_fun=corners) == 7
+
+
+@pytest.mark.parametrize("scores", [[0.2, 0.9], [[0.2], [0.9]]])
+def test_one_score_a_row_is_told_how_to_become_two(scores):
+    with pytest.raises(ValueError, match="column_stack"):
+        ec.classification_loss([0, 1], scores)

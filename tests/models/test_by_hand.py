@@ -74,3 +74,9 @@ def test_the_posterior_is_the_prior_times_the_densities():
 def test_bad_parameters_are_refused(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+def test_a_column_is_ignored_only_if_both_parameters_are_missing():
+    for mean, std in [([0, 1], np.nan), ([np.nan] * 2, 1)]:
+        with pytest.raises(ValueError, match="finite"):
+            NormalDensity(mean, std)

@@ -278,3 +278,9 @@ def test_a_fold_that_lacks_a_class_has_its_other_learners_at_each_point_of_a_pat
     point = cv.models[0].select(1)
     assert [each is None for each in point.learners] == [False, True, True]
     assert_array_equal(point.neg_loss(X), cv.models[0].neg_loss(X)[1])
+
+
+def test_a_fold_whose_classes_all_have_a_prior_of_0_takes_them_as_equal():
+    X, y = np.array([[0.0], [1], [5], [6], [0.5], [5.5], [9], [10]]), list("aabbabcc")
+    cv = ec.cross_validate(ec.fit_naive_bayes, X, y, folds=[0, 0, 0, 0, 1, 1, 1, 1], prior=[0, 0, 1])
+    assert cv.predict()[4:6].tolist() == ["a", "b"]
