@@ -51,7 +51,9 @@ def test_each_stored_object_opens_alone_with_the_results_that_it_had(version, tm
                 if isinstance(expected, str) or getattr(expected, "dtype", None) not in (None, float):
                     assert_array_equal(got, expected, err_msg=name)
                 else:
-                    assert_allclose(got, expected, rtol=1e-12, atol=1e-11, err_msg=name)
+                    # This one's terms cancel, so that even libsvm's own scores differ with the CPU.
+                    rtol = 1e-9 if name == "adopted NuSVC" else 1e-12
+                    assert_allclose(got, expected, rtol=rtol, atol=1e-11, err_msg=name)
 
 
 def test_the_first_fixture_still_opens(tmp_path):
