@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..._inputs.arrays import Codes, Floats, is_sparse
+from ..._inputs.arrays import Array, Codes, Floats, is_sparse
 from ..._inputs.checks import flag, listing, needing, option, warn
 from ...typing import SVMKernel
 from .conditioning import standardisation
@@ -16,6 +16,7 @@ from .problems import Problem, Problems
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
 _WIDE, _MAX_GRAM = 64, 4096  # columns from which, and rows up to which, BLAS computes the kernel and not libsvm
 _LARGE = 1e4  # a polynomial kernel beyond this has to be centred, or float32 blurs the margin
+_UNUSED = np.random.RandomState(0)  # nothing is random; but None would draw from NumPy's own, and a seed is slow
 _SAMPLE = 100  # rows a side, for the automatic scale
 _TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error shows beside MATLAB's scores
 _SLACK = 0.05  # a margin that is further than this from optimal is reported
@@ -123,15 +124,19 @@ class KernelTrainer:
         box = settings.C * len(rows) * v
         by_blas = len(U) <= _MAX_GRAM and (U.shape[1] >= _WIDE or (power > 1 and largest > _LARGE))
         gram, means = _centred_gram(U, settings) if by_blas else (None, np.zeros(len(U)))
-        support, coef, own_intercept = _solve(U, gram, signs, box, settings)
+        support, coef, own_intercept, finished = _solve(U, gram, signs, box, settings)
         moved = U[support] @ (centre / width) if settings.kernel == "linear" else 0
         intercept = own_intercept - float(coef @ (moved + means[support]))
         fitted = _Fitted(rows[support], coef, intercept, mean, scale, width)
 
-        scores = self.scores(fitted, rows) if gram is None else coef @ gram[support] + own_intercept
         alpha = np.zeros(len(rows))
         alpha[support] = np.abs(coef)
-        shift, optimal = _check_margins(signs - scores, signs, alpha, box)
+        can_fall, can_rise = alpha > 1e-9 * np.minimum(box, alpha.max()), alpha < box * (1 - 1e-9)
+        blur = 2.0**-24 * alpha.sum() * (1 if settings.kernel == "gaussian" else largest)  # the most that float32 does
+        if finished and blur < _SLACK / 2 and (can_fall & can_rise).any():
+            return fitted
+        scores = self.scores(fitted, rows) if gram is None else coef @ gram[support] + own_intercept
+        shift, optimal = _check_margins(signs - scores, signs, can_fall, can_rise)
         return fitted._replace(intercept=intercept + shift, optimal=optimal)
 
     def scores(self, fitted: _Fitted, rows: Codes) -> Floats:
@@ -205,8 +210,8 @@ def _centred_gram(U: Floats, settings: KernelSVM) -> tuple[Floats, Floats]:
 
 def _solve(
     U: Floats, gram: Floats | None, signs: Floats, box: Floats, settings: KernelSVM
-) -> tuple[Codes, Floats, float]:
-    """The support vectors' rows, their signed coefficients and the intercept."""
+) -> tuple[Codes, Floats, float, bool]:
+    """The support vectors' rows, their signed coefficients, the intercept, and whether libsvm finished."""
     from sklearn import config_context
     from sklearn.svm import SVC
 
@@ -218,20 +223,19 @@ def _solve(
         degree=settings.order,
         tol=_TOLERANCE,
         max_iter=max(10**7, 100 * len(U)),  # libsvm's own limit, which scikit-learn lifts
-        random_state=0,  # nothing is random, but None would draw from NumPy's global generator
+        random_state=_UNUSED,
     )
     with config_context(assume_finite=True, skip_parameter_validation=True):
         solver.fit(U if gram is None else gram, signs > 0, sample_weight=box)
-    return solver.support_, solver.dual_coef_[0], solver.intercept_[0]
+    return solver.support_, solver.dual_coef_[0], solver.intercept_[0], solver.fit_status_ == 0
 
 
-def _check_margins(residuals: Floats, signs: Floats, alpha: Floats, box: Floats) -> tuple[float, bool]:
+def _check_margins(residuals: Floats, signs: Floats, can_fall: Array, can_rise: Array) -> tuple[float, bool]:
     """What to add to the intercept, and whether the conditions for an optimum then hold.
 
     If every alpha is at a bound, a range of intercepts is optimal and MATLAB takes its middle. So does libsvm,
     but it takes an end when rounding leaves one alpha a hair inside its box.
     """
-    can_fall, can_rise = alpha > 1e-9 * np.minimum(box, alpha.max()), alpha < box * (1 - 1e-9)
     low = residuals[np.where(signs > 0, can_rise, can_fall)].max(initial=-np.inf)
     high = residuals[np.where(signs > 0, can_fall, can_rise)].min(initial=np.inf)
     shift = (low + high) / 2 if not (can_fall & can_rise).any() and np.isfinite(low + high) else 0.0
