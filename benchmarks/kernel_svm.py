@@ -1,5 +1,6 @@
 """Kernel SVMs beside scikit-learn's libsvm and ONNX Runtime."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -28,7 +29,8 @@ def onnx_labels(svc: SVC, X: Any) -> Callable[[], Any]:
     """ONNX Runtime's SVM takes float32 only, so it is given that, and may differ in a few labels."""
     options, rows = SessionOptions(), X.astype(np.float32)
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    pairs = to_onnx(svc, rows[:1], options={"zipmap": False}).SerializeToString()
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # it reads deprecated attributes
+        pairs = to_onnx(svc, rows[:1], options={"zipmap": False}).SerializeToString()
     session = InferenceSession(pairs, options, providers=["CPUExecutionProvider"])
     return lambda: session.run(["label"], {"X": rows})[0]
 
