@@ -62,8 +62,9 @@ def main() -> None:
     blas = {pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
     print(f"ecocloss {ec.kernel_build()}; Python {platform.python_version()}; NumPy {np.__version__}; BLAS {blas}\n")
     with threadpool_limits(1):
-        figures = [figure for name in arguments.sections or SECTIONS for figure in SECTIONS[name]()]
-    print_table(["measurement", "result"], [figure.cells() for figure in figures])
+        for name in arguments.sections or SECTIONS:
+            if rows := [figure.cells() for figure in SECTIONS[name]()]:
+                print_table([name, "result"], rows)
     if arguments.chart and decoding.SPEEDUPS:
         draw_chart(arguments.chart)
 
