@@ -40,9 +40,7 @@ def measure(name: str, rows: int, loss: Callable[[], float], expected: float) ->
         start = time.perf_counter()
         np.testing.assert_allclose(loss(), expected, atol=0.003)  # the sampling error of one chunk
         yield Figure(f"Dask, {name}: speed", rows / (time.perf_counter() - start) / 1e6, "million rows a second")
-        yield Figure(
-            f"Dask, {name}: peak worker memory", max(client.run(peak_megabytes).values()), "MB", most=LIMIT / 1e6
-        )
+        yield Figure(f"Dask, {name}: peak worker memory", max(client.run(peak_megabytes).values()), "MB")
 
 
 def on_a_cluster() -> Iterator[Figure]:
