@@ -9,7 +9,7 @@ from .. import _kernels
 from .._evaluation.ranking import best_classes
 from .._inputs.arrays import Array, Codes, Floats
 from .._kernels import RETRY
-from .._running.blocks import READ_IN_PLACE, block_rows
+from .._running.blocks import block_rows
 from .coding import Coding
 from .rule import Rule
 
@@ -37,7 +37,7 @@ class Plan:
         """(B, 2), for a one-vs-one code: each column's +1 class and its -1 class."""
         return np.stack([self.coding.argmax(axis=0), self.coding.argmin(axis=0)], axis=1)
 
-    def rows_for_labels(self, cells: int = READ_IN_PLACE) -> int:
+    def rows_for_labels(self, cells: int) -> int:
         """Rows a block where no (n, K) values are kept, few enough to be interrupted."""
         return min(block_rows(self.coding.shape[1], cells), block_rows(self.coding.size, 1 << 33))
 
@@ -47,7 +47,7 @@ class Plan:
         by_rivals = self.rivals is not None and rule.binary_loss != "hamming"
         if self.scans and k <= _kernels.vector.MAX_SCAN_BEST and not by_rivals:
             met = self.kernel.scan(rule.numbers, scores, classes, values)
-        rest, step = np.flatnonzero(classes[:, 0] == RETRY), block_rows(len(self.coding))
+        rest, step = np.flatnonzero(classes[:, 0] == RETRY), block_rows(max(self.coding.shape))
         for rows in (rest[start : start + step] for start in range(0, len(rest), step)):
             every, own = np.empty((len(rows), len(self.coding))), scores[rows]
             met |= self.kernel.decode(rule.numbers, own, every, np.empty(len(rows), np.intp))

@@ -105,9 +105,9 @@ class GivenBinaryScores(DecodingScorer):
 
     def open(self, data: Any) -> Source:
         array = binary_array(data, self.plan.coding, self.name)
-        cells = READ_IN_PLACE if is_kernel_ready(array) else COPIED
+        cells, label_cells = (READ_IN_PLACE, 4 * READ_IN_PLACE) if is_kernel_ready(array) else (COPIED, COPIED)
         size = block_rows(max(self.plan.coding.shape), cells)
-        return self.source(array, array.shape[-2], array.shape[:-2], size, self.plan.rows_for_labels(cells))
+        return self.source(array, array.shape[-2], array.shape[:-2], size, self.plan.rows_for_labels(label_cells))
 
     def binary(self, block: Block) -> Array:
         return block.numbers(self.name)
