@@ -3,7 +3,7 @@
 
 cdef enum:
     WIDE = 4  # vectors in a strip of rows
-    DEEP = 2 + 2 * (LANES // 8)  # points at a time, so that their WIDE * DEEP sums stay in registers
+    DEEP = 3 + 3 * (LANES // 8)  # points at a time, so that their WIDE * DEEP sums stay in registers
 
 cdef struct Chunk:  # some points whose values stay in the L1 cache
     Py_ssize_t point, run, frame, gaussian
@@ -174,7 +174,7 @@ def expand(
     const double[:, ::1] X,
     double[:, ::1] out,
 ):
-    """Fill `out` with the (n, B) scores of X. A chunk has at most 256 points, and no table is empty."""
+    """Fill `out` with the (n, B) scores of X. A chunk has at most 252 points, and no table is empty."""
     cdef Py_ssize_t start = 0, rows, n = X.shape[0], p = X.shape[1], B = shapes.shape[0]
     if points.shape[1] != p or frames.shape[2] != p or out.shape[0] != n or out.shape[1] != B:
         raise ValueError("the shapes of X, out and the tables disagree")
