@@ -93,6 +93,9 @@ class LossScorer(Stored):
         self._set(request=sample_weight)
         return self
 
+    def _get_metadata_request(self) -> Any:  # how scikit-learn 1.8 asks, to tune a threshold
+        return self.get_metadata_routing()
+
     def get_metadata_routing(self) -> Any:
         """What scikit-learn asks, under metadata routing."""
         from sklearn.utils.metadata_routing import MetadataRequest
