@@ -12,14 +12,13 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss import _kernels
-from ecocloss._models.ecoc import expansion, fit_kernel
-from ecocloss._models.ecoc.encoding import Encoding
+from ecocloss._models.ecoc import fit_kernel
 from ecocloss._models.ecoc.kernel import KERNELS, KernelBank, KernelLearner
 from ecocloss.sklearn import ECOCClassifier
 
 import shared
 from awkward import mixed_frame
+from expansions import assert_follows_formula, model_of
 
 kernels = pytest.mark.parametrize("kernel", KERNELS)
 
@@ -32,60 +31,6 @@ def blobs(n=120, p=4, K=3, seed=0):
 
 def fit(X, y, kernel="gaussian", *, options=None, **settings):
     return ec.fit_ecoc(X, y, learner=ec.KernelSVM(kernel=kernel, **settings), **options or {})
-
-
-def terms(learner, X):
-    """(n, m + 1), straight from the formula."""
-    u = (np.asarray(X, np.longdouble) - learner.mean) / learner.scale / learner.kernel_scale
-    v = learner.support_vectors.astype(np.longdouble) / learner.kernel_scale
-    values = u @ v.T if learner.kernel == "linear" else (1 + u @ v.T) ** learner.order
-    values = np.exp(-((u[:, None] - v) ** 2).sum(axis=2)) if learner.kernel == "gaussian" else values
-    return np.c_[values * learner.dual_coef, np.full(len(u), learner.intercept)]
-
-
-def assert_follows_formula(scores, learners, X):
-    for column, learner in zip(scores.T, learners, strict=True):
-        each = terms(learner, X)
-        assert (np.abs(column - each.sum(axis=1)) <= 1e-13 * np.abs(each).sum(axis=1)).all()
-
-
-def model_of(learners):
-    p, B = learners[0].support_vectors.shape[1], len(learners)
-    bank = KernelBank.of(learners, Encoding.plain(p))
-    return ec.ECOCModel([[1] * B, [-1] * B], bank, binary_loss="hinge", classes=[0, 1], n_predictors=p)
-
-
-@pytest.fixture(params=_kernels.BUILDS)
-def each_build(request, monkeypatch):
-    monkeypatch.setattr(expansion, "vector", pytest.importorskip(f"ecocloss._kernels.{request.param}"))
-
-
-@pytest.mark.usefixtures("each_build")
-@pytest.mark.parametrize(("m", "p"), [(1, 1), (3, 2), (96, 5), (97, 17), (250, 3)])
-def test_learners_that_differ_in_everything_follow_the_formula(m, p):
-    rng = np.random.default_rng(m)
-    pool, X = rng.normal(size=(m, p)), rng.normal(size=(75, p))
-    frames = [(0, 1), (rng.normal(size=p), rng.random(p) + 0.5)]
-    learners = [
-        KernelLearner(pool[rows], rng.normal(size=m), rng.normal(), *frames[j % 2], 1 + j // 12, KERNELS[j % 3], order)
-        for j, (rows, order) in enumerate(zip(rng.integers(m, size=(30, m)), rng.integers(1, 8, 30)))
-    ]
-    for some in (learners, learners[:12], learners[:1]):
-        model = model_of(some)
-        scores = model.binary_scores(X)
-        assert_follows_formula(scores, some, X)
-        assert_follows_formula(scores, model.learners, X)
-        for n in (1, 2, 9, 17, 33):
-            assert_array_equal(model.binary_scores(np.asfortranarray(X[-n:])), scores[-n:])
-    assert len(model_of(learners).bank.vectors) <= m
-
-
-@pytest.mark.usefixtures("each_build")
-def test_the_exponential_keeps_its_bound():
-    x = np.r_[0, np.linspace(0.001, 3, 5000)][:, None]
-    model = model_of([KernelLearner([[0]], [1], 0)])
-    assert_allclose(model.binary_scores(x), np.exp(-(x**2)), rtol=5e-14)
-    assert_array_equal(model.binary_scores([[0], [28], [1e200]]), [[1], [0], [0]])
 
 
 @pytest.mark.parametrize(

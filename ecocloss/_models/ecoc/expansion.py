@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ... import _kernels
 from ..._inputs.arrays import Codes, Floats
-from ..._kernels import vector
 
 if TYPE_CHECKING:
     from .kernel import KernelBank
@@ -65,7 +65,7 @@ class Expansion:
     def scores(self, X: Any) -> Floats:
         """(n, B). Where anything overflows, they are not finite."""
         out = np.empty((len(X), self.n_learners))
-        vector.expand(*self._tables, np.require(X, np.float64, ["C", "A"]), out)
+        _kernels.vector.expand(*self._tables, np.require(X, np.float64, ["C", "A"]), out)
         return out
 
 
