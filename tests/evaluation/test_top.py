@@ -98,3 +98,9 @@ def test_naive_bayes_ranks_posteriors_that_underflow():
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(np.eye(6)[Y])
+
+
+def test_hamming_ranks_a_one_vs_all_code_by_its_votes():
+    scores, coding = [[0.1, -2, 5, -1]], ec.coding_matrix(4, "onevsall")
+    assert ec.top_k(scores, coding, 4, binary_loss="hamming")[0].tolist() == [[0, 2, 1, 3]]
+    assert ec.top_k(scores, coding, 4)[0].tolist() == [[2, 0, 3, 1]]
