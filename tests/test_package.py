@@ -60,6 +60,10 @@ print(sorted(new - sys.stdlib_module_names))
     assert python(source, tmp_path) == "['ecocloss', 'numpy']\n"
 
 
+def test_importing_it_does_not_load_numpys_generators(tmp_path):
+    assert python("import sys, ecocloss; print('numpy.random' in sys.modules)", tmp_path) == "False\n"
+
+
 @pytest.mark.parametrize(
     ("module", "use", "advice"),
     [

@@ -16,7 +16,6 @@ from .problems import Problem, Problems
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
 _WIDE, _MAX_GRAM = 64, 4096  # columns from which, and rows up to which, BLAS computes the kernel and not libsvm
 _LARGE = 1e4  # a polynomial kernel beyond this has to be centred, or float32 blurs the margin
-_UNUSED = np.random.RandomState(0)  # nothing is random; but None would draw from NumPy's own, and a seed is slow
 _SAMPLE = 100  # rows a side, for the automatic scale
 _TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error shows beside MATLAB's scores
 _SLACK = 0.05  # a margin that is further than this from optimal is reported
@@ -97,6 +96,8 @@ class KernelTrainer:
         coded = self.encoding.encode(data.kept_table(), slice(None))[0]
         self.coded = np.asarray(coded.toarray() if is_sparse(coded) else coded, np.float64)
         self.truth, self.plain = data.truth, Encoding.plain(self.encoding.width)
+        # Nothing is random; but without this, scikit-learn would draw from NumPy's global generator.
+        self.random = np.random.RandomState(0)
 
     @np.errstate(all="ignore")
     def fit(self, problem: Problem, like: _Fitted | None = None) -> _Fitted:
@@ -124,7 +125,7 @@ class KernelTrainer:
         box = settings.C * len(rows) * v
         by_blas = len(U) <= _MAX_GRAM and (U.shape[1] >= _WIDE or (power > 1 and largest > _LARGE))
         gram, means = _centred_gram(U, settings) if by_blas else (None, np.zeros(len(U)))
-        support, coef, own_intercept, finished = _solve(U, gram, signs, box, settings)
+        support, coef, own_intercept, finished = _solve(U, gram, signs, box, settings, self.random)
         moved = U[support] @ (centre / width) if settings.kernel == "linear" else 0
         intercept = own_intercept - float(coef @ (moved + means[support]))
         fitted = _Fitted(rows[support], coef, intercept, mean, scale, width)
@@ -209,7 +210,7 @@ def _centred_gram(U: Floats, settings: KernelSVM) -> tuple[Floats, Floats]:
 
 
 def _solve(
-    U: Floats, gram: Floats | None, signs: Floats, box: Floats, settings: KernelSVM
+    U: Floats, gram: Floats | None, signs: Floats, box: Floats, settings: KernelSVM, random: Any
 ) -> tuple[Codes, Floats, float, bool]:
     """The support vectors' rows, their signed coefficients, the intercept, and whether libsvm finished."""
     from sklearn import config_context
@@ -223,7 +224,7 @@ def _solve(
         degree=settings.order,
         tol=_TOLERANCE,
         max_iter=max(10**7, 100 * len(U)),  # libsvm's own limit, which scikit-learn lifts
-        random_state=_UNUSED,
+        random_state=random,
     )
     with config_context(assume_finite=True, skip_parameter_validation=True):
         solver.fit(U if gram is None else gram, signs > 0, sample_weight=box)
