@@ -26,6 +26,8 @@ def results(thing, table):
         fixed = type("Fixed", (), {"classes_": np.unique(y), "predict": lambda _, X: np.roll(y, 1)})
         return [thing(fixed(), X, y)]
     if kind.endswith(("ECOCClassifier", "BayesClassifier")):
+        if getattr(thing, "fit_posterior", False):  # a new fit may well be a better one
+            return [thing.predict(X), thing.predict_proba(X)]
         return [thing.predict(X), thing.predict_proba(X), copy.deepcopy(thing).fit(X, y).predict(X)]
     if kind in ("LinearSVM", "LinearLogistic", "KernelSVM"):
         return [repr(thing)]
@@ -116,9 +118,61 @@ def one_of_each(table):
     }
 
 
+def more_of_each(table):
+    """The settings whose meaning a later release could change without noticing."""
+    from scipy.sparse import csr_array
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.svm import SVC
+
+    import ecocloss as ec
+    from ecocloss.sklearn import ECOCClassifier
+
+    X, y = np.c_[table["count"], table["weight"], table["ripe"]], table["fruit"]
+    cost, prior = [[0, 1, 1], [9, 0, 9], [1, 2, 0]], [1, 2, 6]
+    unripe = {name: np.array(cells)[np.not_equal(table["colour"], "red")].tolist() for name, cells in table.items()}
+    path = ec.LinearLogistic(lambdas=[0.1, 0.01], standardize=True)
+    return {
+        "default KernelSVM": ec.KernelSVM(),
+        "default gaussian": ec.fit_ecoc(X, y, learner=ec.KernelSVM()),
+        "linear kernel": ec.fit_ecoc(X + 1e5, y, learner=ec.KernelSVM(kernel="linear", scale=2)),
+        "standardised levels": ec.fit_ecoc(table, "fruit", learner=ec.KernelSVM(standardize=True)),
+        "omitted, with an unseen level": ec.fit_ecoc(unripe, "fruit", missing="omit"),
+        "sparse": ec.fit_ecoc(csr_array(X), y, learner=ec.LinearSVM(standardize=True)),
+        "coupled, unequal prior": ec.fit_ecoc(X, y, fit_posterior=True, prior=prior),
+        "coupled, one-vs-all": ec.fit_ecoc(X, y, coding="onevsall", fit_posterior=True, prior=prior),
+        "coupled, with a cost": ec.fit_ecoc(X, y, fit_posterior=True, cost=cost),
+        "logistic, with a cost": ec.fit_ecoc(X, y, learner=path, cost=cost, prior=prior),
+        "softmax": ec.fit_ecoc(
+            X, np.where(np.arange(len(y)) % 7, y, "kiwi"), coding="hadamard", n_learners=2, fit_posterior=True
+        ),
+        "sigmoid of probabilities": ec.fit_ecoc(X, y, learner=GaussianNB(), fit_posterior=True),
+        "outside probabilities": ec.fit_ecoc(X, y, learner=KNeighborsClassifier(3)),
+        "precomputed": ec.fit_ecoc(X[[0, 1, 2]] @ X[[0, 1, 2]].T, y[:3], learner=SVC(kernel="precomputed")),
+        "bayes, with a cost": ec.fit_naive_bayes(unripe, "fruit", cost=cost, unseen="prior"),
+        "bayes cross-validation": ec.cross_validate(ec.fit_naive_bayes, table, "fruit", folds=3, rng=0),
+        "kernel ECOCClassifier": ECOCClassifier(ec.KernelSVM(), fit_posterior=True).fit(X, y),
+    }
+
+
+def probabilities(thing, table):
+    """A model's posteriors and its learners' coefficients, where it has them."""
+    if type(thing).__name__ not in ("ECOCModel", "NaiveBayesModel"):
+        return []
+    X = np.c_[table["count"], table["weight"], table["ripe"]] if thing.predictors is None else table
+    coefs = [each.coef for each in getattr(thing, "learners", ()) if type(each).__name__ == "LinearLearner"]
+    if getattr(thing, "sigmoid", 1) is None and "probability" not in thing.bank.score_types:
+        return coefs
+    return [thing.predict_proba(X), *coefs]
+
+
+def all_results(thing, table):
+    return results(thing, table) + probabilities(thing, table)
+
+
 def fixture(table):
-    pickles = {name: pickle.dumps(thing, 4) for name, thing in one_of_each(table).items()}
-    return table, {name: (data, results(pickle.loads(data), table)) for name, data in pickles.items()}
+    pickles = {name: pickle.dumps(thing, 4) for name, thing in (one_of_each(table) | more_of_each(table)).items()}
+    return table, {name: (data, all_results(pickle.loads(data), table)) for name, data in pickles.items()}
 
 
 if __name__ == "__main__":
