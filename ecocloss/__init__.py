@@ -16,13 +16,13 @@ from ._models.bayes.densities import CategoricalDensity, KernelDensity, NormalDe
 from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
 from ._models.crossval import CrossValidated, cross_validate
-from ._models.ecoc.bank import Bank
 from ._models.ecoc.fit import fit_ecoc
-from ._models.ecoc.fit_kernel import KernelSVM
-from ._models.ecoc.kernel import KernelLearner
-from ._models.ecoc.learners import LinearLearner, LinearLogistic, LinearSVM
 from ._models.ecoc.model import ECOCModel
-from ._models.ecoc.outside import SharedLearner
+from ._models.learners.bank import Bank
+from ._models.learners.external.bank import SharedLearner
+from ._models.learners.kernel.bank import KernelLearner
+from ._models.learners.kernel.fit import KernelSVM
+from ._models.learners.linear.templates import LinearLearner, LinearLogistic, LinearSVM
 
 __version__ = "0.2.0"
 

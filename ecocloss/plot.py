@@ -16,11 +16,11 @@ from ._decoding.decoder import neg_loss
 from ._decoding.rule import BINARY_LOSSES
 from ._evaluation.losses import LOSSES
 from ._glossary import explain
-from ._inputs.arrays import parameter, require
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column
 from ._inputs.labels import Classes, values_present
 from ._inputs.naming import axis_names
+from ._inputs.parameters import parameter, require
 
 with needing("matplotlib", "plot", "ecocloss.plot"):
     from matplotlib import pyplot

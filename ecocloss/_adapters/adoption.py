@@ -10,10 +10,10 @@ from .._inputs.arrays import Array, floats, real_array
 from .._inputs.checks import is_a, logger
 from .._models.bayes.densities import CategoricalDensity, Density, NormalDensity, TokenDensity
 from .._models.bayes.model import NaiveBayesModel
-from .._models.ecoc.foreign import innermost, is_stock, layers, natural_factor, natural_loss
 from .._models.ecoc.model import ECOCModel
-from .._models.ecoc.outside import OutsideBank
-from .._models.ecoc.referee import Referee
+from .._models.learners.external.adopted import Referee
+from .._models.learners.external.bank import OutsideBank
+from .._models.learners.external.conventions import innermost, is_stock, layers, natural_factor, natural_loss
 from .._stored import Stored
 
 _SUPPORTED = {

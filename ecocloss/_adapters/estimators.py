@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from .._inputs.arrays import Array, Floats, as_array, is_sparse
+from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.checks import is_a, listing
 from .._inputs.columns import as_column, column_of_length
 from .._inputs.labels import in_order, label_array
@@ -21,10 +21,10 @@ from .._inputs.tables import column_names, is_dict
 from .._models.bayes.fit import fit_naive_bayes
 from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.fit import fit_ecoc
-from .._models.ecoc.foreign import layers
-from .._models.ecoc.learners import LinearLogistic, LinearSVM
 from .._models.ecoc.model import ECOCModel
-from .._models.ecoc.scorer import rule_for
+from .._models.ecoc.scores import rule_for
+from .._models.learners.external.conventions import layers
+from .._models.learners.linear.templates import LinearLogistic, LinearSVM
 from .._stored import Stored
 from ..typing import (
     Bandwidths,
@@ -33,6 +33,7 @@ from ..typing import (
     Decoding,
     Design,
     Distributions,
+    Floats,
     Kernels,
     Matrix,
     Missing,

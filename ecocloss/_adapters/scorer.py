@@ -10,13 +10,12 @@ import numpy as np
 
 from .._evaluation.losses import as_loss
 from .._evaluation.metrics import classification_loss
-from .._inputs.arrays import Floats
 from .._inputs.columns import as_column
 from .._inputs.labels import Classes, in_order
 from .._inputs.naming import places_of
-from .._models.ecoc.foreign import innermost
+from .._models.learners.external.conventions import innermost
 from .._stored import Stored
-from ..typing import LossFunction, LossName, Matrix, Prior
+from ..typing import Floats, LossFunction, LossName, Matrix, Prior
 
 
 class LossScorer(Stored):

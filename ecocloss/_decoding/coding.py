@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import floats, is_masked, real_array, require
+from .._inputs.arrays import floats, is_masked, real_array
 from .._inputs.checks import generator, integer, option
 from .._inputs.naming import axis_names, class_order
+from .._inputs.parameters import require
 from ..typing import Design, Random
 from .drawn import Coding, hadamard_code, random_code, shortest
 

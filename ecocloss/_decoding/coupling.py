@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from .. import _kernels
-from .._evaluation.scorer import not_probabilities
-from .._inputs.arrays import Array, Floats, parameter, require
+from .._evaluation.scores import not_probabilities
+from .._inputs.arrays import Array
+from .._inputs.parameters import parameter, require
 from .._inputs.weights import shares
 from .._kernels import baseline
+from ..typing import Floats
 from .coding import Coding
 
 _MANY_CLASSES = 256  # every lane holds a K x K triangle, so beyond this the narrowest vectors are used

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._evaluation.rows import Rows, rows_of
-from .._inputs.arrays import Array, Codes, Floats, is_kernel_ready, real_array
+from .._inputs.arrays import Array, is_kernel_ready, real_array
 from .._inputs.labels import Classes
 from .._inputs.naming import axis_names
 from .._inputs.weights import as_prior
@@ -16,13 +16,13 @@ from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
 from .._running.blocks import COPIED, Run
 from .._running.chunks import is_lazy
 from .._stored import Stored
-from ..typing import BinaryLoss, Decoding, Matrix, Prior, ScoreType
+from ..typing import BinaryLoss, Decoding, Floats, Integers, Matrix, Prior, ScoreType
 from .coding import Coding, as_coding
 from .embedding import Compiled
 from .gradient import write_gradient
+from .neg_losses import SUSPICIOUS_COUNT, GivenBinaryScores
 from .plan import Plan
 from .rule import Rule
-from .scorer import SUSPICIOUS_COUNT, GivenBinaryScores
 
 
 class Decoder(Stored):
@@ -76,7 +76,9 @@ class Decoder(Stored):
                 return values
         return self._rows(scores, workers, out).values()
 
-    def decode(self, scores: Any, *, prior: Prior | None = None, workers: int = 1, out: Array | None = None) -> Codes:
+    def decode(
+        self, scores: Any, *, prior: Prior | None = None, workers: int = 1, out: Array | None = None
+    ) -> Integers:
         """The (n,) class numbers of (n, B) scores; see `ecocloss.decode`."""
         if prior is None and out is None and self._is_one_clean_block(scores, workers):
             chosen = np.empty(len(scores), np.intp)
@@ -85,7 +87,7 @@ class Decoder(Stored):
         likeliest = None if prior is None else int(_fixed_prior(prior, range(len(self.coding))).argmax())
         return self._rows(scores, workers, out, likeliest).labels()
 
-    def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Codes, Floats]:
+    def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Integers, Floats]:
         """The (n, k) best class numbers and their negated losses; see `ecocloss.top_k`."""
         return self._rows(scores, workers).top(k)
 
@@ -139,7 +141,7 @@ class Decoder(Stored):
             and type(self.binary_loss) is str
         )
 
-    def _decodes_without_complaint(self, scores: Any, values: Floats | None, chosen: Codes | None) -> bool:
+    def _decodes_without_complaint(self, scores: Any, values: Floats | None, chosen: Integers | None) -> bool:
         met = self._plan.kernel.decode(self._rule.numbers, scores, values, chosen)
         if met & MET_NO_ANSWER:
             return False
@@ -191,7 +193,7 @@ def decode(
     prior: Prior | None = None,
     workers: int = 1,
     out: Array | None = None,
-) -> Codes:
+) -> Integers:
     """Choose each row's class: the first argmax of `neg_loss`, without building that matrix.
 
     Parameters
@@ -224,7 +226,7 @@ def top_k(
     decoding: Decoding = "lossweighted",
     score_type: ScoreType | None = None,
     workers: int = 1,
-) -> tuple[Codes, Floats]:
+) -> tuple[Integers, Floats]:
     """Each row's k best classes: the head of a stable descending sort of `neg_loss`, without building that matrix.
 
     NaN comes last. For one-vs-all the order is that of the scores, as in `decode`.

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from .._evaluation.scorer import Block, not_probabilities
-from .._inputs.arrays import Array, Floats
+from .._evaluation.scores import Block, not_probabilities
+from .._inputs.arrays import Array
 from .._inputs.checks import RowError
 from .._running.blocks import COPIED
-from .scorer import DecodingScorer
+from ..typing import Floats
+from .neg_losses import DecodingScorer
 
 # g'(u) of the losses of decision scores.
 SLOPES = {

@@ -12,9 +12,9 @@ from .._inputs.naming import axis_names
 from .._running.blocks import Run
 from ..typing import BinaryLoss, Decoding, ECOCLoss, Matrix, Mean, Prior, ScoreType
 from .coding import as_coding
+from .neg_losses import GivenBinaryScores
 from .plan import Plan
 from .rule import Rule
-from .scorer import GivenBinaryScores
 
 
 def ecoc_loss(

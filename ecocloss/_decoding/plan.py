@@ -7,9 +7,10 @@ import numpy as np
 
 from .. import _kernels
 from .._evaluation.ranking import best_classes
-from .._inputs.arrays import Array, Codes, Floats
+from .._inputs.arrays import Array
 from .._kernels import RETRY
 from .._running.blocks import block_rows
+from ..typing import Floats, Integers
 from .coding import Coding
 from .rule import Rule
 
@@ -33,7 +34,7 @@ class Plan:
         return Plan, (self.coding,)
 
     @cached_property
-    def pairs(self) -> Codes:
+    def pairs(self) -> Integers:
         """(B, 2), for a one-vs-one code: each column's +1 class and its -1 class."""
         return np.stack([self.coding.argmax(axis=0), self.coding.argmin(axis=0)], axis=1)
 
@@ -41,7 +42,7 @@ class Plan:
         """Rows a block where no (n, K) values are kept, few enough to be interrupted."""
         return min(block_rows(self.coding.shape[1], cells), block_rows(self.coding.size, 1 << 33))
 
-    def top(self, rule: Rule, scores: Array, k: int) -> tuple[Codes, Floats, int]:
+    def top(self, rule: Rule, scores: Array, k: int) -> tuple[Integers, Floats, int]:
         """The (n, k) best classes and their negated losses, and MET_ bits."""
         classes, values, met = np.full((len(scores), k), RETRY, np.intp), np.empty((len(scores), k)), 0
         by_rivals = self.rivals is not None and rule.binary_loss != "hamming"
@@ -64,7 +65,7 @@ class Plan:
         return np.where(columns >= 0, own, (0 if (columns < 0).all() else 2 * neutral) - own)
 
 
-def _rivals(coding: Coding) -> Codes | None:
+def _rivals(coding: Coding) -> Integers | None:
     """If each class has a column against the rest: that column, as ~j if the class is its -1; else None.
 
     A last entry says how many are -1, or is itself -1 if column k is class k's +1 for every k.

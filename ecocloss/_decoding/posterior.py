@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from .._evaluation.rows import rows_of
-from .._evaluation.scorer import Block, Scorer, Source
-from .._inputs.arrays import Floats
+from .._evaluation.scores import Block, Scorer, Source
 from .._running.blocks import Run
-from ..typing import Matrix, Vector
+from ..typing import Floats, Matrix, Vector
 from .coding import as_coding
 from .coupling import Coupling
-from .scorer import binary_array
+from .neg_losses import binary_array
 
 
 class _CoupledProbabilities(Scorer):

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._inputs.arrays import Floats
 from .._inputs.checks import option
 from .._kernels import vector
-from ..typing import BinaryLoss
+from ..typing import BinaryLoss, Floats
 
 # The score types that each loss can read, the usual one first.
 BINARY_LOSSES = {

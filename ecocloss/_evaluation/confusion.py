@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, Codes, Floats
+from .._inputs.arrays import Array
 from .._inputs.labels import Classes
 from .._inputs.weights import check_weights
+from ..typing import Floats, Integers
 from .losses import PREDICTION
 from .measure import Measure
 from .tally import Tally
@@ -15,7 +16,7 @@ from .tally import Tally
 class Pairs:
     """Weights, each for a place in the flattened (K, K + 1) matrix. Column 0 is for rows that no class claimed."""
 
-    def __init__(self, places: Codes | slice, weights: Array) -> None:
+    def __init__(self, places: Integers | slice, weights: Array) -> None:
         self.places, self.weights = places, weights
 
     @np.errstate(over="ignore")
@@ -33,7 +34,7 @@ class Confusion(Measure):
     def empty(self) -> Pairs:
         return Pairs(slice(None), np.zeros(len(self.classes) * (len(self.classes) + 1), np.int64))
 
-    def summarise(self, truth: Codes, weights: Floats | None, terms: Floats | None, chosen: Any) -> Pairs:
+    def summarise(self, truth: Integers, weights: Floats | None, terms: Floats | None, chosen: Any) -> Pairs:
         if weights is not None:
             check_weights(weights)
         counted = self.counted(truth, weights)

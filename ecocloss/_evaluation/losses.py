@@ -6,19 +6,18 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._inputs.arrays import Codes, Floats
 from .._inputs.checks import integer, option
-from ..typing import LossFunction
-from .scorer import Block, Scorer, true_scores
+from ..typing import Floats, Integers, LossFunction
+from .scores import Block, Scorer, true_scores
 
-Terms = tuple[Floats | None, Codes | None]  # each row's term, or else the class whose cost it is
+Terms = tuple[Floats | None, Integers | None]  # each row's term, or else the class whose cost it is
 
 
 class Loss(NamedTuple):
     """`terms` is called with a scorer, a block, its true classes and the cost."""
 
     name: str
-    terms: Callable[[Scorer, Block, Codes, Floats | None], Terms]
+    terms: Callable[[Scorer, Block, Integers, Floats | None], Terms]
     reads: Literal["labels", "probabilities", "scores"] = "scores"  # ECOC's scores are good for labels only
     takes_cost: bool = False
     curve: Callable[[Floats], Floats] | None = None  # the term against the true class's score, for two classes
@@ -26,32 +25,32 @@ class Loss(NamedTuple):
     top: int = 1  # how many of the best classes count as an answer
 
 
-def _label(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+def _label(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
     return None, scorer.best(block)
 
 
-def _within_top(k: int, scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+def _within_top(k: int, scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
     hit, chosen = scorer.within_top(block, truth, k)
     return None, np.where(hit & (chosen >= 0), truth, chosen)
 
 
-def _least_cost(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+def _least_cost(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
     return None, scorer.least_cost(block, cost)
 
 
 @np.errstate(under="ignore")
-def _cross_entropy(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+def _cross_entropy(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
     return scorer.log_true(block, truth) / -block.source.n_classes, None
 
 
-def _margin(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+def _margin(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
     values, chosen = scorer.values_and_best(block)
     return true_scores(values, truth, margin=True), chosen
 
 
 def _of_true_score(name: str, curve: Callable[[Floats], Floats]) -> Loss:
     @np.errstate(all="ignore")
-    def terms(scorer: Scorer, block: Block, truth: Codes, cost: Floats | None) -> Terms:
+    def terms(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
         values, chosen = scorer.values_and_best(block)
         return curve(true_scores(values, truth)), chosen
 

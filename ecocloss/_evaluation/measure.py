@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, Codes, Floats, floats, real_array
+from .._inputs.arrays import Array, floats, real_array
 from .._inputs.labels import Classes
 from .._inputs.weights import as_cost, as_prior, full_cost
 from .._kernels import NO_CLASS
+from ..typing import Floats, Integers
 from .losses import Loss
 from .ranking import how_many
-from .scorer import Block, Scorer, Source
+from .scores import Block, Scorer, Source
 from .tally import Tally
 
 
@@ -36,17 +37,17 @@ class Measure:
             tallies.append(self.summarise(truth, weights, terms, chosen))
         return tallies
 
-    def summarise(self, truth: Codes, weights: Floats | None, terms: Floats | None, chosen: Codes | None) -> Any:
+    def summarise(self, truth: Integers, weights: Floats | None, terms: Floats | None, chosen: Integers | None) -> Any:
         return self.empty().add(truth, weights, terms, chosen, self.cost)
 
     def result(self, tally: Any) -> Any:
         return tally.mean(self.prior, self.cost)
 
-    def _labelling(self, block: Block) -> tuple[Codes, Floats | None]:
+    def _labelling(self, block: Block) -> tuple[Integers, Floats | None]:
         weights = block.weights()
         return self.classes.encode(block.source.labels, block.rows, weights), weights
 
-    def counted(self, truth: Codes, weights: Floats | None) -> Array:
+    def counted(self, truth: Integers, weights: Floats | None) -> Array:
         """Which rows have a label and some weight."""
         counted = truth != NO_CLASS
         if weights is not None:
@@ -55,7 +56,7 @@ class Measure:
             counted &= self.prior[truth] > 0
         return counted
 
-    def _check_answers(self, scorer: Scorer, chosen: Codes | None, truth: Codes, weights: Floats | None) -> None:
+    def _check_answers(self, scorer: Scorer, chosen: Integers | None, truth: Integers, weights: Floats | None) -> None:
         if chosen is not None and chosen.min() < 0:
             scorer.answered(chosen, self.counted(truth, weights), has_prior=self.prior is not None)
 

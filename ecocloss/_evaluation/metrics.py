@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._inputs.arrays import Array, Codes, Floats, is_kernel_ready, real_array
+from .._inputs.arrays import Array, is_kernel_ready, real_array
 from .._inputs.labels import Classes
 from .._inputs.naming import axis_names, class_order
 from .._running.blocks import COPIED, READ_IN_PLACE, Run, block_rows
 from .._stored import recipe, storable
-from ..typing import LossFunction, LossName, Matrix, Mean, Prior
+from ..typing import Floats, Integers, LossFunction, LossName, Matrix, Mean, Prior
 from .confusion import Confusion
 from .losses import EDGE, as_loss
 from .measure import Measure
 from .rows import LazyRows, Rows, rows_of
-from .scorer import Block, Scorer, Source
+from .scores import Block, Scorer, Source
 
 
 class GivenScores(Scorer):
@@ -24,7 +24,7 @@ class GivenScores(Scorer):
 
     name = "y_score"
 
-    def __init__(self, order: Codes | None) -> None:
+    def __init__(self, order: Integers | None) -> None:
         self.order = order
 
     def open(self, data: Any) -> Source:

@@ -5,13 +5,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._inputs.arrays import Array, Codes, Floats
+from .._inputs.arrays import Array
 from .._inputs.checks import RowError
 from .._inputs.columns import Column
 from .._running.blocks import Run
+from ..typing import Floats, Integers
 from .measure import Measure
 from .rows import Rows, Write, merge_each
-from .scorer import Scorer
+from .scores import Scorer
 from .tally import NoWeightError, Tally
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ class PooledRows(Rows):
         scorers: Sequence[Scorer],
         run: Run,
         data: Sequence[Any],
-        places: Sequence[Codes],
+        places: Sequence[Integers],
         labels: Array,
         weights: Floats | None,
     ) -> None:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .._inputs.arrays import Array, Codes
+from .._inputs.arrays import Array
 from .._inputs.checks import integer
+from ..typing import Integers
 
 
 def how_many(k: object, n_classes: int, name: str) -> int:
@@ -21,7 +22,7 @@ def _beside(scores: Array, mark: Array) -> tuple[Array, Array]:
     return ahead, tied
 
 
-def best_classes(scores: Array, k: int) -> Codes:
+def best_classes(scores: Array, k: int) -> Integers:
     """(n, k) columns, best first. Only those k are sorted."""
     ahead, tied = _beside(scores, -np.partition(-scores, k - 1, axis=1)[:, k - 1 : k])
     kept = ahead | (tied & (tied.cumsum(axis=1) <= k - ahead.sum(axis=1, keepdims=True)))
@@ -29,7 +30,7 @@ def best_classes(scores: Array, k: int) -> Codes:
     return np.take_along_axis(columns, np.argsort(-scores[kept].reshape(-1, k), axis=1, kind="stable"), axis=1)
 
 
-def rank_of(scores: Array, columns: Codes) -> Codes:
+def rank_of(scores: Array, columns: Integers) -> Integers:
     """How many scores sort ahead of one in each row."""
     ahead, tied = _beside(scores, np.take_along_axis(scores, columns[:, None], axis=1))
     return np.count_nonzero(ahead | (tied & (np.arange(scores.shape[1]) < columns[:, None])), axis=1)

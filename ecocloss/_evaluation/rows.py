@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, Floats, is_masked
+from .._inputs.arrays import Array, is_masked
 from .._inputs.columns import as_column, column_of_length
 from .._inputs.labels import Classes
 from .._inputs.naming import class_order, classes_named
 from .._inputs.tables import labels_and_weights
 from .._running.blocks import Run
 from .._running.chunks import Chunks, is_lazy, rows_are_known, stand_in
+from ..typing import Floats
 from .measure import Measure
 from .ranking import how_many
-from .scorer import Block, Scorer, Source, true_scores
+from .scores import Block, Scorer, Source, true_scores
 from .tally import Tally
 
 Write = Callable[[Any, Block, Array], object]

@@ -4,9 +4,9 @@ from typing import Self
 
 import numpy as np
 
-from .._inputs.arrays import Codes, Floats
 from .._inputs.weights import Prior, check_weights, shares
 from .._kernels import scalar
+from ..typing import Floats, Integers
 
 
 class NoWeightError(ValueError):
@@ -24,7 +24,12 @@ class Tally:
         self.sums[:, 0] = 2.0**1000
 
     def add(
-        self, truth: Codes, weights: Floats | None, terms: Floats | None, chosen: Codes | None, cost: Floats | None
+        self,
+        truth: Integers,
+        weights: Floats | None,
+        terms: Floats | None,
+        chosen: Integers | None,
+        cost: Floats | None,
     ) -> Self:
         """Add rows whose term is `terms`, or else the cost of `chosen`. None is unit weights and unit costs."""
         if not scalar.tally(self.sums, truth, weights, terms, chosen, cost) and weights is not None:
@@ -63,6 +68,6 @@ class Tally:
         )
 
     @np.errstate(under="ignore")
-    def row_weights(self, truth: Codes, weights: Floats | None, prior: Prior) -> Floats:
+    def row_weights(self, truth: Integers, weights: Floats | None, prior: Prior) -> Floats:
         """The weights of the tallied rows under the prior, summing to 1."""
         return shares((1 if weights is None else weights) * self.sums[truth, 0] * self.multipliers(prior)[0][truth])

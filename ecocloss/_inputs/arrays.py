@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from .checks import is_a
 from .spelling import worst_cell
 
-Floats = NDArray[np.float64]
-Codes = NDArray[np.intp]
 Array = NDArray[Any]
 
 NUMBER_TYPES = (Real, Decimal, np.bool_)
@@ -95,23 +93,6 @@ def floats(block: Array, name: str) -> Array:
             return block.astype(np.float64)
     except OverflowError:
         raise ValueError(f"{name} holds an integer too large for float64") from None
-
-
-def parameter(value: Any, name: str, *, finite: bool = True) -> Floats:
-    """A private, read-only, C-ordered float64 copy of a small argument."""
-    array = np.array(floats(real_array(value, name), name), dtype=np.float64, order="C")
-    if finite:
-        require(np.isfinite(array), array, name, "finite")
-    array.flags.writeable = False
-    return array
-
-
-def require(valid: Any, array: Array, name: str, expected: str) -> None:
-    """Name the first entry of `array` that is not `valid`."""
-    if not valid.all():
-        index = np.unravel_index(np.argmin(valid), array.shape)
-        place = f" at {name}[{', '.join(map(str, index))}]" if index else ""
-        raise ValueError(f"{name} must be {expected}, got {array[index]}{place}")
 
 
 def gaps(block: Any) -> Any:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels import scalar
-from .arrays import Array, Codes, as_array, floats, is_masked, is_missing, real_array
+from ..typing import Integers
+from .arrays import Array, as_array, floats, is_masked, is_missing, real_array
 from .checks import is_a, listing
 
 _SCAN_ROWS = 1 << 16
@@ -57,7 +58,7 @@ class Column:
         block = self.values[rows]
         return floats(real_array(block.astype(object) if block.dtype.kind in "UST" else block, self.name), self.name)
 
-    def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+    def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
         block = self.values[rows]
         if block.dtype.kind in "cmMV":
             raise TypeError(f"{self.name} must hold text, real numbers or booleans, got dtype {block.dtype}")
@@ -68,7 +69,7 @@ class Column:
         codes, first = scalar.factorize(block)
         return codes, block[first].tolist()
 
-    def factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+    def factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
         """Codes and Python values such that row i holds ``values[codes[i]]``. Values may repeat."""
         codes, values = self._factorize(rows)
         if not set(map(type, values)) <= {str, int, float, bool, bytes, type(None)}:
@@ -123,7 +124,7 @@ class _PandasColumn(Column):
             return self.values[rows].to_numpy(np.float64, na_value=np.nan)
         return floats(np.asarray(self.values[rows], dtype=object), self.name)
 
-    def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+    def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
         codes, values = self.values[rows].factorize(use_na_sentinel=False)
         return codes, values.tolist()
 
@@ -147,7 +148,7 @@ class _PolarsColumn(Column):
             real_array((block.cast(float) if block.dtype.is_integer() else block).to_numpy(), self.name), self.name
         )
 
-    def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+    def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
         block = self.values[rows]
         ranks = block.rank("dense").fill_null(0).to_numpy() if block.count() else np.zeros(len(block))
         codes, first = scalar.factorize(ranks)
@@ -180,7 +181,7 @@ class _ArrowColumn(Column):
         blocks = [real_array(chunk.to_numpy(zero_copy_only=False), self.name) for chunk in self._chunks(rows)]
         return floats(blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0), *blocks]), self.name)
 
-    def _factorize(self, rows: slice) -> tuple[Codes, list[Any]]:
+    def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
         parts = [np.empty(0, np.intp)]
         values: list[Any] = []
         for chunk in self._chunks(rows):

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels import NO_CLASS
-from .arrays import Array, Codes, is_missing
+from ..typing import Integers
+from .arrays import Array, is_missing
 from .checks import RowError, listing
 from .columns import Column, as_column
 from .spelling import both, gist
@@ -32,7 +33,7 @@ def label_array(labels: Sequence[Any], like: Column | None = None) -> Array:
     return array
 
 
-def look_up(column: Column, rows: slice, index: dict[Any, int]) -> Codes:
+def look_up(column: Column, rows: slice, index: dict[Any, int]) -> Integers:
     """Each row's number in `index`: NO_CLASS for a missing value, UNKNOWN for one that is not there."""
     codes, values = column.factorize(rows)
     numbers = list(map(index.get, values, repeat(UNKNOWN)))
@@ -58,7 +59,7 @@ def in_order(labels: Iterable[Any], order: list[Any] | None, name: str) -> list[
         ) from None
 
 
-def values_present(column: Column, rows: Array | slice = slice(None)) -> tuple[list[Any], Codes]:
+def values_present(column: Column, rows: Array | slice = slice(None)) -> tuple[list[Any], Integers]:
     """The ordered values that occur in `rows`, and each such row's place among them (NO_CLASS if missing)."""
     values = column.distinct()
     codes = look_up(column, slice(None), {value: i for i, value in enumerate(values)})[rows]
@@ -106,7 +107,7 @@ class Classes:
     def __len__(self) -> int:
         return len(self.index)
 
-    def encode(self, column: Column, rows: slice, weights: Array | None = None) -> Codes:
+    def encode(self, column: Column, rows: slice, weights: Array | None = None) -> Integers:
         """Class numbers, with NO_CLASS for a missing label, and for an unknown one in a row of weight 0."""
         codes = look_up(column, rows, self.index)
         if codes.min(initial=0) != UNKNOWN:
@@ -129,7 +130,7 @@ def _cannot_infer(name: str, problem: str, n_classes: int) -> str:
     )
 
 
-def rows_by_class(codes: Codes, n_classes: int) -> list[Codes]:
+def rows_by_class(codes: Integers, n_classes: int) -> list[Integers]:
     """The ascending row numbers of each class."""
     shifted = (codes + 1).astype(np.min_scalar_type(n_classes))  # NumPy sorts narrow integers by radix
     ends = np.bincount(shifted, minlength=n_classes + 1).cumsum()
@@ -151,7 +152,7 @@ class Levels:
     def _by_gist(self) -> dict[Any, Any]:
         return {gist(level): level for level in self.index}
 
-    def encode(self, column: Column, rows: slice) -> Codes:
+    def encode(self, column: Column, rows: slice) -> Integers:
         """Level numbers. A value like 1 for "1", or "Red " for "red", is no unseen level but a misread column."""
         codes = look_up(column, rows, self.index)
         if self.index and len(unseen := np.flatnonzero(codes == UNKNOWN)):

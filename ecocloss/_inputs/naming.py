@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Codes
+from ..typing import Integers
 from .checks import is_a, listing
 from .spelling import gist, text_form
 from .tables import column_names
@@ -32,7 +32,7 @@ def _are_positions(names: list[Any]) -> bool:
     return list(map(text_form, names)) == list(map(str, range(len(names))))
 
 
-def places_of(labels: Collection[Any], names: list[Any]) -> Codes | None:
+def places_of(labels: Collection[Any], names: list[Any]) -> Integers | None:
     """Where each label stands among the names, as itself or else as text; None unless they all do."""
     for form in (lambda label: label, text_form):
         index = {form(name): j for j, name in enumerate(names)}
@@ -42,7 +42,9 @@ def places_of(labels: Collection[Any], names: list[Any]) -> Codes | None:
     return None
 
 
-def class_order(names: list[Any] | None, labels: Collection[Any], what: str, *, strict: bool = False) -> Codes | None:
+def class_order(
+    names: list[Any] | None, labels: Collection[Any], what: str, *, strict: bool = False
+) -> Integers | None:
     """Where each class stands along a named axis, or None to go by position.
 
     Names that are nearly the classes are refused, and if `strict` so are ones that have nothing to do with them.

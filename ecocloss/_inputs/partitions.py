@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..typing import Random
-from .arrays import Codes
+from ..typing import Integers, Random
 from .checks import generator, integer
 from .columns import Column, as_column, column_of_length
 from .labels import rows_by_class, values_present
@@ -17,7 +16,7 @@ from .labels import rows_by_class, values_present
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 
 
-def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple[Codes, Codes]:
+def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple[Integers, Integers]:
     """Split the rows into a training set and a test set, class by class.
 
     Parameters
@@ -45,7 +44,7 @@ def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple
     labels, codes = values_present(as_column(y, "y"))
     members = rows_by_class(codes, len(labels))
 
-    def permutation(size: int) -> Codes:
+    def permutation(size: int) -> Integers:
         return random.random(size).argsort(kind="stable")
 
     sizes = np.array([len(rows) for rows in members], np.intp)
@@ -58,7 +57,7 @@ def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple
     return np.flatnonzero(~is_test & (codes >= 0)), np.flatnonzero(is_test)
 
 
-def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Codes:
+def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
     """Deal the rows out to k folds, class by class.
 
     Parameters
@@ -86,7 +85,7 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Codes:
     return folds
 
 
-def as_folds(folds: Any, y: Column, rng: Any) -> Codes:
+def as_folds(folds: Any, y: Column, rng: Any) -> Integers:
     """Fold numbers from 0, and -1 without a label: from how many there are to be, or from each row's group."""
     if isinstance(folds, str) or not hasattr(folds, "__len__") or getattr(folds, "ndim", 1) == 0:
         return kfold(y, integer(folds, "folds, unless it has a fold number for each row,"), rng=rng)

@@ -6,10 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .arrays import Array, Floats, parameter, require
+from ..typing import Floats
+from .arrays import Array
 from .checks import RowError, listing, option
 from .labels import Classes
 from .naming import axis_names, class_order, places_of
+from .parameters import parameter, require
 
 Prior = Floats | Literal["empirical"] | None
 

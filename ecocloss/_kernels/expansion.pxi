@@ -1,4 +1,4 @@
-# Sums of kernel values over support vectors, for a strip of rows at a time. _models/ecoc/expansion.py lays out
+# Sums of kernel values over support vectors, for a strip of rows at a time. kernel/expansion.py lays out
 # the tables. Distances are sums of squared differences, so nothing cancels, wherever the data lies.
 
 cdef enum:

@@ -9,14 +9,15 @@ import numpy as np
 from .._evaluation.losses import Loss
 from .._evaluation.measure import Measure
 from .._evaluation.rows import Rows, rows_of
-from .._evaluation.scorer import Block, Scorer
-from .._inputs.arrays import Array, Floats
+from .._evaluation.scores import Block, Scorer
+from .._inputs.arrays import Array
 from .._inputs.checks import listing
 from .._inputs.labels import Classes
 from .._inputs.tables import Name, Table, as_name, private_copy, rows_first
 from .._inputs.weights import as_cost, as_prior, full_cost, shares
 from .._running.blocks import Run
 from .._stored import Stored
+from ..typing import Floats
 
 
 class Model(Stored):

@@ -12,10 +12,11 @@ from .._evaluation.confusion import Confusion
 from .._evaluation.losses import EDGE
 from .._evaluation.measure import Measure
 from .._evaluation.pooled import PooledRows
-from .._inputs.arrays import Array, Codes, Floats, parameter
+from .._inputs.arrays import Array
 from .._inputs.checks import RowError, generator
 from .._inputs.columns import column_of_length
 from .._inputs.labels import UNKNOWN, Classes, look_up, rows_by_class
+from .._inputs.parameters import parameter
 from .._inputs.partitions import as_folds
 from .._running.blocks import Run
 from .._stored import Stored
@@ -27,6 +28,8 @@ from ..typing import (
     Decoding,
     Design,
     Distributions,
+    Floats,
+    Integers,
     Kernels,
     LossFunction,
     LossName,
@@ -43,9 +46,9 @@ from ..typing import (
 from .base import Model
 from .bayes.fit import fit_naive_bayes
 from .ecoc.fit import choose_coding, ecoc_data, fit_ecoc
-from .ecoc.fit_kernel import KernelSVM
-from .ecoc.learners import LinearLogistic, LinearSVM
 from .ecoc.model import ECOCModel
+from .learners.kernel.fit import KernelSVM
+from .learners.linear.templates import LinearLogistic, LinearSVM
 from .training import TrainingSet
 
 _SHARED = ("classes", "sample_weight", "prior", "cost", "observations_in", "categorical")
@@ -129,7 +132,7 @@ def cross_validate(
     return CrossValidated(list(models), numbers, held_out, truth, data.all_weights, data.prior)
 
 
-def _rows_by_fold(folds: Codes) -> list[Codes]:
+def _rows_by_fold(folds: Integers) -> list[Integers]:
     """No model was trained on the rows without a label, so the first serves for them."""
     return rows_by_class(np.maximum(folds, 0), int(folds.max()) + 1)
 
@@ -152,11 +155,11 @@ class CrossValidated(Stored, Generic[M]):
     """
 
     models: tuple[M, ...]
-    folds: Codes
+    folds: Integers
     classes: Array
     prior: Floats
     held_out: tuple[Any, ...]
-    truth: Codes
+    truth: Integers
     weights: Floats | None
 
     def __init__(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, Floats, is_missing
+from .._inputs.arrays import Array, is_missing
 from .._inputs.checks import RowError, is_a, listing, logger
 from .._inputs.columns import Column, as_column
 from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
@@ -18,6 +18,7 @@ from .._inputs.tables import Name, Table, as_name, column_names, labels_and_weig
 from .._inputs.weights import as_cost, as_prior, check_weights, shares
 from .._kernels import NO_CLASS
 from .._running.chunks import is_lazy
+from ..typing import Floats
 
 
 def _same_values(a: Column, b: Column, rows: Array | slice = slice(None)) -> bool:

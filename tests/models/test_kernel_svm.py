@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models.ecoc import fit_kernel
-from ecocloss._models.ecoc.kernel import KERNELS, KernelBank, KernelLearner
+from ecocloss._models.learners.kernel import fit as fit_kernel
+from ecocloss._models.learners.kernel.bank import KERNELS, KernelBank, KernelLearner
 from ecocloss.sklearn import ECOCClassifier
 
 import shared

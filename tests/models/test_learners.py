@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models.ecoc import conditioning, solvers
+from ecocloss._models.learners.linear import conditioning, solvers
 
 import shared
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 import ecocloss as ec
-from ecocloss._models.ecoc.encoding import Encoding
-from ecocloss._models.ecoc.kernel import KernelBank
+from ecocloss._models.learners.encoding import Encoding
+from ecocloss._models.learners.kernel.bank import KernelBank
 
 
 def terms(learner, X):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..._inputs.arrays import Array, Floats
+from ..._inputs.arrays import Array
 from ..._models.bayes.densities import (
     KERNELS,
     CategoricalDensity,
@@ -16,6 +16,7 @@ from ..._models.bayes.densities import (
     unbounded,
 )
 from ..._models.bayes.model import NaiveBayesModel
+from ...typing import Floats
 from .summary import check_numeric, check_rule, description, link_of, ranges_of
 from .values import Value, function_name, identifier
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._inputs.arrays import Floats, require
-from ..._models.ecoc.bank import Bank
-from ..._models.ecoc.encoding import Encoding
-from ..._models.ecoc.kernel import KernelBank, KernelLearner
-from ..._models.ecoc.linear import LinearBank
-from ...typing import SVMKernel
+from ..._inputs.parameters import require
+from ..._models.learners.bank import Bank
+from ..._models.learners.encoding import Encoding
+from ..._models.learners.kernel.bank import KernelBank, KernelLearner
+from ..._models.learners.linear.bank import LinearBank
+from ...typing import Floats, SVMKernel
 from .summary import check_numeric, predictors_of, ranges_of
 from .values import Value, function_name
 

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.arrays import Array, Floats, is_sparse, parameter
+from ..._inputs.arrays import Array, is_sparse
 from ..._inputs.checks import is_a
+from ..._inputs.parameters import parameter
+from ...typing import Floats
 
 
 class Value:

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.arrays import Array, Floats, is_missing, parameter, require
+from ..._inputs.arrays import Array, is_missing
 from ..._inputs.checks import listing, option
 from ..._inputs.labels import Levels
+from ..._inputs.parameters import parameter, require
 from ..._inputs.weights import shares
 from ..._stored import Stored
+from ...typing import Floats
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _SMALLEST_WIDTH = np.finfo(np.float64).tiny  # its reciprocal is finite

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..._inputs.arrays import Codes, Floats, gaps, is_sparse
+from ..._inputs.arrays import gaps, is_sparse
 from ..._inputs.checks import RowError, logger
 from ..._inputs.weights import shares
+from ...typing import Floats, Integers
 from ..training import TrainingSet, weighted_moments
 from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity, unbounded
 from .likelihood import without_gaps
@@ -100,7 +101,7 @@ def fit_kernel(
     return KernelDensity(samples, weights, bandwidth, kernel, support)
 
 
-def _weighted_counts(codes: Codes, weights: Floats, n_levels: int) -> Floats:
+def _weighted_counts(codes: Integers, weights: Floats, n_levels: int) -> Floats:
     """Each level's share of the weight, times the number of values present."""
     present = codes >= 0
     if not present.any():

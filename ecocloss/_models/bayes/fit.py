@@ -9,10 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.arrays import Floats, parameter, require
 from ..._inputs.checks import is_a, listing, logger, option
+from ..._inputs.parameters import parameter, require
 from ..._inputs.tables import Table
-from ...typing import Bandwidths, Categorical, Distributions, Kernels, Matrix, ObservationsIn, Prior, Supports, Unseen
+from ...typing import (
+    Bandwidths,
+    Categorical,
+    Distributions,
+    Floats,
+    Kernels,
+    Matrix,
+    ObservationsIn,
+    Prior,
+    Supports,
+    Unseen,
+)
 from ..training import TrainingSet
 from .densities import KERNELS, Density
 from .estimates import TINY, fit_categorical, fit_kernel, fit_normal, fit_tokens

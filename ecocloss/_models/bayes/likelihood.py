@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ... import _kernels
-from ..._inputs.arrays import Array, Codes, Floats, is_sparse, rows_with_gaps
+from ..._inputs.arrays import Array, is_sparse, rows_with_gaps
 from ..._inputs.checks import RowError
 from ..._inputs.labels import Levels
 from ..._inputs.tables import Table
 from ..._kernels import MET_INFINITY, MET_NAN, MET_NO_ANSWER, PANEL
+from ...typing import Floats, Integers
 from .densities import LOG_ROOT_TWO_PI, CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity
 from .smoother import Smoother
 
@@ -108,7 +109,7 @@ class Likelihood:
             total[counts @ never.astype(np.float64) > 0] = -np.inf
         joint.logs += total.T
 
-    def likeliest(self, table: Table, rows: slice) -> Codes | None:
+    def likeliest(self, table: Table, rows: slice) -> Integers | None:
         """Each row's best class without its log weights, if the densities are all normal and no row is far."""
         if self.kernels or self.lookups or not self.normal_columns or table.sparse:
             return None

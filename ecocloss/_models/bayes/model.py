@@ -6,14 +6,14 @@ from typing import Any
 
 from ..._evaluation.confusion import Confusion
 from ..._evaluation.losses import EDGE, Loss, as_loss
-from ..._inputs.arrays import Array, Floats
+from ..._inputs.arrays import Array
 from ..._inputs.checks import integer, listing, option
 from ..._running.blocks import Run
-from ...typing import LossFunction, LossName, Matrix, ObservationsIn, Prior, Progress, Unseen
+from ...typing import Floats, LossFunction, LossName, Matrix, ObservationsIn, Prior, Progress, Unseen
 from ..base import Model, trained_prior
 from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity, check_densities
 from .likelihood import Likelihood
-from .scorer import BayesScorer
+from .scores import BayesScorer
 
 DISTRIBUTIONS = {"normal": NormalDensity, "kernel": KernelDensity, "mn": TokenDensity, "mvmn": CategoricalDensity}
 UNSEEN = ("skip", "prior")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ... import _kernels
-from ..._inputs.arrays import Floats
+from ...typing import Floats
 from .densities import KERNELS, KernelDensity, unbounded
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..._decoding.plan import Plan
 from ..._decoding.rule import Rule
-from ..._inputs.arrays import Codes, Floats
 from ..._inputs.weights import shares
 from ..._running.blocks import block_rows
+from ...typing import Floats, Integers
+from ..learners.linear.solvers import fit_sigmoid
+from ..learners.problems import Problem, Trainer
 from .posterior import softmax
-from .problems import Problem, Trainer
-from .solvers import fit_sigmoid
 
 _FOLDS = 5
 TEMPERATURE_ROWS = 5000  # enough for one number, to about 2%
@@ -47,7 +47,7 @@ def calibrate(problem: Problem, scores: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def fit_temperature(plan: Plan, probabilities: Floats, truth: Codes, v: Floats, absent: tuple[int, ...]) -> float:
+def fit_temperature(plan: Plan, probabilities: Floats, truth: Integers, v: Floats, absent: tuple[int, ...]) -> float:
     """The temperature of least cross-entropy for the softmax of the quadratic negated losses, with row weights v.
 
     As in Platt's method the targets are smoothed, by one row's worth, which keeps it above 0 if no row is wrong.

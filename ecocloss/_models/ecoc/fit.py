@@ -9,25 +9,36 @@ import numpy as np
 from ..._decoding.coding import DESIGNS, Coding, as_coding, coding_matrix
 from ..._decoding.coupling import can_couple
 from ..._decoding.plan import Plan
-from ..._inputs.arrays import Array, Codes, is_missing, rows_with_gaps
+from ..._inputs.arrays import Array, is_missing, rows_with_gaps
 from ..._inputs.checks import flag, listing, logger, option
 from ..._inputs.naming import axis_names
 from ..._inputs.spelling import text_form
 from ..._inputs.weights import shares
 from ..._running.blocks import Run
-from ...typing import Categorical, Classifier, Design, Matrix, Missing, ObservationsIn, Prior, Progress, Random
+from ...typing import (
+    Categorical,
+    Classifier,
+    Design,
+    Integers,
+    Matrix,
+    Missing,
+    ObservationsIn,
+    Prior,
+    Progress,
+    Random,
+)
+from ..learners.bank import PartialBank
+from ..learners.external.conventions import natural_loss
+from ..learners.external.fit import OutsideTrainer, check_learner
+from ..learners.kernel.fit import KernelSVM, KernelTrainer
+from ..learners.linear.fit import LinearTrainer
+from ..learners.linear.solvers import sigmoid as logistic
+from ..learners.linear.templates import LinearLogistic, LinearSVM, LinearTemplate
+from ..learners.problems import Problems, Trainer
 from ..training import TrainingSet
-from .bank import PartialBank
 from .calibration import TEMPERATURE_ROWS, calibrate, fit_temperature, held_out_scores
-from .fit_kernel import KernelSVM, KernelTrainer
-from .fit_linear import LinearTrainer
-from .fit_outside import OutsideTrainer, check_learner
-from .foreign import natural_loss
-from .learners import LinearLogistic, LinearSVM, LinearTemplate
 from .model import ECOCModel
 from .posterior import trained_rows
-from .problems import Problems, Trainer
-from .solvers import sigmoid as logistic
 
 _DEFAULT_LEARNER = LinearSVM()
 # For each kind of built-in learner.
@@ -150,7 +161,7 @@ def _train(data: TrainingSet, coding: Coding, learner: Any, omit: bool, fit_post
     )
 
 
-def _sample_of_rows(n_rows: int, size: int) -> Codes:
+def _sample_of_rows(n_rows: int, size: int) -> Integers:
     """The same on every run."""
     return np.sort(np.random.RandomState(0).permutation(n_rows)[:size]) if size else np.empty(0, np.intp)
 

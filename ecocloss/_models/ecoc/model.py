@@ -14,10 +14,11 @@ from ..._decoding.plan import Plan
 from ..._decoding.rule import loss_name
 from ..._evaluation.confusion import Confusion
 from ..._evaluation.losses import EDGE, Loss, as_loss
-from ..._inputs.arrays import Array, Floats, parameter
+from ..._inputs.arrays import Array
 from ..._inputs.checks import integer, option
 from ..._inputs.labels import Classes
 from ..._inputs.naming import axis_names
+from ..._inputs.parameters import parameter
 from ..._running.blocks import Run
 from ...typing import (
     BinaryLoss,
@@ -25,6 +26,7 @@ from ...typing import (
     Classifier,
     Decoding,
     ECOCLoss,
+    Floats,
     Matrix,
     Mean,
     ObservationsIn,
@@ -33,14 +35,14 @@ from ...typing import (
     Vector,
 )
 from ..base import Model
-from .bank import Bank
-from .encoding import Encoding
-from .kernel import KernelLearner
-from .learners import LinearLearner
-from .linear import LinearBank
-from .outside import SharedLearner
+from ..learners.bank import Bank
+from ..learners.encoding import Encoding
+from ..learners.external.bank import SharedLearner
+from ..learners.kernel.bank import KernelLearner
+from ..learners.linear.bank import LinearBank
+from ..learners.linear.templates import LinearLearner
 from .posterior import CoupledScorer, SoftmaxScorer, coupling_for
-from .scorer import AdoptedScorer, ECOCScorer, FoldScorer
+from .scores import AdoptedScorer, ECOCScorer, FoldScorer
 
 
 class ECOCModel(Model):

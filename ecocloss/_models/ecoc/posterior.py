@@ -8,10 +8,10 @@ from ... import _kernels
 from ..._decoding.coding import Coding
 from ..._decoding.coupling import Coupling, can_couple
 from ..._decoding.plan import Plan
-from ..._evaluation.scorer import Block, Source
-from ..._inputs.arrays import Floats
+from ..._evaluation.scores import Block, Source
+from ...typing import Floats
 from ..base import trained_prior
-from .scorer import ECOCScorer, rule_for
+from .scores import ECOCScorer, rule_for
 
 if TYPE_CHECKING:
     from .model import ECOCModel

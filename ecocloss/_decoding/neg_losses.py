@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._evaluation.scorer import Block, Scorer, Source, best_class, not_probabilities
-from .._inputs.arrays import Array, Codes, Floats, floats, is_kernel_ready, parameter, real_array
+from .._evaluation.scores import Block, Scorer, Source, best_class, not_probabilities
+from .._inputs.arrays import Array, floats, is_kernel_ready, real_array
 from .._inputs.checks import RowError
+from .._inputs.parameters import parameter
 from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
 from .._running.blocks import COPIED, READ_IN_PLACE, block_rows
+from ..typing import Floats, Integers
 from .coding import Coding
 from .plan import Plan
 from .rule import Rule
@@ -34,7 +36,7 @@ class DecodingScorer(Scorer):
             return Source(data, n_rows, len(self.plan.coding), min(size, 256), path)
         return Source(data, n_rows, len(self.plan.coding), size, path, label_size if self.ranks_in_kernel else None)
 
-    def decode(self, block: Block, values: Floats | None, chosen: Codes | None) -> None:
+    def decode(self, block: Block, values: Floats | None, chosen: Integers | None) -> None:
         """Fill whichever of the two is given."""
         rule, scores = self.rule, self.binary(block)
         if callable(rule.binary_loss):
@@ -46,7 +48,9 @@ class DecodingScorer(Scorer):
         if met & MET_OUTSIDE_UNIT and self.rule.probabilities:
             raise not_probabilities(scores, "scores", f"binary_loss={self.rule.binary_loss!r}")
 
-    def _call(self, function: Callable[..., Any], scores: Array, values: Floats | None, chosen: Codes | None) -> None:
+    def _call(
+        self, function: Callable[..., Any], scores: Array, values: Floats | None, chosen: Integers | None
+    ) -> None:
         if self.rule.probabilities and ((scores < 0) | (scores > 1)).any():
             raise not_probabilities(scores, "scores", "score_type='probability'")
         coding, name = parameter(self.plan.coding, "coding", finite=False), "the result of binary_loss"
@@ -68,19 +72,19 @@ class DecodingScorer(Scorer):
     def write(self, block: Block, out: Floats) -> None:
         self.decode(block, out, None)
 
-    def best(self, block: Block) -> Codes:
+    def best(self, block: Block) -> Integers:
         chosen = np.empty(block.n_rows, np.intp)
         self.decode(block, None, chosen)
         return chosen
 
-    def top(self, block: Block, k: int) -> tuple[Codes, Array]:
+    def top(self, block: Block, k: int) -> tuple[Integers, Array]:
         return self._top(block, k)[:2]
 
-    def within_top(self, block: Block, truth: Codes, k: int) -> tuple[Array, Codes]:
+    def within_top(self, block: Block, truth: Integers, k: int) -> tuple[Array, Integers]:
         classes, _, all_answered = self._top(block, k)
         return (classes == truth[:, None]).any(axis=1), classes[:, 0] if all_answered else self.best(block)
 
-    def _top(self, block: Block, k: int) -> tuple[Codes, Array, bool]:
+    def _top(self, block: Block, k: int) -> tuple[Integers, Array, bool]:
         if callable(self.rule.binary_loss) or not self.ranks_in_kernel:
             return *super().top(block, k), False
         scores = self.binary(block)
@@ -88,7 +92,7 @@ class DecodingScorer(Scorer):
         self._check(met, scores)
         return classes, values, not met & MET_NO_ANSWER
 
-    def values_and_best(self, block: Block) -> tuple[Array, Codes]:
+    def values_and_best(self, block: Block) -> tuple[Array, Integers]:
         values, chosen = np.empty((block.n_rows, block.source.n_classes)), np.empty(block.n_rows, np.intp)
         self.decode(block, values, chosen)
         return values, chosen

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels
-from .._inputs.arrays import Array, Codes, Floats, first_cell, floats
+from .._inputs.arrays import Array, first_cell, floats
 from .._inputs.checks import RowError
 from .._kernels import MET_OUTSIDE_UNIT, NO_CLASS, UNDECIDED
+from ..typing import Floats, Integers
 from .ranking import best_classes, rank_of
 
 
@@ -66,11 +67,11 @@ class Scorer:
         """Put the values into `out`."""
         out[:] = self.values(block)
 
-    def best(self, block: Block) -> Codes:
+    def best(self, block: Block) -> Integers:
         """Each row's first largest score, NaN passed over; else NO_CLASS or UNDECIDED."""
         return best_class(self.values(block))
 
-    def predicted(self, block: Block) -> Codes:
+    def predicted(self, block: Block) -> Integers:
         """The classes that `predict` gives."""
         return self.best(block)
 
@@ -78,21 +79,21 @@ class Scorer:
         """(n, K) numbers that order the classes, and may keep differences that the values round away."""
         return self.values(block)
 
-    def top(self, block: Block, k: int) -> tuple[Codes, Array]:
+    def top(self, block: Block, k: int) -> tuple[Integers, Array]:
         """The (n, k) best classes, and their values."""
         classes = best_classes(self.ranking(block), k)
         return classes, np.take_along_axis(self.values(block), classes, axis=1)
 
-    def within_top(self, block: Block, truth: Codes, k: int) -> tuple[Array, Codes]:
+    def within_top(self, block: Block, truth: Integers, k: int) -> tuple[Array, Integers]:
         """Whether each row's true class is among its k best, and `best`."""
         ranking = self.ranking(block)
         return rank_of(ranking, truth) < k, best_class(ranking)
 
-    def values_and_best(self, block: Block) -> tuple[Array, Codes | None]:
+    def values_and_best(self, block: Block) -> tuple[Array, Integers | None]:
         """The values, with `best` too where a row without an answer makes its values meaningless."""
         return self.values(block), None
 
-    def probabilities(self, block: Block) -> tuple[Array, Codes]:
+    def probabilities(self, block: Block) -> tuple[Array, Integers]:
         """The values, checked to lie in [0, 1], and `best`."""
         values = self.values(block)
         chosen = np.empty(len(values), np.intp)
@@ -101,7 +102,7 @@ class Scorer:
         return values, chosen
 
     @np.errstate(all="ignore")
-    def least_cost(self, block: Block, cost: Floats | None) -> Codes:
+    def least_cost(self, block: Block, cost: Floats | None) -> Integers:
         """Each row's class of least expected cost. A NaN probability counts as 0 and is never chosen."""
         values, chosen = self.probabilities(block)
         if cost is None:  # the same choice, but ties cannot be lost to rounding
@@ -114,11 +115,11 @@ class Scorer:
         return best_class(-np.maximum(expected, tie).T)
 
     @np.errstate(all="ignore")
-    def log_true(self, block: Block, truth: Codes) -> Floats:
+    def log_true(self, block: Block, truth: Integers) -> Floats:
         """The log of each row's probability for its true class."""
         return np.log(true_scores(self.probabilities(block)[0], truth))
 
-    def answered(self, chosen: Codes, counted: Array | bool = True, *, has_prior: bool = False) -> Codes:
+    def answered(self, chosen: Integers, counted: Array | bool = True, *, has_prior: bool = False) -> Integers:
         """Give rows without a class to `fallback`. Nothing is guessed: any other such row that counts is an error."""
         if chosen.min() >= 0:
             return chosen
@@ -141,13 +142,13 @@ class Scorer:
         """Refuse the data if there is too much doubt."""
 
 
-def best_class(values: Array) -> Codes:
+def best_class(values: Array) -> Integers:
     chosen = np.empty(len(values), np.intp)
     _kernels.vector.best_class(values, chosen, False)
     return chosen
 
 
-def true_scores(values: Array, truth: Codes, *, margin: bool = False) -> Floats:
+def true_scores(values: Array, truth: Integers, *, margin: bool = False) -> Floats:
     out = np.empty(len(values))
     _kernels.vector.true_scores(values, truth, out, margin)
     return out

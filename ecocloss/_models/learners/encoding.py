@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.arrays import Array, Floats, is_sparse, parameter, rows_with_gaps
+from ..._inputs.arrays import Array, is_sparse, rows_with_gaps
 from ..._inputs.checks import logger
 from ..._inputs.labels import Levels
+from ..._inputs.parameters import parameter
 from ..._inputs.tables import Table
 from ..._inputs.weights import shares
 from ..._running.blocks import block_rows
 from ..._stored import Stored
+from ...typing import Floats
 from ..training import TrainingSet
 
 

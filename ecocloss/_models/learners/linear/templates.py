@@ -4,9 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._inputs.arrays import Floats, is_sparse, parameter, require
-from ..._inputs.checks import flag
-from ..._stored import Stored
+from ...._inputs.arrays import is_sparse
+from ...._inputs.checks import flag
+from ...._inputs.parameters import positive
+from ...._stored import Stored
+from ....typing import Floats
 from .conditioning import Conditioned, ConditionedSparse, standardisation
 from .solvers import Solution, solve_logistic, solve_svm
 
@@ -55,7 +57,7 @@ class LinearTemplate(Template):
 
     def _configure(self, lambdas: Any, standardize: bool) -> None:
         if lambdas is not None:
-            values = _positive(lambdas, "lambdas")
+            values = positive(lambdas, "lambdas")
             if values.ndim > 1 or not values.size:
                 raise ValueError(f"lambdas must be a number or a non-empty sequence, got shape {values.shape}")
             lambdas = tuple(values.tolist()) if values.ndim else float(values)
@@ -112,7 +114,7 @@ class LinearSVM(LinearTemplate):
     def __init__(self, *, C: float | None = None, lambdas: Any = None, standardize: bool = False) -> None:
         if C is not None and lambdas is not None:
             raise ValueError("give C or lambdas, not both: each sets the penalty")
-        if C is not None and _positive(C, "C").ndim:
+        if C is not None and positive(C, "C").ndim:
             raise ValueError(f"C must be one number, got {C!r}; a path takes lambdas=")
         self._set(C=None if C is None else float(C))
         self._configure(lambdas, standardize)
@@ -147,9 +149,3 @@ class LinearLogistic(LinearTemplate):
 
     def _solve(self, data: Conditioned, signs: Floats, c: Floats) -> Solution:
         return solve_logistic(data, (signs + 1) / 2, c)
-
-
-def _positive(value: Any, name: str) -> Floats:
-    values = parameter(value, name)
-    require(values > 0, values, name, "positive")
-    return values

@@ -4,19 +4,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ... import _kernels
-from ..._decoding.plan import Plan
-from ..._decoding.rule import Rule
-from ..._evaluation.scorer import best_class
-from ..._inputs.arrays import Array, Codes, Floats
-from ..._inputs.columns import as_column
-from ..._inputs.labels import Classes
-from ..._inputs.tables import Table, private_copy, take_rows
-from ..._stored import Stored
-from .shortcut import EPSILON
+from .... import _kernels
+from ...._decoding.plan import Plan
+from ...._decoding.rule import Rule
+from ...._evaluation.scores import best_class
+from ...._inputs.arrays import Array
+from ...._inputs.columns import as_column
+from ...._inputs.labels import Classes
+from ...._inputs.tables import Table, private_copy, take_rows
+from ...._stored import Stored
+from ....typing import Floats, Integers
+from .fast_scores import EPSILON
 
 if TYPE_CHECKING:
-    from .outside import OutsideBank
+    from .bank import OutsideBank
 
 
 class Referee(Stored):
@@ -33,7 +34,7 @@ class Referee(Stored):
         self._set(estimator=estimator, rule=rule)
 
     @np.errstate(all="ignore")
-    def best(self, bank: "OutsideBank", plan: Plan, table: Table, rows: slice) -> Codes:
+    def best(self, bank: "OutsideBank", plan: Plan, table: Table, rows: slice) -> Integers:
         if self.estimator is None:  # one-vs-rest, as format 1 stored it
             scores = bank.scores(table, rows, 0, kind := bank.score_types[0])
             return _decode(plan, "linear" if kind == "decision" else "quadratic", scores)
@@ -51,33 +52,33 @@ class Referee(Stored):
             chosen[close] = self._ask(table, rows, np.flatnonzero(close))
         return chosen
 
-    def _ask(self, table: Table, rows: slice, among: Array | slice) -> Codes:
+    def _ask(self, table: Table, rows: slice, among: Array | slice) -> Integers:
         X = take_rows(table.native(rows, getattr(self.estimator, "feature_names_in_", None)), among)
         labels = as_column(self.estimator.predict(private_copy(X)), "the estimator's prediction")
         return Classes(self.estimator.classes_).encode(labels, slice(None))
 
 
-def _decode(plan: Plan, binary_loss: str, scores: Floats, values: Floats | None = None) -> Codes:
+def _decode(plan: Plan, binary_loss: str, scores: Floats, values: Floats | None = None) -> Integers:
     chosen = np.empty(len(scores), np.intp)
     plan.kernel.decode(Rule(binary_loss).numbers, scores, values, chosen)
     return chosen
 
 
-def _leader(values: Floats, slack: Floats) -> tuple[Codes, Array]:
+def _leader(values: Floats, slack: Floats) -> tuple[Integers, Array]:
     """Each row's best class, and whether another is within the slack of it."""
     chosen = best_class(values)
     near = values >= np.take_along_axis(values, chosen[:, None], axis=1) - slack
     return chosen, np.einsum("ik->i", near, dtype=np.intp) != 1
 
 
-def _nearest(plan: Plan, scores: Floats, doubt: Floats) -> tuple[Codes, Array]:
+def _nearest(plan: Plan, scores: Floats, doubt: Floats) -> tuple[Integers, Array]:
     totals = np.empty((len(scores), len(plan.coding)))
     _decode(plan, "linear", scores, totals)
     rounding = 8 * EPSILON * (1 + np.einsum("ij->i", np.abs(scores))[:, None]) ** 2  # it expands a squared distance
     return _leader(totals, 2 * doubt + scores.shape[1] * rounding)
 
 
-def _most_votes(plan: Plan, scores: Floats, doubt: Floats, by_confidence: bool) -> tuple[Codes, Array]:
+def _most_votes(plan: Plan, scores: Floats, doubt: Floats, by_confidence: bool) -> tuple[Integers, Array]:
     chosen = np.empty(len(scores), np.intp)
     _kernels.vector.most_votes(scores, plan.pairs, len(plan.coding), doubt, by_confidence, chosen)
     return chosen, chosen < 0

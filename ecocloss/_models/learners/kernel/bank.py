@@ -5,14 +5,15 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ..._inputs.arrays import Codes, Floats, is_sparse, parameter, require
-from ..._inputs.checks import RowError, flag, integer, option
-from ..._inputs.tables import Table
-from ..._running.blocks import block_rows
-from ..._stored import Stored
-from ...typing import SVMKernel
-from .bank import Bank
-from .encoding import Encoding
+from ...._inputs.arrays import is_sparse
+from ...._inputs.checks import RowError, flag, integer, option
+from ...._inputs.parameters import divisors, parameter, positive, shaped
+from ...._inputs.tables import Table
+from ...._running.blocks import block_rows
+from ...._stored import Stored
+from ....typing import Floats, Integers, SVMKernel
+from ..bank import Bank
+from ..encoding import Encoding
 from .expansion import Expansion
 
 KERNELS = get_args(SVMKernel)
@@ -63,10 +64,10 @@ class KernelLearner(Stored):
         m, p = vectors.shape
         self._set(
             support_vectors=vectors,
-            dual_coef=_shaped(dual_coef, "dual_coef", (m,)),
-            intercept=float(_shaped(intercept, "intercept", ())),
-            mean=np.broadcast_to(_shaped(mean, "mean", (p,), ()), p),
-            scale=np.broadcast_to(_divisors(_shaped(scale, "scale", (p,), ())), p),
+            dual_coef=shaped(dual_coef, "dual_coef", (m,)),
+            intercept=float(shaped(intercept, "intercept", ())),
+            mean=np.broadcast_to(shaped(mean, "mean", (p,), ()), p),
+            scale=np.broadcast_to(divisors(scale, "scale", (p,), ()), p),
             kernel_scale=float(positive(kernel_scale, "kernel_scale", ())),
             kernel=option(kernel, "kernel", KERNELS),
             order=polynomial_order(order),
@@ -92,7 +93,7 @@ class KernelBank(Bank):
 
     kind = "kernel"
     vectors: Floats
-    support: tuple[Codes, ...]
+    support: tuple[Integers, ...]
     dual_coef: tuple[Floats, ...]
     intercept: Floats
     mean: Floats
@@ -129,15 +130,15 @@ class KernelBank(Bank):
         self._set(
             vectors=vectors,
             support=rows,
-            dual_coef=tuple(_shaped(coef, "dual_coef", own.shape) for coef, own in zip(dual_coef, rows)),
-            intercept=_shaped(intercept, "intercept", (B,)),
-            mean=_shaped(mean, "mean", (B, p), (p,), ()),
-            scale=_divisors(_shaped(scale, "scale", (B, p), (p,), ())),
+            dual_coef=tuple(shaped(coef, "dual_coef", own.shape) for coef, own in zip(dual_coef, rows)),
+            intercept=shaped(intercept, "intercept", (B,)),
+            mean=shaped(mean, "mean", (B, p), (p,), ()),
+            scale=divisors(scale, "scale", (B, p), (p,), ()),
             kernel_scale=positive(kernel_scale, "kernel_scale", (B,)),
             kernel=tuple(option(each, "kernel", KERNELS) for each in kernel),
             order=tuple(map(polynomial_order, order)),
             encoding=encoding,
-            offset=np.broadcast_to(_shaped(offset, "offset", (B,), ()), B),
+            offset=np.broadcast_to(shaped(offset, "offset", (B,), ()), B),
             raw=flag(raw, "raw"),
             needs_table=any(each is not None and each.dtype.kind not in "iuf" for each in encoding.levels),
         )
@@ -163,7 +164,7 @@ class KernelBank(Bank):
         return np.array([np.broadcast_to(each, shape)[j] for each in (self.mean, self.scale)])
 
     @np.errstate(all="ignore")
-    def standardised(self, j: int, rows: Codes | slice) -> Floats:
+    def standardised(self, j: int, rows: Integers | slice) -> Floats:
         """Some of the vectors, as a learner sees them."""
         mean, scale = self.moments(j)
         return (self.vectors[rows] - mean) / scale if self.raw else self.vectors[rows]
@@ -189,7 +190,7 @@ class KernelBank(Bank):
         return scores
 
 
-def pooled(matrices: Sequence[Floats]) -> tuple[Floats, list[Codes]]:
+def pooled(matrices: Sequence[Floats]) -> tuple[Floats, list[Integers]]:
     """The distinct rows of some float64 matrices, in order of appearance, and where each matrix's rows are in them."""
     pool: dict[bytes, int] = {}
     places = [[pool.setdefault(row.tobytes(), len(pool)) for row in each] for each in matrices]
@@ -203,20 +204,6 @@ def polynomial_order(order: Any) -> int:
     return int(order)
 
 
-def positive(value: Any, name: str, shape: tuple[int, ...]) -> Floats:
-    array = _shaped(value, name, shape)
-    require(array > 0, array, name, "positive")
-    return array
-
-
-def _shaped(value: Any, name: str, *shapes: tuple[int, ...]) -> Floats:
-    array = parameter(value, name)
-    if array.shape not in shapes:
-        wanted = " or ".join(f"of shape {shape}" if shape else "one number" for shape in shapes)
-        raise ValueError(f"{name} must be {wanted}, got shape {array.shape}")
-    return array
-
-
 def _matrix(value: Any, name: str) -> Floats:
     array = parameter(value, name)
     if array.ndim != 2 or not array.size:
@@ -224,12 +211,7 @@ def _matrix(value: Any, name: str) -> Floats:
     return array
 
 
-def _divisors(scale: Floats) -> Floats:
-    require(scale >= 0, scale, "scale", "non-negative")
-    return parameter(np.where(scale == 0, 1, scale), "scale")
-
-
-def _rows_among(value: Any, count: int) -> Codes:
+def _rows_among(value: Any, count: int) -> Integers:
     rows = np.array(value)
     if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < count:
         raise ValueError(f"each learner's support must be a non-empty list of rows from 0 to {count - 1}, got {rows}")

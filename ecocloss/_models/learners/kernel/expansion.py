@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ... import _kernels
-from ..._inputs.arrays import Codes, Floats
+from .... import _kernels
+from ....typing import Floats, Integers
 
 if TYPE_CHECKING:
-    from .kernel import KernelBank
+    from .bank import KernelBank
 
 _CHUNK = 96  # points whose values, for a strip of rows, stay in the L1 cache
 
@@ -69,7 +69,7 @@ class Expansion:
         return out
 
 
-def _terms(bank: "KernelBank", team: list[int], unit: float) -> tuple[Floats, Codes, Codes, Floats]:
+def _terms(bank: "KernelBank", team: list[int], unit: float) -> tuple[Floats, Integers, Integers, Floats]:
     """The points of learners with one frame, and for each term its point, its learner and its coefficient."""
     if bank.kernel[team[0]] == "linear":
         slopes = [bank.dual_coef[j] @ (bank.standardised(j, bank.support[j]) / unit) for j in team]

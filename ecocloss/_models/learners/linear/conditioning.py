@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.arrays import Array, Floats, is_sparse
-from ..training import weighted_moments
+from ...._inputs.arrays import Array, is_sparse
+from ....typing import Floats
+from ...training import weighted_moments
 
 WORK = 1 << 32  # multiplications in one call to LAPACK or BLAS, which Ctrl-C cannot interrupt
 _NEGLIGIBLE = 1e-100  # the penalty leaves nothing of a smaller column

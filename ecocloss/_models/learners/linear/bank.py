@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ... import _kernels
-from ..._inputs.arrays import Floats, is_sparse, parameter, require
-from ..._inputs.checks import RowError
-from ..._inputs.tables import Table
-from ..._running.blocks import block_rows
-from .bank import Bank
-from .encoding import Encoding
-from .learners import LinearLearner
+from .... import _kernels
+from ...._inputs.arrays import is_sparse
+from ...._inputs.checks import RowError
+from ...._inputs.parameters import divisors, parameter, shaped
+from ...._inputs.tables import Table
+from ...._running.blocks import block_rows
+from ....typing import Floats
+from ..bank import Bank
+from ..encoding import Encoding
+from .templates import LinearLearner
 
 
 class LinearBank(Bank):
@@ -29,10 +31,10 @@ class LinearBank(Bank):
 
     def __init__(self, coef: Any, intercept: Any, mean: Any, scale: Any, encoding: Encoding) -> None:
         coef = parameter(coef, "coef")
-        intercept = _shaped(intercept, "intercept", coef.shape[:-1])
-        mean, scale = _shaped(mean, "mean", coef.shape[-2:]), _shaped(scale, "scale", coef.shape[-2:])
-        require(scale >= 0, scale, "scale", "non-negative")
-        scale = parameter(np.where(scale == 0, 1, scale), "scale")  # MATLAB's Sigma is 0 for a constant column
+        B, p = coef.shape[-2:]
+        intercept = np.broadcast_to(shaped(intercept, "intercept", coef.shape[:-1], (B,), ()), coef.shape[:-1])
+        mean = np.broadcast_to(shaped(mean, "mean", (B, p), (p,), ()), (B, p))
+        scale = np.broadcast_to(divisors(scale, "scale", (B, p), (p,), ()), (B, p))
         with np.errstate(all="ignore"):
             # Data with a large offset keeps its digits only if it is centred before the product. With the
             # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
@@ -98,12 +100,3 @@ class LinearBank(Bank):
             scores = np.empty((len(X), weights.shape[1]))
             return scores, _kernels.vector.linear_scores(X, self._centre, weights, scores)
         return scores, bool(np.isfinite(scores).all())
-
-
-def _shaped(value: Any, name: str, shape: tuple[int, ...]) -> Floats:
-    array = parameter(value, name)
-    if array.shape != shape[len(shape) - array.ndim :]:
-        shorter = f" or {shape[1:]}" if len(shape) > 1 else ""
-        hint = "; its transpose would fit" if array.shape[::-1] == shape else ""
-        raise ValueError(f"{name} must have shape {shape}{shorter}, got {array.shape}{hint}")
-    return parameter(np.broadcast_to(array, shape), name)

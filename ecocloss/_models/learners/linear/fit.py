@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ..._inputs.arrays import Codes, Floats, is_sparse
-from ..._inputs.checks import listing, warn
-from .encoding import fit_encoding
-from .learners import LinearLearner, LinearTemplate
-from .linear import LinearBank
-from .problems import Problem, Problems
+from ...._inputs.arrays import is_sparse
+from ...._inputs.checks import listing, warn
+from ....typing import Floats, Integers
+from ..encoding import fit_encoding
+from ..problems import Problem, Problems
+from .bank import LinearBank
 from .solvers import MAX_RANGE, MAX_SIDE
+from .templates import LinearLearner, LinearTemplate
 
 _MAX_CELLS = 1 << 28  # of the dense matrix that sparse or categorical predictors may grow into
 
@@ -29,7 +30,7 @@ class LinearTrainer:
     def fit(self, problem: Problem, like: object = None) -> tuple[LinearLearner, bool]:
         return self.settings._fit(self.coded[problem.rows], problem.signs, problem.v)
 
-    def scores(self, fitted: tuple[LinearLearner, bool], rows: Codes) -> Floats:
+    def scores(self, fitted: tuple[LinearLearner, bool], rows: Integers) -> Floats:
         learner = fitted[0]
         if is_sparse(self.coded):
             slopes = (learner.coef / learner.scale).T

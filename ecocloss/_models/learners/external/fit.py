@@ -5,14 +5,14 @@ import inspect
 import sys
 from typing import Any
 
-from ..._inputs.arrays import Codes, Floats
-from ..._inputs.checks import is_a
-from ..._inputs.tables import private_copy, take_rows
-from .foreign import is_search, layers, natural_factor, offered_scores
-from .outside import OutsideBank
-from .problems import Problem, Problems
+from ...._inputs.checks import is_a
+from ...._inputs.tables import private_copy, take_rows
+from ....typing import Floats, Integers
+from ..problems import Problem, Problems
+from .bank import OutsideBank
+from .conventions import is_search, layers, natural_factor, offered_scores
 
-_Fitted = tuple[Any, Codes]  # an estimator, and its training rows
+_Fitted = tuple[Any, Integers]  # an estimator, and its training rows
 
 
 def check_learner(learner: Any) -> None:
@@ -66,7 +66,7 @@ class OutsideTrainer:
             raise _not_a_learner(learner)
         return clone, rows
 
-    def scores(self, fitted: _Fitted, rows: Codes) -> Floats:
+    def scores(self, fitted: _Fitted, rows: Integers) -> Floats:
         return self.bank([fitted]).ask(take_rows(self.X, self.rows[rows]), None)[:, 0]
 
     def bank(self, fitted: list[_Fitted]) -> OutsideBank:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._inputs.arrays import Codes, Floats
-from ..._inputs.tables import Table, private_copy, take_rows
-from ..._running.blocks import block_rows
-from .bank import Bank
-from .foreign import natural_factor, offered_scores, read_scores
-from .referee import Referee
-from .shortcut import Shortcut, is_libsvm, shortcut_for
+from ...._inputs.tables import Table, private_copy, take_rows
+from ...._running.blocks import block_rows
+from ....typing import Floats, Integers
+from ..bank import Bank
+from .adopted import Referee
+from .conventions import natural_factor, offered_scores, read_scores
+from .fast_scores import Shortcut, is_libsvm, shortcut_for
 
 
 class SharedLearner(NamedTuple):
@@ -43,7 +43,7 @@ class OutsideBank(Bank):
     names: tuple[Hashable, ...] | None
     factors: tuple[float, ...]
     signed: bool
-    columns: tuple[Codes, ...] | None
+    columns: tuple[Integers, ...] | None
     referee: Referee | None
     verbatim: bool
     shortcut: Shortcut | None
@@ -55,7 +55,7 @@ class OutsideBank(Bank):
         names: Sequence[Hashable] | None,
         factors: Sequence[float],
         signed: bool = False,
-        columns: Sequence[Codes] | None = None,
+        columns: Sequence[Integers] | None = None,
         referee: Referee | None = None,
         verbatim: bool = False,
     ) -> None:

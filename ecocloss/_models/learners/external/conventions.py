@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..._inputs.arrays import Array, as_array
-from ..._inputs.checks import is_a
+from ...._inputs.arrays import Array, as_array
+from ...._inputs.checks import is_a
 
 _METHODS = {"decision": "decision_function", "probability": "predict_proba"}
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._inputs.arrays import Codes, Floats, is_sparse
-from ..._inputs.checks import is_a
-from ..._inputs.tables import Table
-from ...typing import SVMKernel
-from .bank import Bank
-from .encoding import Encoding
-from .foreign import is_stock
-from .kernel import KernelBank, pooled
-from .linear import LinearBank
+from ...._inputs.arrays import is_sparse
+from ...._inputs.checks import is_a
+from ...._inputs.tables import Table
+from ....typing import Floats, Integers, SVMKernel
+from ..bank import Bank
+from ..encoding import Encoding
+from ..kernel.bank import KernelBank, pooled
+from ..linear.bank import LinearBank
+from .conventions import is_stock
 
 EPSILON = 2.0**-52  # two roundings: one of ours, and one of theirs
 _DECIDING = (
@@ -125,7 +125,7 @@ def _is_plain(svm: Any) -> bool:
     return (known or svm.kernel == "linear") and by_pairs and svm.support_vectors_.shape[0] > 0
 
 
-def _binary_learners(svm: Any) -> Iterator[tuple[Codes, Floats, float]]:
+def _binary_learners(svm: Any) -> Iterator[tuple[Integers, Floats, float]]:
     """For each column of ``decision_function``: its rows of ``support_vectors_``, their coefficients, its intercept.
 
     libsvm keeps the vectors in order of class, with a row of coefficients for each of the other classes.

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._inputs.arrays import Floats
-from ..._running.blocks import block_rows
+from ...._running.blocks import block_rows
+from ....typing import Floats
 from .conditioning import WORK, Conditioned
 
 MAX_SIDE = 3000  # of the square system that every step solves

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._decoding.neg_losses import DecodingScorer
 from ..._decoding.plan import Plan
 from ..._decoding.rule import BINARY_LOSSES, Rule, loss_name
-from ..._decoding.scorer import DecodingScorer
-from ..._evaluation.scorer import Block, Source, best_class
-from ..._inputs.arrays import Array, Codes, Floats
+from ..._evaluation.scores import Block, Source, best_class
+from ..._inputs.arrays import Array
 from ..._inputs.tables import column_names
-from ...typing import BinaryLoss
+from ...typing import BinaryLoss, Floats, Integers
 from ..base import ModelScorer
-from .solvers import sigmoid
+from ..learners.linear.solvers import sigmoid
 
 if TYPE_CHECKING:
     from .model import ECOCModel
@@ -56,7 +56,7 @@ class FoldScorer(ECOCScorer):
 
     ranks_in_kernel = False
 
-    def decode(self, block: Block, values: Floats | None, chosen: Codes | None) -> None:
+    def decode(self, block: Block, values: Floats | None, chosen: Integers | None) -> None:
         values = np.empty((block.n_rows, block.source.n_classes)) if values is None else values
         super().decode(block, values, None)
         self.blank(values)
@@ -69,7 +69,7 @@ class AdoptedScorer(ECOCScorer):
 
     ranks_in_kernel = False
 
-    def best(self, block: Block) -> Codes:
+    def best(self, block: Block) -> Integers:
         return self.model.bank.referee.best(self.model.bank, self.plan, *self.predictors(block))
 
     def ranking(self, block: Block) -> Array:

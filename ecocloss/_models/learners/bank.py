@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.arrays import Floats
 from ..._inputs.tables import Table
 from ..._running.blocks import block_rows
 from ..._stored import Stored
+from ...typing import Floats
 
 
 class Bank(Stored):

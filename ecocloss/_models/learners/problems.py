@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..._decoding.coding import Coding
-from ..._inputs.arrays import Codes, Floats
 from ..._inputs.checks import listing
 from ..._inputs.weights import shares
+from ...typing import Floats, Integers
 from ..base import trained_prior
 from ..training import TrainingSet
 
 
 class Problem(NamedTuple):
-    rows: Codes  # among the training set's
+    rows: Integers  # among the training set's
     signs: Floats
     v: Floats  # weights that sum to 1
 
@@ -52,7 +52,7 @@ class Trainer(Protocol):
     def fit(self, problem: Problem, like: Any = None) -> Any:
         """A fitted learner, which keeps any choices that were made in fitting the learner `like`."""
 
-    def scores(self, learner: Any, rows: Codes) -> Floats:
+    def scores(self, learner: Any, rows: Integers) -> Floats:
         """Its (n,) scores for some training rows, or (L, n) on a path."""
 
     def bank(self, learners: list[Any]) -> Any:

@@ -4,14 +4,15 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..._inputs.arrays import Array, Codes, Floats, is_sparse
-from ..._inputs.checks import flag, listing, needing, option, warn
-from ...typing import SVMKernel
-from .conditioning import standardisation
-from .encoding import Encoding, fit_encoding
-from .kernel import KERNELS, KernelBank, polynomial_order, positive
-from .learners import Template
-from .problems import Problem, Problems
+from ...._inputs.arrays import Array, is_sparse
+from ...._inputs.checks import flag, listing, needing, option, warn
+from ...._inputs.parameters import positive
+from ....typing import Floats, Integers, SVMKernel
+from ..encoding import Encoding, fit_encoding
+from ..linear.conditioning import standardisation
+from ..linear.templates import Template
+from ..problems import Problem, Problems
+from .bank import KERNELS, KernelBank, polynomial_order
 
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
 _WIDE, _MAX_GRAM = 64, 4096  # columns from which, and rows up to which, BLAS computes the kernel and not libsvm
@@ -74,7 +75,7 @@ class KernelSVM(Template):
 
 
 class _Fitted(NamedTuple):
-    support: Codes  # among the training set's rows
+    support: Integers  # among the training set's rows
     dual_coef: Floats
     intercept: float
     mean: Floats
@@ -140,7 +141,7 @@ class KernelTrainer:
         shift, optimal = _check_margins(signs - scores, signs, can_fall, can_rise)
         return fitted._replace(intercept=intercept + shift, optimal=optimal)
 
-    def scores(self, fitted: _Fitted, rows: Codes) -> Floats:
+    def scores(self, fitted: _Fitted, rows: Integers) -> Floats:
         return self._pooled([fitted], self.plain).expansion.scores(self.coded[rows])[:, 0]
 
     def bank(self, fitted: list[_Fitted]) -> KernelBank:
@@ -211,7 +212,7 @@ def _centred_gram(U: Floats, settings: KernelSVM) -> tuple[Floats, Floats]:
 
 def _solve(
     U: Floats, gram: Floats | None, signs: Floats, box: Floats, settings: KernelSVM, random: Any
-) -> tuple[Codes, Floats, float, bool]:
+) -> tuple[Integers, Floats, float, bool]:
     """The support vectors' rows, their signed coefficients, the intercept, and whether libsvm finished."""
     from sklearn import config_context
     from sklearn.svm import SVC

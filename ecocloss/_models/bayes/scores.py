@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from ... import _kernels
-from ..._evaluation.scorer import Block, Source, best_class, true_scores
-from ..._inputs.arrays import Array, Codes, Floats
+from ..._evaluation.scores import Block, Source, best_class, true_scores
+from ..._inputs.arrays import Array
 from ..._running.blocks import COPIED, READ_IN_PLACE, block_rows
+from ...typing import Floats, Integers
 from ..base import Model, ModelScorer
 from .likelihood import Likelihood
 
@@ -39,20 +40,20 @@ class BayesScorer(ModelScorer):
     def ranking(self, block: Block) -> Array:
         return self.blank(self.log_weights(block))
 
-    def best(self, block: Block) -> Codes:
+    def best(self, block: Block) -> Integers:
         predictors = self.predictors(block)
         if (chosen := self.likelihood.likeliest(*predictors)) is not None:
             return chosen
         return best_class(self.likelihood.log_weights(*predictors, self.unseen_is_impossible))
 
-    def least_cost(self, block: Block, cost: Floats | None) -> Codes:
+    def least_cost(self, block: Block, cost: Floats | None) -> Integers:
         return self.best(block) if cost is None else super().least_cost(block, cost)
 
-    def predicted(self, block: Block) -> Codes:
+    def predicted(self, block: Block) -> Integers:
         return self.least_cost(block, self.cost)
 
     @np.errstate(all="ignore")
-    def log_true(self, block: Block, truth: Codes) -> Floats:
+    def log_true(self, block: Block, truth: Integers) -> Floats:
         """From the logs, so that a posterior which underflows still gives a finite loss."""
         logs = self.log_weights(block)
         largest, log_sum = _summarise(logs)

@@ -1,0 +1,1 @@
+"""Linear SVMs and logistic regression."""
