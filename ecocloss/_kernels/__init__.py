@@ -18,6 +18,11 @@ MET_NAN, MET_INFINITY, MET_OUTSIDE_UNIT, MET_NO_ANSWER = (
     scalar.CODES[f"MET_{name}"] for name in ("NAN", "INFINITY", "OUTSIDE_UNIT", "NO_ANSWER")
 )
 
+if not scalar.supported_builds():
+    raise ImportError(
+        "ecocloss needs a CPU with SSSE3, and this one reports none. In a virtual machine, pass the host's CPU "
+        "through, as with QEMU's -cpu host"
+    )
 # A universal2 build, for one, has only the baseline, whatever an Intel CPU could run.
 BUILDS = [name for name in scalar.supported_builds() if find_spec(f"{__name__}.{name}")]
 _build = os.environ.get("ECOCLOSS_KERNEL", "").lower() or BUILDS[-1]

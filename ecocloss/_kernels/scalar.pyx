@@ -5,15 +5,17 @@ from libc.stdint cimport uint64_t
 cdef extern from *:
     """
     #ifdef __x86_64__
+    #define HAS_BASELINE __builtin_cpu_supports("ssse3")
     #define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     #define HAS_AVX512 (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") \\
         && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
     #else
+    #define HAS_BASELINE 1
     #define HAS_AVX2 0
     #define HAS_AVX512 0
     #endif
     """
-    bint HAS_AVX2, HAS_AVX512
+    bint HAS_BASELINE, HAS_AVX2, HAS_AVX512
 
 
 CODES = {
@@ -24,6 +26,8 @@ CODES = {
 
 def supported_builds():
     """The builds that this CPU can run, fastest last."""
+    if not HAS_BASELINE:
+        return []
     if not HAS_AVX2:
         return ["baseline"]
     return ["baseline", "avx2", "avx512"] if HAS_AVX512 else ["baseline", "avx2"]
