@@ -1,6 +1,6 @@
 """Decode and evaluate multiclass classifiers: MATLAB's ``loss`` for ECOC and naive Bayes models."""
 
-from . import _glossary, datasets, typing
+from . import _migrations, datasets, typing  # noqa: F401 (importing _migrations registers them)
 from ._adapters import scorer as _scorer  # noqa: F401 (so that a stored one opens before anything else is imported)
 from ._adapters.adoption import from_sklearn
 from ._adapters.matlab.opening import from_matlab
@@ -15,14 +15,16 @@ from ._kernels import kernel_build
 from ._models.bayes.densities import CategoricalDensity, KernelDensity, NormalDensity, TokenDensity
 from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
-from ._models.crossval import CrossValidated, cross_validate
+from ._models.cross_validated import CrossValidated
+from ._models.crossval import cross_validate
 from ._models.ecoc.fit import fit_ecoc
 from ._models.ecoc.model import ECOCModel
 from ._models.learners.bank import Bank
 from ._models.learners.external.bank import SharedLearner
 from ._models.learners.kernel.bank import KernelLearner
 from ._models.learners.kernel.fit import KernelSVM
-from ._models.learners.linear.templates import LinearLearner, LinearLogistic, LinearSVM
+from ._models.learners.linear.bank import LinearLearner
+from ._models.learners.linear.templates import LinearLogistic, LinearSVM
 
 __version__ = "0.2.0"
 
@@ -64,8 +66,4 @@ __all__ = [
     "margin",
     "neg_loss",
     "top_k",
-    "typing",
 ]
-
-for _name in __all__:
-    _glossary.explain(globals()[_name])

@@ -5,32 +5,37 @@ that function must keep their names for as long as old pickles are to open.
 """
 
 import inspect
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-FORMAT = 2
-_KINDS: dict[str, type] = {}
+FORMAT = 3
+KINDS: dict[str, type] = {}
+# What builds an object from its parameters in an earlier format, by its name there and that format. See _migrations.py.
+MIGRATIONS: dict[tuple[str, int], Callable[..., Any]] = {}
+
 Kind = TypeVar("Kind", bound=type)
+S = TypeVar("S", bound="Stored")
 
 
 def storable(kind: Kind) -> Kind:
     """Let `restore` find one of the package's classes by name."""
     if kind.__module__.startswith("ecocloss."):
-        _KINDS[kind.__name__] = kind
+        KINDS[kind.__name__] = kind
     return kind
 
 
-def recipe(instance: object, parameters: dict[str, Any]) -> tuple[Any, ...]:
+def reduced(instance: object, parameters: dict[str, Any]) -> tuple[Any, ...]:
     """What ``__reduce__`` returns. A user's subclass is pickled by reference, as usual."""
     kind = type(instance)
-    return restore, (kind.__name__ if _KINDS.get(kind.__name__) is kind else kind, FORMAT, parameters)
+    return restore, (kind.__name__ if KINDS.get(kind.__name__) is kind else kind, FORMAT, parameters)
 
 
 def restore(kind: str | type, version: int, parameters: dict[str, Any]) -> Any:
     if version > FORMAT:
         raise ValueError(f"this pickle has format {version}, and this ecocloss reads up to {FORMAT}; upgrade it")
-    make: Any = _KINDS[kind] if isinstance(kind, str) else kind
-    if version == 1 and hasattr(make, "_from_format_1"):
-        return make._from_format_1(**parameters)
+    if not isinstance(kind, str):
+        return kind(**parameters)
+    make = MIGRATIONS.get((kind, version)) or KINDS[kind]
     return make(**parameters)
 
 
@@ -51,11 +56,23 @@ class Stored:
         self.__setattr__(name, None)
 
     def _parameters(self, **known: Any) -> dict[str, Any]:
+        """The constructor's arguments. A subclass passes as `known` those that it holds in another form."""
         names = inspect.signature(type(self)).parameters
         return {name: known[name] if name in known else getattr(self, name) for name in names}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return recipe(self, self._parameters())
+        return reduced(self, self._parameters())
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self._parameters().items())})"
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._parameters().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+def parameters_of(instance: Stored) -> dict[str, Any]:
+    """The arguments from which its constructor would make the same object."""
+    return instance._parameters()
+
+
+def replaced(instance: S, **changes: Any) -> S:
+    """A new object, with some of those arguments changed."""
+    return type(instance)(**instance._parameters() | changes)

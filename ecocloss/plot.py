@@ -15,7 +15,6 @@ from ._decoding.coding import as_coding
 from ._decoding.decoder import neg_loss
 from ._decoding.rule import BINARY_LOSSES
 from ._evaluation.losses import LOSSES
-from ._glossary import explain
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column
 from ._inputs.labels import Classes, values_present
@@ -35,15 +34,6 @@ __all__ = ["binary_losses", "classification_losses", "coding_matrix", "confusion
 _BLUE, _ORANGE = "#0072B2", "#E69F00"
 _COLOURS = (_BLUE, "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#000000", _ORANGE)
 _DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (3, 3)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
-_TERMS = """
-matrix : (K, K) array
-classes : (K,) labels, optional
-losses : names of losses, or for `loss_path` an (L,) array
-lambdas : (L,) array
-margins : (n,) array
-ax : matplotlib.axes.Axes, optional
-    Where to draw; by default on a new figure.
-"""
 
 
 def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
@@ -67,8 +57,17 @@ def _curves(ax: Axes, curves: dict[str, tuple[Any, Any]], top: float) -> Axes:
     return ax
 
 
-def coding_matrix(coding: Any, *, classes: Any = None, ax: Axes | None = None) -> Axes:
-    """Draw a (K, B) coding matrix, with its rows named by `classes`."""
+def coding_matrix(coding: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw a (K, B) coding matrix, with its rows named by `classes`.
+
+    Parameters
+    ----------
+    coding : (K, B) array of -1, 0 and +1
+        A positive score favours a column's +1 classes, and 0 means that the learner never saw the class.
+    classes : (K,) labels, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+    """
     labels = axis_names(coding, 0) if classes is None else list(Classes(classes).index)
     matrix = as_coding(coding, labels)
     ax = _axes(ax, "binary learner", "class")
@@ -89,6 +88,13 @@ def confusion_matrix(matrix: Any, classes: Any = None, *, ax: Axes | None = None
     """Draw a (K, K) confusion matrix: right answers in blue and errors in orange, shaded by size.
 
     Up to 30 classes, the cells that are not 0 show their values.
+
+    Parameters
+    ----------
+    matrix : (K, K) array
+    classes : (K,) labels, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
     """
     values = parameter(matrix, "matrix")
     if values.ndim != 2 or len(values) != values.shape[1] or not values.size:
@@ -123,7 +129,14 @@ def confusion_matrix(matrix: Any, classes: Any = None, *, ax: Axes | None = None
 
 
 def binary_losses(losses: str | Iterable[str] | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw g(u) for the named binary losses, by default all. Probabilities reach only -1 <= u <= 1."""
+    """Draw g(u) for the named binary losses, by default all. Probabilities reach only -1 <= u <= 1.
+
+    Parameters
+    ----------
+    losses : names of losses, or for `loss_path` an (L,) array
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+    """
     curves = {}
     for name in _names(losses, BINARY_LOSSES):
         score_type: Any = BINARY_LOSSES[name][0]
@@ -137,6 +150,12 @@ def classification_losses(losses: str | Iterable[str] | None = None, *, ax: Axes
     """Draw a row's loss against its true class's score m, by default for all the losses that have such a curve.
 
     The error is drawn for two classes scored (-m, m), and the cross-entropy for two classes and 0 < m <= 1.
+
+    Parameters
+    ----------
+    losses : names of losses, or for `loss_path` an (L,) array
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
     """
     curves = {}
     for name, loss in LOSSES.items():
@@ -149,7 +168,15 @@ def classification_losses(losses: str | Iterable[str] | None = None, *, ax: Axes
 
 
 def loss_path(lambdas: Any, losses: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw (L,) losses against lambda and mark the least; among equals, the one of largest lambda."""
+    """Draw (L,) losses against lambda and mark the least; among equals, the one of largest lambda.
+
+    Parameters
+    ----------
+    lambdas : (L,) array
+    losses : names of losses, or for `loss_path` an (L,) array
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+    """
     lambdas, losses = parameter(lambdas, "lambdas"), parameter(losses, "losses", finite=False)
     if lambdas.ndim != 1 or lambdas.shape != losses.shape or not np.isfinite(losses).any():
         raise ValueError(
@@ -166,8 +193,18 @@ def loss_path(lambdas: Any, losses: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def margins(y_true: Any, margins: Any, *, classes: Any = None, ax: Axes | None = None) -> Axes:
-    """Draw a box of the (n,) margins for each true class. Rows below 0 are misclassified."""
+def margins(y_true: Any, margins: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw a box of the (n,) margins for each true class. Rows below 0 are misclassified.
+
+    Parameters
+    ----------
+    y_true : (n,) labels
+        Rows with a missing label are left out.
+    margins : (n,) array
+    classes : (K,) labels, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+    """
     column, values = as_column(y_true, "y_true"), parameter(margins, "margins", finite=False)
     if values.shape != (len(column),):
         raise ValueError(f"margins must have shape ({len(column)},), like y_true; got {values.shape}")
@@ -187,7 +224,3 @@ def margins(y_true: Any, margins: Any, *, classes: Any = None, ax: Axes | None =
     )
     ax.set_xticks(range(1, len(labels) + 1), list(map(str, labels)), parse_math=False)
     return ax
-
-
-for _name in __all__:
-    explain(globals()[_name], _TERMS)

@@ -14,7 +14,11 @@ import ecocloss.sklearn
 from ecocloss._decoding import coding, rule
 from ecocloss._evaluation.losses import LOSSES
 from ecocloss._models.bayes import densities, model
-from ecocloss._models.crossval import FitOptions
+from ecocloss._models.bayes.fit import BayesRecipe
+from ecocloss._models.crossval import BayesOptions, ECOCOptions
+from ecocloss._models.ecoc.recipe import ECOCRecipe
+from ecocloss._models.learners.template import Template
+from ecocloss._models.training import TrainingSet
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = {
@@ -29,7 +33,7 @@ def calls():
     for name, thing in PUBLIC.items():
         if not isinstance(thing, type) or "Parameters\n" in thing.__doc__:
             yield name, thing
-        if isinstance(thing, type) and thing is not ec.Bank:  # whose methods are for the model to call
+        if isinstance(thing, type) and not issubclass(thing, ec.Bank | Template):  # whose methods are for the package
             for attribute, member in vars(thing).items():
                 if attribute[0] != "_" and inspect.isfunction(getattr(member, "__func__", member)):
                     yield f"{name}.{attribute}", getattr(thing, attribute)
@@ -59,8 +63,18 @@ def test_the_literals_are_the_options():
         (ec.typing.Kernel, densities.KERNELS),
     ]:
         assert set(get_args(literal)) == set(options)
-    keywords = {name for fit in (ec.fit_ecoc, ec.fit_naive_bayes) for name in inspect.signature(fit).parameters}
-    assert FitOptions.__annotations__.keys() == keywords - inspect.signature(ec.cross_validate).parameters.keys()
+
+
+@pytest.mark.parametrize(
+    ("fit", "options", "recipe"),
+    [(ec.fit_ecoc, ECOCOptions, ECOCRecipe), (ec.fit_naive_bayes, BayesOptions, BayesRecipe)],
+)
+def test_cross_validation_has_the_options_and_the_defaults_of_the_fit(fit, options, recipe):
+    own = inspect.signature(fit).parameters
+    assert options.__annotations__.keys() == own.keys() - inspect.signature(ec.cross_validate).parameters.keys()
+    checked = {**inspect.signature(TrainingSet).parameters, **inspect.signature(recipe).parameters}
+    for name in options.__annotations__:
+        assert checked[name].default == own[name].default
 
 
 def test_the_typed_sample_runs():

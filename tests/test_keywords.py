@@ -60,6 +60,7 @@ CHANGES = {
     "smoothing": (9, {"distribution": "mn"}),
     "standardize": (True, {}),
     "support": ("positive", {"distribution": "kernel"}),
+    "weighting": ("counts", {"sample_weight": np.arange(100) % 7}),
     "unseen": ("prior", {"categorical": [2]}),
 }
 ELSEWHERE = {"workers", "progress", "observations_in", "out"}  # these must not change the result, and are tested below
@@ -73,7 +74,7 @@ def traits(model):
 
 
 def estimated(kind, **options):
-    fitted = clone(kind(**options)).fit(GAPS, Y)
+    fitted = clone(kind(**options)).fit(GAPS, Y, sample_weight=np.arange(100) % 7)
     scores = fitted.decision_function(X) if kind is ECOCClassifier else fitted.predict_proba(X)
     assert (fitted.predict(X) == scores.argmax(axis=1)).all() or "cost" in options
     return np.r_[scores.ravel(), traits(fitted.model_)]

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -14,18 +15,52 @@ import pytest
 import ecocloss as ec
 from ecocloss import _kernels
 
+# A folder or file may import only those before it. The kinds of learner and of model are side by side.
 LAYERS = [
-    "typing",
-    "_glossary",
-    "_kernels",
-    "_stored",
-    "_inputs",
-    "_running",
-    "_evaluation",
-    "_decoding",
-    "_models",
-    "_adapters",
+    ["typing"],
+    ["_kernels"],
+    ["_stored"],
+    ["_inputs"],
+    ["_running"],
+    ["_evaluation"],
+    ["_decoding"],
+    ["_models.absent", "_models.moments", "_models.training"],
+    ["_models.learners"],
+    ["_models.learners.kernel"],
+    ["_models.learners.linear"],
+    ["_models.learners.external"],
+    ["_models.predictors"],
+    ["_models.base"],
+    ["_models.recipe"],
+    ["_models.ecoc", "_models.bayes"],
+    ["_models"],
+    ["_adapters", "_migrations"],
 ]
+
+
+def imports():
+    """Each module of the package, with those that it imports anywhere: also in a function, or only for types."""
+    package = Path(ec.__file__).parent
+    files = {".".join(path.relative_to(package.parent).with_suffix("").parts): path for path in package.rglob("*.py")}
+    graph = {}
+    for module, path in files.items():
+        targets = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+                for alias in node.names:
+                    candidates = (f"{base}.{alias.name}", f"{base}.{alias.name}.__init__", base, f"{base}.__init__")
+                    targets.add(next(name for name in candidates if name in files or name == candidates[-1]))
+        graph[module] = targets - {module}
+    return graph
+
+
+def layer_of(module):
+    """Its height and its place, by the longest name that fits. The public modules are above them all."""
+    fitting = [
+        (h, name) for h, names in enumerate(LAYERS) for name in names if f"{module}.".startswith(f"ecocloss.{name}.")
+    ]
+    return max(fitting, key=lambda each: len(each[1]), default=(len(LAYERS), ""))
 
 
 def python(source, folder, **environment):
@@ -36,15 +71,18 @@ def python(source, folder, **environment):
 
 
 def test_imports_run_downwards():
-    package = Path(ec.__file__).parent
-    for path in package.rglob("*.py"):
-        own = path.relative_to(package).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if own[0] in LAYERS and isinstance(node, ast.ImportFrom) and node.level:
-                name = resolve_name(
-                    "." * node.level + (node.module or node.names[0].name), ".".join(["ecocloss", *own[:-1]])
-                )
-                assert name.split(".")[1] in LAYERS[: LAYERS.index(own[0]) + 1], f"{path} imports {name}"
+    for module, targets in imports().items():
+        for target in targets:
+            assert layer_of(target) == layer_of(module) or layer_of(target)[0] < layer_of(module)[0], (module, target)
+
+
+def test_no_import_is_part_of_a_cycle():
+    graph = imports()
+    assert set(TopologicalSorter(graph).static_order()) >= graph.keys()
+
+
+def test_a_star_import_brings_no_name_of_the_standard_library():
+    assert not set(ec.__all__) & sys.stdlib_module_names
 
 
 def test_importing_and_using_it_loads_only_numpy(tmp_path):
@@ -87,6 +125,22 @@ def test_import_chooses_among_the_builds_that_were_compiled(tmp_path):
     shutil.copytree(Path(ec.__file__).parent, tmp_path / "ecocloss", ignore=shutil.ignore_patterns("avx*"))
     source = "import sys; sys.meta_path[:] = [f for f in sys.meta_path if 'ditable' not in repr(f)]; import ecocloss"
     assert python(f"{source}; print(ecocloss.kernel_build())", tmp_path) == "baseline\n"
+
+
+def test_a_cpu_without_ssse3_is_told_so_before_any_vector_loop_is_loaded(tmp_path):
+    source = f"""
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+real = module_from_spec(spec_from_file_location("scalar", {_kernels.scalar.__file__!r}))
+real.__spec__.loader.exec_module(real)
+real.supported_builds = list
+sys.modules["ecocloss._kernels.scalar"] = real
+try:
+    import ecocloss
+except ImportError as error:
+    print("SSSE3" in str(error), "ecocloss._kernels.baseline" in sys.modules)
+"""
+    assert python(source, tmp_path) == "True False\n"
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free-threaded Python")

@@ -6,9 +6,9 @@ import pickletools
 import subprocess
 import sys
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -20,17 +20,38 @@ from awkward import mixed_frame
 
 FOLDER = Path(__file__).with_name("stored")
 TABLE = mixed_frame(30).to_dict("list")
+# Each fixture, and the function of stored.py that gave its results.
+FIXTURES = {
+    "format1_each": "results",
+    "format2_each": "results",
+    "format2_more": "all_results",
+    "format3_each": "all_results",
+}
+# Every pickle opens in a fork of an interpreter that has never imported ecocloss. That interpreter imports
+# scikit-learn, which is slow, only before the pickles that would import it themselves.
 OPEN = """
-import pickle, runpy, sys
-data, table = pickle.load(sys.stdin.buffer)
-thing = pickle.loads(data)
-pickle.dump(eval(sys.argv[2], runpy.run_path(sys.argv[1]) | locals()), sys.stdout.buffer)
+import multiprocessing, pickle, runpy, sys
+pickles, table = pickle.load(sys.stdin.buffer)
+helpers = runpy.run_path(sys.argv[1])
+
+def opened(name):
+    assert "ecocloss" not in sys.modules
+    return eval(sys.argv[2], helpers | {"thing": pickle.loads(pickles[name]), "table": table})
+
+results = {}
+for with_sklearn in (False, True):
+    names = [name for name, data in pickles.items() if (b"_sklearn_version" in data) == with_sklearn]
+    if with_sklearn and names:
+        import sklearn
+    with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
+        results |= zip(names, pool.map(opened, names, chunksize=1))
+pickle.dump(results, sys.stdout.buffer)
 """
 
 
-def in_a_new_process(data, table, folder, expression="results(thing, table)"):
+def each_in_a_new_process(pickles, table, folder, expression):
     command = [sys.executable, "-c", OPEN, stored.__file__, expression]
-    done = subprocess.run(command, input=pickle.dumps((data, table)), cwd=folder, capture_output=True)
+    done = subprocess.run(command, input=pickle.dumps((pickles, table)), cwd=folder, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return pickle.loads(done.stdout)
 
@@ -58,19 +79,21 @@ def beyond_this_sklearn(data):
     return theirs > ours
 
 
-@pytest.mark.parametrize("version", range(1, _stored.FORMAT + 1))
-def test_each_stored_object_opens_alone_with_the_results_that_it_had(version, tmp_path):
-    table, fixture = pickle.loads((FOLDER / f"format{version}_each.pickle").read_bytes())
-    names = [name for name, (data, _) in fixture.items() if not beyond_this_sklearn(data)]
-    with ThreadPoolExecutor(2) as pool:
-        for name, results in zip(names, pool.map(lambda n: in_a_new_process(fixture[n][0], table, tmp_path), names)):
-            for got, expected in zip(results, fixture[name][1], strict=True):
-                if isinstance(expected, str) or getattr(expected, "dtype", None) not in (None, float):
-                    assert_array_equal(got, expected, err_msg=name)
-                else:
-                    # This one's terms cancel, so that even libsvm's own scores differ with the CPU.
-                    rtol = 1e-9 if name == "adopted NuSVC" else 1e-12
-                    assert_allclose(got, expected, rtol=rtol, atol=1e-11, err_msg=name)
+@pytest.mark.parametrize("file", FIXTURES)
+def test_each_stored_object_opens_alone_with_the_results_that_it_had(file, tmp_path):
+    table, fixture = pickle.loads((FOLDER / f"{file}.pickle").read_bytes())
+    if file.startswith("format2"):  # it gave NaN as the probability of a class that a fold lacks
+        np.nan_to_num(fixture["cross-validation"][1][1], copy=False)
+    pickles = {name: data for name, (data, _) in fixture.items() if not beyond_this_sklearn(data)}
+    opened = each_in_a_new_process(pickles, table, tmp_path, f"{FIXTURES[file]}(thing, table)")
+    for name in pickles:
+        for got, expected in zip(opened[name], fixture[name][1], strict=True):
+            if isinstance(expected, str) or getattr(expected, "dtype", None) not in (None, float):
+                assert_array_equal(got, expected, err_msg=name)
+            else:
+                # This one's terms cancel, so that even libsvm's own scores differ with the CPU.
+                rtol = 1e-9 if name == "adopted NuSVC" else 1e-12
+                assert_allclose(got, expected, rtol=rtol, atol=1e-11, err_msg=name)
 
 
 def test_the_first_fixture_still_opens(tmp_path):
@@ -80,19 +103,20 @@ def test_the_first_fixture_still_opens(tmp_path):
         *(thing[0][name].loss(thing[1], loss_fun="classifcost") for name in ("ecoc", "bayes", "tokens")),
     ]"""
     data = (FOLDER / "format1.pickle").read_bytes()
-    for got, expected in zip(in_a_new_process(data, None, tmp_path, expression), pickle.loads(data)[2], strict=True):
+    results = each_in_a_new_process({"all": data}, None, tmp_path, expression)["all"]
+    for got, expected in zip(results, pickle.loads(data)[2], strict=True):
         assert_allclose(got, expected, atol=1e-12)
 
 
 @pytest.fixture(scope="module")
 def everything():
-    return stored.one_of_each(TABLE)
+    return stored.everything(TABLE)
 
 
 def test_a_round_trip_keeps_every_bit(everything):
     for name, thing in everything.items():
         copy = pickle.loads(pickle.dumps(thing))
-        for before, after in zip(stored.results(thing, TABLE), stored.results(copy, TABLE)):
+        for before, after in zip(stored.all_results(thing, TABLE), stored.all_results(copy, TABLE)):
             assert_array_equal(after, before, err_msg=name)
 
 
@@ -104,7 +128,7 @@ def test_the_newest_fixture_holds_every_class_and_nothing_private(everything):
         "ecocloss._stored",
         "ecocloss._adapters.estimators",
     }
-    assert {name for name, kind in _stored._KINDS.items() if not kind.__subclasses__()} <= words
+    assert {name for name, kind in _stored.KINDS.items() if not kind.__subclasses__()} <= words
 
 
 def test_a_later_format_asks_for_an_upgrade():

@@ -6,36 +6,20 @@ from typing import Any
 import numpy as np
 
 from .._decoding.coding import coding_matrix
-from .._inputs.arrays import Array, floats, real_array
 from .._inputs.checks import is_a, logger
-from .._models.bayes.densities import CategoricalDensity, Density, NormalDensity, TokenDensity
 from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.model import ECOCModel
-from .._models.learners.external.adopted import Referee
-from .._models.learners.external.bank import OutsideBank
+from .._models.learners.external.adopted import LabelRule
+from .._models.learners.external.bank import ExternalBank
 from .._models.learners.external.conventions import innermost, is_stock, layers, natural_factor, natural_loss
-from .._stored import Stored
+from .adopted_bayes import adopt_naive_bayes
 
 _SUPPORTED = {
     "sklearn.svm": ("SVC", "NuSVC", "LinearSVC"),
     "sklearn.multiclass": ("OneVsOneClassifier", "OneVsRestClassifier", "OutputCodeClassifier"),
     "sklearn.naive_bayes": ("GaussianNB", "MultinomialNB", "CategoricalNB"),
 }
-_POSTERIOR_METHODS = (
-    *("_check_X", "_joint_log_likelihood", "predict_joint_log_proba"),
-    *("predict", "predict_log_proba", "predict_proba"),
-)
 _LABEL_METHODS = "predict", "_dense_predict", "_sparse_predict", "decision_function"
-
-
-class Truncation(Stored):
-    """A pipeline step that reads numbers as ``CategoricalNB`` does."""
-
-    def __init__(self) -> None:
-        pass
-
-    def transform(self, X: Any) -> Array:
-        return np.trunc(floats(real_array(X, "X"), "X"))
 
 
 def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOCModel | NaiveBayesModel:
@@ -73,15 +57,8 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
         raise ValueError(_refusal(f"an unfitted {kind}"))
     if getattr(inner, "multilabel_", False):
         raise ValueError(_refusal(f"a multilabel {kind}"))
-    if kind.endswith("NB") and not is_stock(inner, *_POSTERIOR_METHODS):
-        raise TypeError(
-            f"{type(inner).__name__} computes its posteriors in its own way, which a model of its parameters would "
-            "lose; pass its predict_proba(X) to classification_loss instead"
-        )
 
     first = _first_reader(steps[0]) if steps else inner
-    if kind == "CategoricalNB":
-        steps.append(Truncation())
     shared = {
         "classes": inner.classes_,
         "cost": cost,
@@ -91,18 +68,17 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
     }
     logger.debug("adopting a %s behind %d pipeline steps", kind, len(steps))
     if kind.endswith("NB"):
-        own_prior = inner.class_prior_ if kind == "GaussianNB" else np.exp(inner.class_log_prior_)
-        return NaiveBayesModel(_densities(kind, inner), prior=own_prior if prior is None else prior, **shared)
+        return adopt_naive_bayes(kind, inner, prior, **shared)
     coding, learners = _coding_and_learners(kind, inner)
     by_pairs = kind in ("SVC", "NuSVC", "OneVsOneClassifier")
-    bank = OutsideBank(
+    bank = ExternalBank(
         learners,
         coding.shape[1],
         getattr(learners[0], "feature_names_in_", None),
         [natural_factor(each, additive=by_pairs) for each in learners],
         signed=kind == "OutputCodeClassifier",
         columns=getattr(inner, "pairwise_indices_", None),
-        referee=Referee(inner, _voting_rule(kind, inner, learners)),
+        label_rule=LabelRule(inner, _voting_rule(kind, inner, learners)),
     )
     binary_loss = natural_loss(learners)
     if len(coding) > 2 and (by_pairs or kind == "OutputCodeClassifier"):
@@ -162,13 +138,3 @@ def _coding_and_learners(kind: str, estimator: Any) -> tuple[Any, list[Any]]:
             raise ValueError(f"the code book gives all the classes {estimator.classes_.tolist()} the same word")
         return book[:, varying], [estimator.estimators_[j] for j in varying]
     return coding_matrix(K, "onevsall"), [estimator] if kind == "LinearSVC" else list(estimator.estimators_)
-
-
-def _densities(kind: str, estimator: Any) -> list[Density]:
-    if kind == "MultinomialNB":
-        return list(map(TokenDensity, np.exp(estimator.feature_log_prob_.T)))
-    if kind == "CategoricalNB":
-        return [CategoricalDensity(np.arange(logs.shape[1]), np.exp(logs)) for logs in estimator.feature_log_prob_]
-    if not (usable := (estimator.var_ > 0).all(axis=0)).all():
-        raise ValueError(f"the GaussianNB has no variance in column {usable.argmin()}; refit it with var_smoothing > 0")
-    return list(map(NormalDensity, estimator.theta_.T, np.sqrt(estimator.var_.T, dtype=np.float64)))

@@ -22,10 +22,10 @@ from .._models.bayes.fit import fit_naive_bayes
 from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.fit import fit_ecoc
 from .._models.ecoc.model import ECOCModel
-from .._models.ecoc.scores import rule_for
 from .._models.learners.external.conventions import layers
-from .._models.learners.linear.templates import LinearLogistic, LinearSVM
-from .._stored import Stored
+from .._models.learners.linear.templates import LinearSVM
+from .._models.learners.template import BuiltInTemplate
+from .._stored import parameters_of, replaced
 from ..typing import (
     Bandwidths,
     BinaryLoss,
@@ -37,10 +37,12 @@ from ..typing import (
     Kernels,
     Matrix,
     Missing,
+    Posterior,
     Prior,
     Random,
     Supports,
     Unseen,
+    Weighting,
 )
 
 
@@ -103,8 +105,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 def _has_probabilities(estimator: ECOCClassifier) -> bool:
     learner = estimator.learner
     if hasattr(estimator, "model_"):  # a search's winners may differ from what it started with
-        return estimator.model_.sigmoid is not None or "probability" in estimator.model_.bank.score_types
-    return estimator.fit_posterior or isinstance(learner, LinearLogistic) or hasattr(learner, "predict_proba")
+        return estimator.model_.has_probabilities
+    return bool(
+        estimator.fit_posterior or getattr(learner, "gives_log_odds", False) or hasattr(learner, "predict_proba")
+    )
 
 
 class ECOCClassifier(_Classifier):
@@ -119,6 +123,10 @@ class ECOCClassifier(_Classifier):
         parameters, such as ``learner__C``.
     random_state : seed, Generator or RandomState, optional
         For the random designs.
+    coding, n_learners, fit_posterior, missing, categorical, classes, weighting, prior, cost, workers
+        As for `ecocloss.fit_ecoc`.
+    binary_loss, decoding
+        As for `ecocloss.ECOCModel.loss`.
 
     Examples
     --------
@@ -134,14 +142,15 @@ class ECOCClassifier(_Classifier):
         self,
         learner: Any = None,
         *,
-        coding: Design | Matrix = "onevsone",
+        coding: Design | Matrix | None = None,
         n_learners: int | None = None,
         binary_loss: BinaryLoss | None = None,
         decoding: Decoding = "lossweighted",
-        fit_posterior: bool = False,
+        fit_posterior: Posterior = False,
         missing: Missing = "mean",
         categorical: Categorical | None = None,
         classes: Any = None,
+        weighting: Weighting | None = None,
         prior: Prior | None = None,
         cost: Matrix | None = None,
         random_state: Random | None = None,
@@ -156,6 +165,7 @@ class ECOCClassifier(_Classifier):
         self.missing = missing
         self.categorical = categorical
         self.classes = classes
+        self.weighting = weighting
         self.prior = prior
         self.cost = cost
         self.random_state = random_state
@@ -173,8 +183,8 @@ class ECOCClassifier(_Classifier):
             Whether to add the learner's.
         """
         params = super().get_params(deep)
-        if deep and isinstance(self.learner, Stored):
-            params |= {f"learner__{name}": value for name, value in self.learner._parameters().items()}
+        if deep and isinstance(self.learner, BuiltInTemplate):
+            params |= {f"learner__{name}": value for name, value in parameters_of(self.learner).items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
@@ -187,13 +197,13 @@ class ECOCClassifier(_Classifier):
         nested = {name: params.pop(name) for name in list(params) if name.startswith("learner__")}
         super().set_params(**params)
         learner = self._learner()
-        if not nested or not isinstance(learner, Stored):
+        if not nested or not isinstance(learner, BuiltInTemplate):
             return super().set_params(**nested)
-        settings = learner._parameters()
+        settings = parameters_of(learner)
         changes = {name.removeprefix("learner__"): value for name, value in nested.items()}
         if unknown := changes.keys() - settings.keys():
             raise ValueError(f"{type(learner).__name__} has the parameters {list(settings)}, not {sorted(unknown)}")
-        self.learner = type(learner)(**settings | changes)
+        self.learner = replaced(learner, **changes)
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -207,13 +217,13 @@ class ECOCClassifier(_Classifier):
         sample_weight : (n,) array, optional
         """
         learner = self._learner()
-        if isinstance(learner, Stored) and isinstance(getattr(learner, "lambdas", None), tuple):
-            raise ValueError("an estimator takes one lambda, got a path; search over learner__lambdas, or use fit_ecoc")
+        if isinstance(learner, BuiltInTemplate) and learner.path:
+            raise ValueError("an estimator cannot take a path; search over the learner's values, or use fit_ecoc")
         options = self.get_params(deep=False) | {"learner": learner, "sample_weight": sample_weight}
         del options["binary_loss"], options["decoding"]
         options["rng"] = options.pop("random_state")
         self._fit(fit_ecoc, X, y, options)
-        rule_for(self.model_, self.binary_loss, self.decoding)  # so that a bad rule is refused now
+        self.model_._scores(self.binary_loss, self.decoding)  # so that a bad rule is refused now
         return self
 
     def _order(self, categories: list[Any], ranked: bool) -> list[Any] | None:
@@ -237,17 +247,35 @@ class ECOCClassifier(_Classifier):
         )
 
     def predict(self, X: Any) -> Array:
-        """The (n,) labels."""
+        """The (n,) labels.
+
+        Parameters
+        ----------
+        X
+            As for `ecocloss.ECOCModel.loss`.
+        """
         return self._decoded("predict", X).astype(self.classes_.dtype, copy=False)
 
     def decision_function(self, X: Any) -> Floats:
-        """The (n, K) negated losses; for two classes, the second's less the first's."""
+        """The (n, K) negated losses; for two classes, the second's less the first's.
+
+        Parameters
+        ----------
+        X
+            As for `ecocloss.ECOCModel.loss`.
+        """
         scores = self._by_class(self._decoded("neg_loss", X))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
-        """The (n, K) posteriors."""
+        """The (n, K) posteriors.
+
+        Parameters
+        ----------
+        X
+            As for `ecocloss.ECOCModel.loss`.
+        """
         X = self._checked(X, reset=False)
         return self._by_class(self.model_.predict_proba(X, workers=self.workers))
 
@@ -263,6 +291,13 @@ class NaiveBayesClassifier(_Classifier):
     """`fit_naive_bayes` as an estimator, with the fitted `NaiveBayesModel` at ``model_``.
 
     ``classes_``, and so the columns of `predict_proba`, are always sorted.
+
+    Parameters
+    ----------
+    distribution, kernel, bandwidth, support, smoothing, unseen, categorical, classes, weighting, prior, cost
+        As for `ecocloss.fit_naive_bayes`.
+    workers
+        As for `ecocloss.NaiveBayesModel.loss`.
 
     Examples
     --------
@@ -285,6 +320,7 @@ class NaiveBayesClassifier(_Classifier):
         unseen: Unseen = "skip",
         categorical: Categorical | None = None,
         classes: Any = None,
+        weighting: Weighting | None = None,
         prior: Prior | None = None,
         cost: Matrix | None = None,
         workers: int = 1,
@@ -297,6 +333,7 @@ class NaiveBayesClassifier(_Classifier):
         self.unseen = unseen
         self.categorical = categorical
         self.classes = classes
+        self.weighting = weighting
         self.prior = prior
         self.cost = cost
         self.workers = workers
@@ -316,12 +353,24 @@ class NaiveBayesClassifier(_Classifier):
         return self._fit(fit_naive_bayes, X, y, options | {"sample_weight": sample_weight})
 
     def predict(self, X: Any) -> Array:
-        """The (n,) labels."""
+        """The (n,) labels.
+
+        Parameters
+        ----------
+        X
+            As for `ecocloss.NaiveBayesModel.loss`.
+        """
         X = self._checked(X, reset=False)
         return self.model_.predict(X, workers=self.workers).astype(self.classes_.dtype, copy=False)
 
     def predict_proba(self, X: Any) -> Floats:
-        """The (n, K) posteriors."""
+        """The (n, K) posteriors.
+
+        Parameters
+        ----------
+        X
+            As for `ecocloss.NaiveBayesModel.loss`.
+        """
         X = self._checked(X, reset=False)
         return self._by_class(self.model_.predict_proba(X, workers=self.workers))
 

@@ -131,6 +131,11 @@ def loss_scorer(
     error with `top`, read ``predict_proba``, or else ``decision_function``. `prior` and `cost` are in the order
     of ``classes_``. A test label that the estimator never saw has probability 0.
 
+    Parameters
+    ----------
+    loss_fun, prior, cost, top
+        As for `ecocloss.classification_loss`.
+
     Examples
     --------
     >>> from sklearn.naive_bayes import GaussianNB

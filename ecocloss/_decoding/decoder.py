@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._evaluation.rows import Rows, rows_of
+from .._evaluation.lazy import rows_of
+from .._evaluation.rows import Rows
 from .._inputs.arrays import Array, is_kernel_ready, real_array
 from .._inputs.labels import Classes
 from .._inputs.naming import axis_names
@@ -17,10 +18,11 @@ from .._running.blocks import COPIED, Run
 from .._running.chunks import is_lazy
 from .._stored import Stored
 from ..typing import BinaryLoss, Decoding, Floats, Integers, Matrix, Prior, ScoreType
+from .binary import SUSPICIOUS_COUNT
 from .coding import Coding, as_coding
 from .embedding import Compiled
 from .gradient import write_gradient
-from .neg_losses import SUSPICIOUS_COUNT, GivenBinaryScores
+from .neg_losses import NegLosses
 from .plan import Plan
 from .rule import Rule
 
@@ -30,6 +32,11 @@ class Decoder(Stored):
 
     Class k's negated loss is ``-sum_j |m_kj| g(m_kj s_j) / sum_j |m_kj|`` by default. A decoder is
     immutable, safe to share between threads, and picklable.
+
+    Parameters
+    ----------
+    coding, binary_loss, decoding, score_type
+        As for `ecocloss.neg_loss`.
 
     Attributes
     ----------
@@ -69,7 +76,13 @@ class Decoder(Stored):
         return f"<Decoder: {K} classes, {B} learners, binary_loss={self.binary_loss!r}, decoding={self.decoding!r}>"
 
     def neg_loss(self, scores: Any, *, workers: int = 1, out: Array | None = None) -> Floats:
-        """The (n, K) negated losses of (n, B) scores; see `ecocloss.neg_loss`."""
+        """The (n, K) negated losses of (n, B) scores; see `ecocloss.neg_loss`.
+
+        Parameters
+        ----------
+        scores, workers, out
+            As for `ecocloss.neg_loss`.
+        """
         if out is None and self._is_one_clean_block(scores, workers):
             values = np.empty((len(scores), len(self.coding)))
             if self._decodes_without_complaint(scores, values, None):
@@ -79,16 +92,30 @@ class Decoder(Stored):
     def decode(
         self, scores: Any, *, prior: Prior | None = None, workers: int = 1, out: Array | None = None
     ) -> Integers:
-        """The (n,) class numbers of (n, B) scores; see `ecocloss.decode`."""
+        """The (n,) class numbers of (n, B) scores; see `ecocloss.decode`.
+
+        Parameters
+        ----------
+        scores, prior, workers, out
+            As for `ecocloss.decode`.
+        """
         if prior is None and out is None and self._is_one_clean_block(scores, workers):
             chosen = np.empty(len(scores), np.intp)
             if self._decodes_without_complaint(scores, None, chosen):
                 return chosen
         likeliest = None if prior is None else int(_fixed_prior(prior, range(len(self.coding))).argmax())
-        return self._rows(scores, workers, out, likeliest).labels()
+        return self._rows(scores, workers, out, likeliest).predictions()
 
     def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Integers, Floats]:
-        """The (n, k) best class numbers and their negated losses; see `ecocloss.top_k`."""
+        """The (n, k) best class numbers and their negated losses; see `ecocloss.top_k`.
+
+        Parameters
+        ----------
+        scores, workers
+            As for `ecocloss.neg_loss`.
+        k : int
+            How many classes to give, from 1 to K.
+        """
         return self._rows(scores, workers).top(k)
 
     def gradient(self, scores: Any, upstream: Any) -> Floats:
@@ -125,7 +152,8 @@ class Decoder(Stored):
         return Compiled(self._plan, self._rule)
 
     def _rows(self, scores: Any, workers: int, out: Any = None, fallback: int | None = None) -> Rows:
-        return rows_of(GivenBinaryScores(self._plan, self._rule, fallback), Run(workers), scores).into(out)
+        neg_losses = NegLosses.of_given_scores(self._plan, self._rule, fallback)
+        return rows_of(neg_losses, Run(workers), scores).into(out)
 
     # A small array goes straight to the kernel, where the general path would cost more than the work.
     # Anything that calls for an error is left to the general path.
@@ -169,6 +197,27 @@ def neg_loss(
 ) -> Floats:
     """Turn binary scores into each class's negated loss, MATLAB's ``NegLoss``.
 
+    Parameters
+    ----------
+    scores : (n, B) or (L, n, B) array, or (n,) if B = 1
+        The binary learners' scores; NaN abstains. Dask collections are taken too.
+    coding : (K, B) array of -1, 0 and +1
+        A positive score favours a column's +1 classes, and 0 means that the learner never saw the class.
+    binary_loss : str or callable, optional
+        ``"hinge"``, ``"exponential"``, ``"binodeviance"``, ``"logit"``, ``"linear"``, ``"hamming"`` or ``"quadratic"``.
+        By default hinge for decision scores, and quadratic for probabilities. A callable gets the coding matrix as
+        floats and one row's (B,) scores, and returns K losses.
+    decoding : {"lossweighted", "lossbased", "allwein"}
+        Divide a class's summed loss by its number of learners; by B; or by B, charging 1/2 for each zero entry.
+    score_type : {"decision", "probability"}, optional
+        By default decision scores, unless the loss is quadratic. It is needed for booleans, and if there are six or
+        more scores and all lie in [0, 1].
+    workers : int
+        Threads, or -1 for every core. The result does not depend on it.
+    out : array, optional
+        Is filled and returned. It has the result's shape, may be strided or memory-mapped, and must not overlap
+        `scores`.
+
     Returns
     -------
     (n, K) or (L, n, K) float64 array
@@ -198,8 +247,26 @@ def decode(
 
     Parameters
     ----------
+    scores : (n, B) or (L, n, B) array, or (n,) if B = 1
+        The binary learners' scores; NaN abstains. Dask collections are taken too.
+    coding : (K, B) array of -1, 0 and +1
+        A positive score favours a column's +1 classes, and 0 means that the learner never saw the class.
+    binary_loss : str or callable, optional
+        ``"hinge"``, ``"exponential"``, ``"binodeviance"``, ``"logit"``, ``"linear"``, ``"hamming"`` or ``"quadratic"``.
+        By default hinge for decision scores, and quadratic for probabilities. A callable gets the coding matrix as
+        floats and one row's (B,) scores, and returns K losses.
+    decoding : {"lossweighted", "lossbased", "allwein"}
+        Divide a class's summed loss by its number of learners; by B; or by B, charging 1/2 for each zero entry.
+    score_type : {"decision", "probability"}, optional
+        By default decision scores, unless the loss is quadratic. It is needed for booleans, and if there are six or
+        more scores and all lie in [0, 1].
     prior : (K,) array, mapping from class number (or the name of a row of `coding`) or "uniform", optional
         A row in which every learner abstains goes to the class of largest prior; without one it is an error.
+    workers : int
+        Threads, or -1 for every core. The result does not depend on it.
+    out : array, optional
+        Is filled and returned. It has the result's shape, may be strided or memory-mapped, and must not overlap
+        `scores`.
 
     Returns
     -------
@@ -230,6 +297,13 @@ def top_k(
     """Each row's k best classes: the head of a stable descending sort of `neg_loss`, without building that matrix.
 
     NaN comes last. For one-vs-all the order is that of the scores, as in `decode`.
+
+    Parameters
+    ----------
+    scores, coding, binary_loss, decoding, score_type, workers
+        As for `ecocloss.neg_loss`.
+    k : int
+        How many classes to give, from 1 to K.
 
     Returns
     -------

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from .._evaluation.scores import Block, not_probabilities
+from .._evaluation.scores import not_probabilities
+from .._evaluation.source import Block
 from .._inputs.arrays import Array
 from .._inputs.checks import RowError
 from .._running.blocks import COPIED
 from ..typing import Floats
-from .neg_losses import DecodingScorer
+from .neg_losses import NegLosses
 
 # g'(u) of the losses of decision scores.
 SLOPES = {
@@ -22,9 +23,11 @@ SLOPES = {
 
 
 @np.errstate(all="ignore")
-def write_gradient(weights: Array, scorer: DecodingScorer, block: Block, out: Floats) -> None:
+def write_gradient(weights: Array, neg_losses: NegLosses, block: Block, out: Floats) -> None:
     """The (n, B) gradient of ``sum(weights * neg_loss)``, leaving out the classes whose learners all abstain."""
-    coding, rule, scores = scorer.plan.coding, scorer.rule, scorer.binary(block).astype(np.float64, copy=False)
+    coding = neg_losses.plan.coding
+    rule = neg_losses.rule
+    scores = neg_losses.binary.read(block).astype(np.float64, copy=False)
     if rule.probabilities and ((scores < 0) | (scores > 1)).any():
         raise not_probabilities(scores, "scores", "binary_loss='quadratic'")
     upstream, present = (

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._evaluation.lazy import rows_of
 from .._evaluation.losses import as_loss
 from .._evaluation.measure import Measure
-from .._evaluation.rows import rows_of
+from .._evaluation.rows import Labelling
 from .._inputs.labels import Classes
 from .._inputs.naming import axis_names
 from .._running.blocks import Run
 from ..typing import BinaryLoss, Decoding, ECOCLoss, Matrix, Mean, Prior, ScoreType
 from .coding import as_coding
-from .neg_losses import GivenBinaryScores
+from .neg_losses import NegLosses
 from .plan import Plan
 from .rule import Rule
 
@@ -35,6 +36,40 @@ def ecoc_loss(
 ) -> Mean:
     """Decode binary scores and take their classification loss, in one pass and without an (n, K) matrix.
 
+    Parameters
+    ----------
+    y_true : (n,) labels
+        Rows with a missing label are left out.
+    scores : (n, B) or (L, n, B) array, or (n,) if B = 1
+        The binary learners' scores; NaN abstains. Dask collections are taken too.
+    coding : (K, B) array of -1, 0 and +1
+        A positive score favours a column's +1 classes, and 0 means that the learner never saw the class.
+    binary_loss : str or callable, optional
+        ``"hinge"``, ``"exponential"``, ``"binodeviance"``, ``"logit"``, ``"linear"``, ``"hamming"`` or ``"quadratic"``.
+        By default hinge for decision scores, and quadratic for probabilities. A callable gets the coding matrix as
+        floats and one row's (B,) scores, and returns K losses.
+    decoding : {"lossweighted", "lossbased", "allwein"}
+        Divide a class's summed loss by its number of learners; by B; or by B, charging 1/2 for each zero entry.
+    score_type : {"decision", "probability"}, optional
+        By default decision scores, unless the loss is quadratic. It is needed for booleans, and if there are six or
+        more scores and all lie in [0, 1].
+    loss_fun : {"classiferror", "classifcost"} or callable
+        The share of wrong labels, or their mean cost. A callable ``f(C, S, W, cost)`` gets the rows that count, as (n,
+        K) boolean truth, (n, K) negated losses and (n,) weights that sum to 1, and returns the whole loss.
+    classes : (K,) labels, optional
+        The classes in order. By default the names of the coding's rows, or else the sorted labels, of which there must
+        then be K.
+    sample_weight : (n,) array, optional
+        Only the ratios matter.
+    prior : (K,) array, mapping from label, "uniform" or "empirical", optional
+        Each class's row weights are scaled to sum to its prior. By default they are left as they are.
+    cost : (K, K) array, optional
+        ``cost[i, j]`` is the cost of predicting j when the truth is i. By default 1 off the diagonal.
+    top : int
+        For ``"classiferror"``: a row is right if its true class is among this many of the best.
+    workers : int
+        Threads, or -1 for every core. The result does not depend on it.
+
     Returns
     -------
     float, or (L,) array for a path
@@ -47,5 +82,5 @@ def ecoc_loss(
     rule, loss = Rule(binary_loss, decoding, score_type), as_loss(loss_fun, cost, top, ecoc=True)
     given = None if classes is None else Classes(classes)
     plan = Plan(as_coding(coding, None if given is None else list(given.index)))
-    rows = rows_of(GivenBinaryScores(plan, rule), Run(workers), scores, y_true, sample_weight)
-    return rows.mean(Measure(loss, rows.classes(given, axis_names(coding, 0), "coding"), prior, cost))
+    rows = rows_of(NegLosses.of_given_scores(plan, rule), Run(workers), scores, Labelling(y_true, sample_weight))
+    return rows.measured(Measure(loss, rows.classes(given, axis_names(coding, 0), "coding"), prior, cost))

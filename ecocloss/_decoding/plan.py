@@ -38,9 +38,10 @@ class Plan:
         """(B, 2), for a one-vs-one code: each column's +1 class and its -1 class."""
         return np.stack([self.coding.argmax(axis=0), self.coding.argmin(axis=0)], axis=1)
 
-    def rows_for_labels(self, cells: int) -> int:
-        """Rows a block where no (n, K) values are kept, few enough to be interrupted."""
-        return min(block_rows(self.coding.shape[1], cells), block_rows(self.coding.size, 1 << 33))
+    @cached_property
+    def max_rows(self) -> int:
+        """The most rows in one call to a kernel, which cannot be interrupted."""
+        return block_rows(self.coding.size, 1 << 33)
 
     def top(self, rule: Rule, scores: Array, k: int) -> tuple[Integers, Floats, int]:
         """The (n, k) best classes and their negated losses, and MET_ bits."""

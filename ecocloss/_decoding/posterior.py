@@ -4,28 +4,40 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._evaluation.rows import rows_of
-from .._evaluation.scores import Block, Scorer, Source
+import numpy as np
+
+from .._evaluation.lazy import rows_of
+from .._evaluation.scores import ClassScores
+from .._evaluation.source import Block, Source
 from .._running.blocks import Run
 from ..typing import Floats, Matrix, Vector
-from .coding import as_coding
+from .binary import BinaryScores, GivenBinaryScores
+from .coding import Coding, as_coding
 from .coupling import Coupling
-from .neg_losses import binary_array
 
 
-class _CoupledProbabilities(Scorer):
-    name = "probabilities"
+class CoupledPosteriors(ClassScores):
+    """The class probabilities that agree best with the learners'; NaN where too many of those abstain."""
 
-    def __init__(self, coding: Any, learner_weight: Any) -> None:
-        self.coding = as_coding(coding)
-        self.coupling = Coupling(self.coding, learner_weight)
+    normalised = True
+
+    def __init__(self, binary: BinaryScores, coding: Coding, coupling: Coupling) -> None:
+        self.binary = binary
+        self.coding = coding
+        self.coupling = coupling
+        self.name = binary.name
 
     def open(self, data: Any) -> Source:
-        array = binary_array(data, self.coding, self.name)
-        return Source(array, array.shape[-2], len(self.coding), self.coupling.block_size, array.shape[:-2])
+        source = self.binary.open(data, self.coding)
+        return source._replace(block_size=min(source.block_size, self.coupling.block_size), label_block_size=None)
+
+    def values(self, block: Block) -> Floats:
+        out = np.empty((block.n_rows, len(self.coding)))
+        self.write(block, out)
+        return out
 
     def write(self, block: Block, out: Floats) -> None:
-        self.coupling.couple(block.numbers(self.name), out)
+        self.coupling.couple(self.binary.read(block), out)
 
 
 def ecoc_posterior(probabilities: Any, coding: Matrix, *, learner_weight: Vector | None = None) -> Floats:
@@ -53,4 +65,6 @@ def ecoc_posterior(probabilities: Any, coding: Matrix, *, learner_weight: Vector
     >>> ecoc_posterior([[2 / 3, 2 / 3, 1 / 2]], [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]).round(6).tolist()
     [[0.5, 0.25, 0.25]]
     """
-    return rows_of(_CoupledProbabilities(coding, learner_weight), Run(), probabilities).values()
+    matrix = as_coding(coding)
+    posteriors = CoupledPosteriors(GivenBinaryScores("probabilities"), matrix, Coupling(matrix, learner_weight))
+    return rows_of(posteriors, Run(), probabilities).values()

@@ -8,16 +8,18 @@ import numpy as np
 
 from .._inputs.checks import integer, option
 from ..typing import Floats, Integers, LossFunction
-from .scores import Block, Scorer, true_scores
+from .decisions import least_cost, predicted
+from .scores import ClassScores, true_scores
+from .source import Block
 
 Terms = tuple[Floats | None, Integers | None]  # each row's term, or else the class whose cost it is
 
 
 class Loss(NamedTuple):
-    """`terms` is called with a scorer, a block, its true classes and the cost."""
+    """`terms` is called with the class scores, a block, its true classes and the cost."""
 
     name: str
-    terms: Callable[[Scorer, Block, Integers, Floats | None], Terms]
+    terms: Callable[[ClassScores, Block, Integers, Floats | None], Terms]
     reads: Literal["labels", "probabilities", "scores"] = "scores"  # ECOC's scores are good for labels only
     takes_cost: bool = False
     curve: Callable[[Floats], Floats] | None = None  # the term against the true class's score, for two classes
@@ -25,33 +27,33 @@ class Loss(NamedTuple):
     top: int = 1  # how many of the best classes count as an answer
 
 
-def _label(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    return None, scorer.best(block)
+def _label(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+    return None, scores.best(block)
 
 
-def _within_top(k: int, scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    hit, chosen = scorer.within_top(block, truth, k)
+def _within_top(k: int, scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+    hit, chosen = scores.within_top(block, truth, k)
     return None, np.where(hit & (chosen >= 0), truth, chosen)
 
 
-def _least_cost(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    return None, scorer.least_cost(block, cost)
+def _least_cost(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+    return None, least_cost(scores, block, cost)
 
 
 @np.errstate(under="ignore")
-def _cross_entropy(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    return scorer.log_true(block, truth) / -block.source.n_classes, None
+def _cross_entropy(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+    return scores.log_true(block, truth) / -block.source.n_classes, None
 
 
-def _margin(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    values, chosen = scorer.values_and_best(block)
+def _margin(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+    values, chosen = scores.values_and_best(block)
     return true_scores(values, truth, margin=True), chosen
 
 
 def _of_true_score(name: str, curve: Callable[[Floats], Floats]) -> Loss:
     @np.errstate(all="ignore")
-    def terms(scorer: Scorer, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-        values, chosen = scorer.values_and_best(block)
+    def terms(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+        values, chosen = scores.values_and_best(block)
         return curve(true_scores(values, truth)), chosen
 
     return Loss(name, terms, curve=curve)
@@ -76,7 +78,7 @@ LOSSES = {
     ]
 }
 EDGE = Loss("edge", _margin)
-PREDICTION = Loss("predict", lambda scorer, block, truth, cost: (None, scorer.predicted(block)), "labels")
+PREDICTION = Loss("predict", lambda scores, block, truth, cost: (None, predicted(scores, block)), "labels")
 
 
 def as_loss(loss_fun: Any, cost: Any, top: int = 1, *, ecoc: bool = False) -> Loss:

@@ -9,9 +9,11 @@ from .._inputs.labels import Classes
 from .._inputs.weights import as_cost, as_prior, full_cost
 from .._kernels import NO_CLASS
 from ..typing import Floats, Integers
+from .decisions import answered
 from .losses import Loss
 from .ranking import how_many
-from .scores import Block, Scorer, Source
+from .scores import ClassScores
+from .source import Block, Source
 from .tally import Tally
 
 
@@ -27,13 +29,13 @@ class Measure:
         """Sums with nothing in them, to `merge` those of the blocks into."""
         return Tally(len(self.classes))
 
-    def tally(self, scorer: Scorer, source: Source, rows: slice) -> list[Tally]:
+    def tally(self, scores: ClassScores, source: Source, rows: slice) -> list[Tally]:
         """The tally of a block of rows, at each point of the path."""
         truth, weights = self._labelling(Block(source, rows))
         tallies = []
-        for point in range(*source.path or (1,)):
-            terms, chosen = self.loss.terms(scorer, Block(source, rows, point), truth, self.cost)
-            self._check_answers(scorer, chosen, truth, weights)
+        for point in range(source.n_points):
+            terms, chosen = self.loss.terms(scores, Block(source, rows, point), truth, self.cost)
+            self._check_answers(scores, chosen, truth, weights)
             tallies.append(self.summarise(truth, weights, terms, chosen))
         return tallies
 
@@ -45,7 +47,7 @@ class Measure:
 
     def _labelling(self, block: Block) -> tuple[Integers, Floats | None]:
         weights = block.weights()
-        return self.classes.encode(block.source.labels, block.rows, weights), weights
+        return self.classes.encode(block.labels, block.rows, weights), weights
 
     def counted(self, truth: Integers, weights: Floats | None) -> Array:
         """Which rows have a label and some weight."""
@@ -56,15 +58,17 @@ class Measure:
             counted &= self.prior[truth] > 0
         return counted
 
-    def _check_answers(self, scorer: Scorer, chosen: Integers | None, truth: Integers, weights: Floats | None) -> None:
+    def _check_answers(
+        self, scores: ClassScores, chosen: Integers | None, truth: Integers, weights: Floats | None
+    ) -> None:
         if chosen is not None and chosen.min() < 0:
-            scorer.answered(chosen, self.counted(truth, weights), has_prior=self.prior is not None)
+            answered(chosen, scores.fallback, self.counted(truth, weights), has_prior=self.prior is not None)
 
     # A user's function takes all the scores at once.
 
-    def write_scores(self, scorer: Scorer, block: Block, out: Floats) -> None:
-        out[:], chosen = scorer.values_and_best(block)
-        self._check_answers(scorer, chosen, *self._labelling(block))
+    def write_scores(self, scores: ClassScores, block: Block, out: Floats) -> None:
+        out[:], chosen = scores.values_and_best(block)
+        self._check_answers(scores, chosen, *self._labelling(block))
 
     def call_function(self, everything: Block, values: Floats) -> float:
         """Call it on the rows that count."""

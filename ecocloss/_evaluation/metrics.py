@@ -10,16 +10,18 @@ from .._inputs.arrays import Array, is_kernel_ready, real_array
 from .._inputs.labels import Classes
 from .._inputs.naming import axis_names, class_order
 from .._running.blocks import COPIED, READ_IN_PLACE, Run, block_rows
-from .._stored import recipe, storable
+from .._stored import reduced, storable
 from ..typing import Floats, Integers, LossFunction, LossName, Matrix, Mean, Prior
 from .confusion import Confusion
+from .lazy import LazyRows, rows_of
 from .losses import EDGE, as_loss
 from .measure import Measure
-from .rows import LazyRows, Rows, rows_of
-from .scores import Block, Scorer, Source
+from .rows import Labelling, Rows
+from .scores import ClassScores
+from .source import Block, Source
 
 
-class GivenScores(Scorer):
+class GivenScores(ClassScores):
     """Class scores that the caller holds, with the column of each class if they are not in order."""
 
     name = "y_score"
@@ -51,8 +53,8 @@ def _labelled_rows(
 ) -> tuple[Rows, Classes]:
     names = axis_names(y_score, -1)
     given = None if classes is None else Classes(classes)
-    scorer = GivenScores(None if given is None else class_order(names, given.index, "y_score"))
-    rows = rows_of(scorer, Run(workers), y_score, y_true, sample_weight)
+    scores = GivenScores(None if given is None else class_order(names, given.index, "y_score"))
+    rows = rows_of(scores, Run(workers), y_score, Labelling(y_true, sample_weight))
     return rows, rows.classes(given, names, "y_score")
 
 
@@ -70,6 +72,32 @@ def classification_loss(
 ) -> Mean:
     """The weighted mean loss of class scores, ``sum_i w_i term_i``.
 
+    Parameters
+    ----------
+    y_true : (n,) labels
+        Rows with a missing label are left out.
+    y_score : (n, K) or (L, n, K) array, or a frame
+        Class scores, in which larger is likelier. Columns that are named after the classes are matched by name.
+    loss_fun : str or callable
+        ``"classiferror"``; ``"classifcost"``, the cost of the best class; ``"mincost"``, the cost of the class of least
+        expected cost; or, with m the true class's score, ``"binodeviance"`` log(1 + exp(-2m)), ``"exponential"``
+        exp(-m), ``"hinge"`` max(0, 1 - m), ``"logit"`` log(1 + exp(-m)), ``"quadratic"`` (1 - m)^2 or
+        ``"crossentropy"`` -log(m) / K. A callable ``f(C, S, W, cost)`` gets the rows that count, as (n, K) boolean
+        truth, (n, K) scores and (n,) weights that sum to 1, and returns the whole loss.
+    classes : (K,) labels, optional
+        The classes in order. By default the names of the scores' columns, or else the sorted labels, of which there
+        must then be K.
+    sample_weight : (n,) array, optional
+        Only the ratios matter.
+    prior : (K,) array, mapping from label, "uniform" or "empirical", optional
+        Each class's row weights are scaled to sum to its prior. By default they are left as they are.
+    cost : (K, K) array, optional
+        ``cost[i, j]`` is the cost of predicting j when the truth is i. By default 1 off the diagonal.
+    top : int
+        For ``"classiferror"``: a row is right if its true class is among this many of the best.
+    workers : int
+        Threads, or -1 for every core. The result does not depend on it.
+
     Returns
     -------
     float, or (L,) array for a path
@@ -81,13 +109,18 @@ def classification_loss(
     """
     loss = as_loss(loss_fun, cost, top)
     rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight, workers)
-    return rows.mean(Measure(loss, classes, prior, cost))
+    return rows.measured(Measure(loss, classes, prior, cost))
 
 
 def margin(y_true: Any, y_score: Any, *, classes: Any = None) -> Floats:
     """Each row's true-class score less its best other score: (n,), or (L, n) for a path.
 
     A missing label gives NaN.
+
+    Parameters
+    ----------
+    y_true, y_score, classes
+        As for `classification_loss`.
 
     Examples
     --------
@@ -103,13 +136,18 @@ def edge(
 ) -> Mean:
     """The weighted mean of `margin`: a float, or (L,) for a path.
 
+    Parameters
+    ----------
+    y_true, y_score, classes, sample_weight, prior
+        As for `classification_loss`.
+
     Examples
     --------
     >>> edge(["a", "b"], [[0.75, 0.25], [0.625, 0.375]])
     0.125
     """
     rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight)
-    return rows.mean(Measure(EDGE, classes, prior))
+    return rows.measured(Measure(EDGE, classes, prior))
 
 
 def confusion_matrix(
@@ -120,13 +158,18 @@ def confusion_matrix(
     It holds counts, or sums of `sample_weight`. With a `prior`
     it holds the loss's row weights, so it sums to 1, and off its diagonal to the error.
 
+    Parameters
+    ----------
+    y_true, y_score, classes, sample_weight, prior
+        As for `classification_loss`.
+
     Examples
     --------
     >>> confusion_matrix(["a", "b", "b"], [[1, 0], [0, 1], [1, 0]]).tolist()
     [[1, 0], [1, 1]]
     """
     rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight)
-    return rows.mean(Confusion(classes, prior))
+    return rows.measured(Confusion(classes, prior))
 
 
 @storable
@@ -138,6 +181,8 @@ class LossAccumulator:
     classes : (K,) labels
     loss_fun : str
         The name of a loss of `classification_loss`.
+    prior, cost, top
+        As for `classification_loss`.
 
     Examples
     --------
@@ -161,12 +206,18 @@ class LossAccumulator:
         self._tally = self._measure.empty()
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
-        """Add rows with (n, K) class scores. If that fails, nothing is added."""
+        """Add rows with (n, K) class scores. If that fails, nothing is added.
+
+        Parameters
+        ----------
+        y_true, y_score, sample_weight
+            As for `classification_loss`.
+        """
         classes = self._measure.classes
         if isinstance(y_score, list | tuple) and not y_score:
             y_score = np.empty((0, len(classes)))
-        scorer = GivenScores(class_order(axis_names(y_score, -1), classes.index, "y_score"))
-        rows = rows_of(scorer, Run(), y_score, y_true, sample_weight)
+        scores = GivenScores(class_order(axis_names(y_score, -1), classes.index, "y_score"))
+        rows = rows_of(scores, Run(), y_score, Labelling(y_true, sample_weight))
         if isinstance(rows, LazyRows):
             raise TypeError("update takes rows in memory; pass Dask collections to classification_loss")
         if rows.source.path or rows.source.n_classes != len(classes):
@@ -204,7 +255,7 @@ class LossAccumulator:
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (*recipe(self, self._settings()), self._tally.sums.copy())
+        return (*reduced(self, self._settings()), self._tally.sums.copy())
 
     def __setstate__(self, sums: Floats) -> None:
         self._tally.sums[:] = sums

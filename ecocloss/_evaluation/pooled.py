@@ -1,4 +1,4 @@
-"""Rows of which each part has a scorer of its own, as in cross-validation."""
+"""Rows of which each part has class scores of its own, as in cross-validation."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -11,29 +11,30 @@ from .._inputs.columns import Column
 from .._running.blocks import Run
 from ..typing import Floats, Integers
 from .measure import Measure
-from .rows import Rows, Write, merge_each
-from .scores import Scorer
+from .rows import Labelling, Rows, Write, merge_each
+from .scores import ClassScores
 from .tally import NoWeightError, Tally
 
 T = TypeVar("T")
 
 
 class PooledRows(Rows):
-    """Part i is `data[i]`, scored by `scorers[i]`, and holds the rows `places[i]` of the whole."""
+    """Part i is `data[i]`, read by `scores[i]`, and holds the rows `places[i]` of the whole."""
 
     def __init__(
         self,
-        scorers: Sequence[Scorer],
+        scores: Sequence[ClassScores],
         run: Run,
         data: Sequence[Any],
         places: Sequence[Integers],
         labels: Array,
         weights: Floats | None,
     ) -> None:
-        self.run, self.places = run, places
+        self.run = run
+        self.places = places
         self.parts = [
-            Rows(scorer, Run(), X, labels[rows], None if weights is None else weights[rows])
-            for scorer, X, rows in zip(scorers, data, places)
+            Rows(own, Run(), X, Labelling(labels[rows], None if weights is None else weights[rows]))
+            for own, X, rows in zip(scores, data, places)
         ]
         self.source = self.parts[0].source._replace(
             n_rows=len(labels),
@@ -42,22 +43,27 @@ class PooledRows(Rows):
         )
 
     def _each(self, work: Callable[[int], T]) -> Iterator[T]:
+        """The results of `work` on each part's number. A `RowError` counts the rows of the whole."""
+
         def part(turn: slice) -> T:
             try:
                 return work(turn.start)
             except RowError as error:
-                raise RowError(self.places[turn.start][error.args[0]], error.args[1]) from None
+                row, problem = error.args
+                raise RowError(self.places[turn.start][row], problem) from None
 
         return self.run.blocks(part, len(self.parts), 1, "fold")
 
     def map(self, write: Write, *tail: int, dtype: Any = np.float64) -> Array:
         out = np.empty((*self.source.path, self.source.n_rows, *tail), dtype)
-        for i, values in enumerate(self._each(lambda i: self.parts[i].map(write, *tail, dtype=dtype))):
-            out[(slice(None),) * len(self.source.path) + (self.places[i],)] = values
+        row_axis = len(self.source.path)
+        results = self._each(lambda i: self.parts[i].map(write, *tail, dtype=dtype))
+        for rows, values in zip(self.places, results, strict=True):
+            out.swapaxes(0, row_axis)[rows] = values.swapaxes(0, row_axis)
         return out
 
     def tally(self, measure: Measure) -> list[Tally]:
-        totals = [measure.empty() for _ in range(*self.source.path or (1,))]
+        totals = [measure.empty() for _ in range(self.source.n_points)]
         for parts in self._each(lambda i: self.parts[i].tally(measure)):
             merge_each(totals, parts)
         return totals
@@ -67,7 +73,7 @@ class PooledRows(Rows):
 
         def mean(i: int) -> Any:
             try:
-                return self.parts[i].mean(measures[i])
+                return self.parts[i].measured(measures[i])
             except NoWeightError:
                 return np.full(self.source.path, np.nan)
 

@@ -152,10 +152,14 @@ class Levels:
     def _by_gist(self) -> dict[Any, Any]:
         return {gist(level): level for level in self.index}
 
-    def encode(self, column: Column, rows: slice) -> Integers:
-        """Level numbers. A value like 1 for "1", or "Red " for "red", is no unseen level but a misread column."""
+    def encode(self, column: Column, rows: slice, *, judged: bool = False) -> Integers:
+        """Level numbers, or MISSING or UNSEEN.
+
+        A value like 1 for "1", or "Red " for "red", is no unseen level but a misread column, unless it was `judged`
+        along with the training rows.
+        """
         codes = look_up(column, rows, self.index)
-        if self.index and len(unseen := np.flatnonzero(codes == UNKNOWN)):
+        if self.index and not judged and len(unseen := np.flatnonzero(codes == UNKNOWN)):
             places, values = column.factorize(rows)
             for value in dict.fromkeys(values[place] for place in np.unique(places[unseen]).tolist()):
                 if problem := self._misreading(value):

@@ -25,6 +25,8 @@ def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple
         Rows with a missing label go into neither set. Every class keeps a training row.
     test_fraction : float
         Strictly between 0 and 1.
+    rng : seed, Generator or RandomState, optional
+        ``np.random.RandomState(s)`` gives the partitions of MATLAB's ``rng(s)``; use 5489 for ``rng default``.
 
     Returns
     -------
@@ -65,6 +67,8 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
     y : (n,) labels
     k : int
         From 2 to the number of rows with a label, which is leave-one-out.
+    rng : seed, Generator or RandomState, optional
+        ``np.random.RandomState(s)`` gives the partitions of MATLAB's ``rng(s)``; use 5489 for ``rng default``.
 
     Returns
     -------

@@ -93,6 +93,11 @@ def take_rows(value: Any, rows: Any) -> Any:
     ]
 
 
+def select_columns(frame: Any, names: list[Hashable]) -> Any:
+    """Some columns of a frame, as a frame."""
+    return frame[names] if is_a(frame, "pandas", "DataFrame") else frame.select(names)
+
+
 def _arrow_rows(value: Any, rows: Any) -> Any:
     """By `filter`, since `take` joins the chunks, which some dictionaries forbid. Neither takes the view types."""
     if hasattr(value, "schema"):
@@ -123,12 +128,16 @@ def rows_first(X: Any, observations_in: str) -> Any:
 class Table:
     """The p predictors of n rows."""
 
-    def __init__(self, X: Any, names: Sequence[Hashable] | None = None, *, documents: bool = False) -> None:
+    def __init__(
+        self, X: Any, names: Sequence[Hashable] | None = None, *, documents: bool = False, judged: bool = False
+    ) -> None:
         """Take all of X, or only the columns of a table that `names` lists, in that order.
 
-        With `documents`, X may be a flat sequence of texts or objects, for an outside pipeline to read.
+        With `documents`, X may be a flat sequence of texts or objects, for another library's pipeline to read.
+        `judged` rows were part of a training table, so their spellings are known to be meant.
         """
         self.source = X
+        self.judged = judged
         self.matrix: Any = None
         self.flat = False
         present = column_names(X)
@@ -205,35 +214,6 @@ class Table:
         if self.names is None:
             return take_rows(self.matrix[:, 0] if self.flat else self.matrix, rows)
         if is_frame(X):
-            return private_copy(
-                take_rows(X[self.names] if is_a(X, "pandas", "DataFrame") else X.select(self.names), rows)
-            )
+            part = take_rows(select_columns(X, self.names), rows)
+            return part.copy() if is_a(part, "pandas", "DataFrame") else part  # the others never change in place
         return take_rows({name: X[name] for name in self.names}, rows)
-
-    def native(self, rows: slice, names: Sequence[Hashable] | None) -> Any:
-        """Rows for another library's estimator: a frame if it knows its columns by `names`, else a matrix.
-
-        They may be the caller's own memory, so hand over a `private_copy`.
-        """
-        X = self.source
-        if names is not None and is_frame(X):
-            X = take_rows(X, rows)
-            return X[self.names] if is_a(X, "pandas", "DataFrame") else X.select(self.names)
-        if self.matrix is not None:
-            block = self.matrix[rows, 0] if self.flat else self.matrix[rows]
-            if np.ma.isMaskedArray(block):
-                block = floats(block, "X")
-        elif not any(self.categorical()):
-            block = self.numbers(rows)
-        else:
-            factorized = (column.factorize(rows) for column in self._columns)
-            block = np.column_stack([np.array(values, dtype=object)[codes] for codes, values in factorized])
-        library = sys.modules.get("pandas") or sys.modules.get("polars")
-        if names is None or library is None or self.sparse:
-            return block
-        return library.DataFrame({name: block[:, j].tolist() for j, name in enumerate(names)})
-
-
-def private_copy(X: Any) -> Any:
-    """A copy for an estimator, which may work in place. Polars and Arrow lend only read-only memory."""
-    return X.copy() if hasattr(X, "copy") else X

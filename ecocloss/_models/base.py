@@ -1,27 +1,29 @@
-"""What every model has: classes, a prior and a cost, and a way to find its predictors in X."""
+"""What every model has: classes, a prior and a cost, and class scores for the rows of X."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from .._evaluation.lazy import rows_of
 from .._evaluation.losses import Loss
 from .._evaluation.measure import Measure
-from .._evaluation.rows import Rows, rows_of
-from .._evaluation.scores import Block, Scorer
+from .._evaluation.rows import Labelling, Rows
+from .._evaluation.scores import ClassScores
 from .._inputs.arrays import Array
-from .._inputs.checks import listing
+from .._inputs.checks import integer, listing
 from .._inputs.labels import Classes
-from .._inputs.tables import Name, Table, as_name, private_copy, rows_first
-from .._inputs.weights import as_cost, as_prior, full_cost, shares
+from .._inputs.tables import Name, as_name, rows_first
+from .._inputs.weights import as_cost, as_prior, full_cost
 from .._running.blocks import Run
 from .._stored import Stored
 from ..typing import Floats
+from .absent import WithoutAbsent, trained_prior
+from .predictors import Step
 
 
-class Model(Stored):
-    """A fitted classifier."""
+class Model(Stored, ABC):
+    """A fitted classifier. The methods with an underscore are for its subclasses and for cross-validation."""
 
     classes: Array
     prior: Floats | None
@@ -31,10 +33,24 @@ class Model(Stored):
     transformers: tuple[Any, ...]
     absent: tuple[int, ...]
     _classes: Classes
-    _cost: Floats | None
+    _cost: Floats | None  # None for the default
+
+    @abstractmethod
+    def _scores(self) -> ClassScores:
+        """The class scores. A subclass may take options for them."""
+
+    @abstractmethod
+    def _posteriors(self) -> ClassScores:
+        """The class probabilities."""
+
+    @abstractmethod
+    def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
+        """The loss that the options of `loss` stand for; for None, the model's usual one."""
 
     def _describe(
         self,
+        n_read: int | None,
+        *,
         classes: Any,
         prior: Any,
         cost: Any,
@@ -44,18 +60,27 @@ class Model(Stored):
         transformers: Sequence[Any],
         absent: Sequence[int],
     ) -> None:
+        """Check and set what all models share. `n_read` is how many columns the model itself reads, if it knows."""
         labels = Classes(classes)
         prior = as_prior(prior, labels)
         if isinstance(prior, str):
             raise ValueError("prior='empirical' needs the training rows; pass the class shares")
+        absent = tuple(integer(k, "an entry of absent") for k in absent)
+        if not set(absent) < set(range(len(labels))):
+            raise ValueError(f"absent must hold some of the class numbers below {len(labels)}, got {listing(absent)}")
+        transformers = tuple(transformers)
+        if not all(isinstance(step, Step) or hasattr(step, "transform") for step in transformers):
+            raise TypeError(f"transformers must each have a method transform, got {listing(transformers)}")
+        # Behind a transformer, the model reads other columns than X's.
+        n_predictors = _count_of_predictors(n_predictors, None if transformers else n_read)
         self._set(
             classes=labels.labels,
             prior=prior,
+            predictors=_names_of_predictors(predictors, n_predictors),
             n_predictors=n_predictors,
             response=response,
-            transformers=tuple(transformers),
-            predictors=None if predictors is None else tuple(predictors),
-            absent=tuple(absent),
+            transformers=transformers,
+            absent=absent,
             _classes=labels,
             _cost=as_cost(cost, labels),
         )
@@ -65,80 +90,54 @@ class Model(Stored):
         """(K, K): the cost of predicting class j when the truth is i."""
         return full_cost(self._cost, len(self.classes))
 
+    @cached_property
+    def _trained_prior(self) -> Floats | None:
+        return None if self.prior is None else trained_prior(self.prior, self.absent)
+
+    @cached_property
+    def _likeliest(self) -> int | None:
+        """The class for rows that no class claims."""
+        return None if self._trained_prior is None else int(self._trained_prior.argmax())
+
     def _parameters(self, **known: Any) -> dict[str, Any]:
         return super()._parameters(cost=self._cost, **known)
 
-    def _scorer(self) -> "ModelScorer":
-        """What gives the class scores. A subclass may take options for it."""
-        raise NotImplementedError
+    def _without_absent(self, scores: ClassScores) -> ClassScores:
+        return WithoutAbsent(scores, self.absent) if self.absent else scores
 
-    def _posterior_scorer(self) -> "ModelScorer":
-        return self._scorer()
+    def _rows(self, scores: ClassScores, X: Any, observations_in: str, run: Run) -> Rows:
+        return rows_of(scores, run, rows_first(X, observations_in))
 
-    def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
-        """The loss that the options of `loss` stand for; for None, the model's usual one."""
-        raise NotImplementedError
-
-    def _rows(self, scorer: Scorer, X: Any, observations_in: str, run: Run, *labelling: Any) -> Rows:
-        """The rows of X; with `labelling`, which is y and sample_weight, those too."""
+    def _labelled_rows(self, scores: ClassScores, X: Any, y: Any, weights: Any, observations_in: str, run: Run) -> Rows:
         X = rows_first(X, observations_in)
-        if not labelling:
-            return rows_of(scorer, run, X)
-        y, sample_weight = labelling
         if y is None and self.response is None:
             raise ValueError("y is needed: only a model fitted on a table with its response can find y in a table")
         y = Name(self.response) if y is None else as_name(y, X)
-        return rows_of(scorer, run, X, y, as_name(sample_weight, X))
+        return rows_of(scores, run, X, Labelling(y, as_name(weights, X)))
 
     def _measure(self, loss: Loss, prior: Any, cost: Any = None) -> Measure:
-        return Measure(
-            loss, self._classes, self.prior if prior is None else prior, self._cost if cost is None else cost
-        )
+        """The prior and the cost default to the model's."""
+        prior = self.prior if prior is None else prior
+        cost = self._cost if cost is None else cost
+        return Measure(loss, self._classes, prior, cost)
 
 
-class ModelScorer(Scorer):
-    """A model's class scores for a table."""
-
-    name, label_name = "X", "y"
-
-    def __init__(self, model: Model, needs_table: bool) -> None:
-        """A model `needs_table` if some of its predictors are not numbers."""
-        self.model, self.needs_table = model, needs_table
-        self.fallback = None if model.prior is None else int(trained_prior(model.prior, model.absent).argmax())
-
-    def table(self, X: Any, names: Sequence[Hashable] | None) -> Table:
-        """The predictors, in training order."""
-        expected = self.model.n_predictors
-        table = Table(X, names, documents=expected is None)
-        if expected not in (None, table.n_columns):
-            hint = "; if X is the transpose, use observations_in" if table.n_rows == expected else ""
-            raise ValueError(f"X must have {expected} predictors, got shape {(table.n_rows, table.n_columns)}{hint}")
-        if table.names is None and names is not None and self.needs_table:
-            raise ValueError(
-                f"X must be a table with the columns {listing(names)}, since some are categorical; got a plain array"
-            )
-        return table
-
-    def predictors(self, block: Block) -> tuple[Table, slice]:
-        """Where to read a block: the table itself, or what an adopted pipeline makes of those rows."""
-        table = block.source.data
-        if not self.model.transformers:
-            return table, block.rows
-        X = private_copy(table.native(block.rows, self.model.predictors))
-        for step in self.model.transformers:
-            X = step.transform(X)
-        return Table(X), slice(None)
-
-    def blank(self, scores: Floats) -> Floats:
-        """Put NaN for the classes that the model was not trained on."""
-        if self.model.absent:
-            scores[:, self.model.absent] = np.nan
-        return scores
+def _count_of_predictors(stated: Any, n_read: int | None) -> int | None:
+    if stated is None:
+        return n_read
+    count = integer(stated, "n_predictors")
+    if count < 1 or n_read not in (None, count):
+        raise ValueError(f"n_predictors is {count}, and the model reads {n_read or 'at least 1'}")
+    return count
 
 
-def trained_prior(prior: Floats, absent: Sequence[int]) -> Floats:
-    """The prior among the classes that had training rows."""
-    if not absent:
-        return prior
-    trained = ~np.isin(np.arange(len(prior)), absent)
-    return shares(np.where(trained, prior if prior[trained].any() else 1.0, 0))
+def _names_of_predictors(names: Any, count: int | None) -> tuple[Hashable, ...] | None:
+    if names is None:
+        return None
+    if isinstance(names, str | set | frozenset):
+        raise TypeError(f"predictors must be a list of column names, got {names!r}")
+    names = tuple(names)
+    expected = len(names) if count is None else count
+    if not len(set(names)) == len(names) == expected:
+        raise ValueError(f"predictors must be {expected} distinct names, got {listing(names)}")
+    return names

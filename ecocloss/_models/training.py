@@ -2,121 +2,159 @@
 
 import copy
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.arrays import Array, is_missing
-from .._inputs.checks import RowError, is_a, listing, logger
-from .._inputs.columns import Column, as_column
+from .._inputs.arrays import Array, is_missing, rows_with_gaps
+from .._inputs.checks import RowError, listing, logger, option
+from .._inputs.columns import Column
 from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
+from .._inputs.leaks import group_columns, own_column, refuse_leaks
 from .._inputs.naming import classes_named
-from .._inputs.spelling import check_labels, check_text_column, text_form
+from .._inputs.spelling import check_labels, check_text_column
 from .._inputs.tables import Name, Table, as_name, column_names, labels_and_weights, rows_first, take_rows
 from .._inputs.weights import as_cost, as_prior, check_weights, shares
 from .._kernels import NO_CLASS
 from .._running.chunks import is_lazy
-from ..typing import Floats
+from ..typing import Floats, Integers
 
 
-def _same_values(a: Column, b: Column, rows: Array | slice = slice(None)) -> bool:
-    """Whether two columns agree in those rows, as values or as their text forms."""
-    if len(a) != len(b):
-        return False
-    index: dict[Any, int] = {}
+class Categories(NamedTuple):
+    """The distinct values of a categorical predictor, and each row's number among them (-1 if it is missing)."""
 
-    def numbered(column: Column, block: slice) -> Array:
-        codes, values = column.factorize(block)
-        forms = (None if is_missing(v) else text_form(int(v) if isinstance(v, bool) else v) for v in values)
-        return np.array([index.setdefault(form, len(index)) for form in forms], np.intp)[codes]
-
-    wanted = np.zeros(len(a), bool)
-    wanted[rows] = True
-    first = int(wanted.argmax())
-    for block in (slice(first, first + 8), slice(first, first + 1024), slice(None)):  # most differ at once
-        if (numbered(a, block) != numbered(b, block))[wanted[block]].any():
-            return False
-    return True
-
-
-def _response_name(X: Any, y: Any) -> list[Hashable]:
-    """The name of the column of X that `y` names or is: a list of one or none, since a name may be None."""
-    names = column_names(X)
-    if names is None or isinstance(y, Name):
-        return [] if names is None else [y.name]
-    if isinstance(X, np.ndarray):
-        return [name for name in names if getattr(y, "__array_interface__", None) == X[name].__array_interface__][:1]
-    if isinstance(X, dict) and (same := [name for name in names if X[name] is y]):
-        return same[:1]
-    own = column_names(y) or [getattr(y, "_name" if is_a(y, "pyarrow", "Array", "ChunkedArray") else "name", ())]
-    return own[:1] if own[0] in names and _same_values(as_column(y, "y"), Table(X, own[:1]).column(0)) else []
+    levels: Array
+    codes: Integers
 
 
 class TrainingSet:
     """The arguments that all fits share, checked.
 
-    `rows` indexes the rows of `table` that count, and `truth` and `weights` run along it. `class_names`
-    are those of a coding matrix's rows, which stand in for `classes` if they name the labels.
+    A recipe makes one, may `keep` only some of its rows, and then calls `judge_categories`. After that nothing
+    changes it.
+
+    Parameters
+    ----------
+    groups
+        The `folds` of a cross-validation. If they are a column of X, that is no predictor.
+    documents
+        Whether X may be a flat sequence of texts, for another library's pipeline to read.
+    class_names
+        Those of a coding matrix's rows, which stand in for `classes` if they name the labels.
+
+    Attributes
+    ----------
+    table : Table
+        The predictors of all the rows.
+    rows : (n,) array
+        The rows of `table` that count. `truth`, `weights` and `counts` run along it.
+    members : list of K arrays
+        Each class's places in `rows`.
+    declared : set
+        The numbers of the predictors that the caller called categorical.
+    absent : tuple
+        The classes without rows, which only a fold has.
     """
 
-    absent: tuple[int, ...] = ()  # classes without rows, which only a fold has
-    _whole_prior: Floats
+    absent: tuple[int, ...] = ()
+    _whole_prior: Floats  # in a fold, the prior of all the folds
 
     def __init__(
         self,
         X: Any,
         y: Any,
-        classes: Any,
-        sample_weight: Any,
-        prior: Any,
-        cost: Any,
-        observations_in: str,
-        categorical: Any,
         *,
+        classes: Any = None,
+        sample_weight: Any = None,
+        weighting: str | None = None,
+        prior: Any = None,
+        cost: Any = None,
+        observations_in: str = "rows",
+        categorical: Any = None,
+        groups: Any = None,
         documents: bool = False,
         class_names: list[Any] | None = None,
     ) -> None:
-        if any(map(is_lazy, (X, y, sample_weight))):
-            raise TypeError("fitting needs data in memory, got a Dask collection; compute() it, or a sample of it")
+        refuse_lazy(X, y, sample_weight)
         X = rows_first(X, observations_in)
-        y, sample_weight = as_name(y, X), as_name(sample_weight, X)
-        response = _response_name(X, y)
+        y = as_name(y, X)
+        sample_weight = as_name(sample_weight, X)
+        self.weighting = None if weighting is None else option(weighting, "weighting", ("relative", "counts"))
+
+        response = own_column(X, y)
         self.response = response[0] if response else None
-        taken = [*response, sample_weight.name] if isinstance(sample_weight, Name) else response
-        self.table = table = Table(
-            X, [name for name in column_names(X) or () if name not in taken], documents=documents
-        )
-        if not table.n_columns:
+        taken = [*response, *group_columns(X, groups)]
+        if isinstance(sample_weight, Name):
+            taken.append(sample_weight.name)
+        self.table = Table(X, [name for name in column_names(X) or () if name not in taken], documents=documents)
+        if not self.table.n_columns:
             raise ValueError("X must have at least one predictor, got none")
-        self.declared = _named_predictors(categorical, table)
-        labels, column = labels_and_weights(X, y, sample_weight, table.n_rows, ("X", "y"))
-        weights = np.ones(table.n_rows) if column is None else column.numbers(slice(None)).astype(np.float64)
-        check_weights(weights)
-        self.all_weights = None if column is None else weights
-        positive = weights > 0
-        if not positive.any():
+        self.declared = _named_predictors(categorical, self.table)
+
+        self.labels, weights = labels_and_weights(X, y, sample_weight, self.table.n_rows, ("X", "y"))
+        self.all_weights = None if weights is None else _checked_weights(weights, self.weighting)
+        self.weights = np.ones(self.table.n_rows) if self.all_weights is None else self.all_weights
+        weighted = self.weights > 0
+        if not weighted.any():
             raise ValueError("no row has any weight: X is empty, or every sample_weight is zero")
-        self.classes = _classes_with_rows(labels, positive, class_names) if classes is None else Classes(classes)
-        truth = self.classes.encode(labels, slice(None), weights)
-        self.order_is_stated = classes is not None or labels.ranked
-        self.labels, self.rows, self.truth, self.weights = labels, np.arange(table.n_rows), truth, weights
-        self.keep(positive & (truth != NO_CLASS), "a label and some weight")
-        if classes is None and not labels.declared:
-            check_labels(dict(zip(self.classes.index, map(len, self.members))), labels.name)
-        self._refuse_a_copy_of_the_labels()
+
+        self.classes = _classes_with_rows(self.labels, weighted, class_names) if classes is None else Classes(classes)
+        self.order_is_stated = classes is not None or self.labels.ranked
+        self.truth = self.classes.encode(self.labels, slice(None), self.weights)
+        self.rows = np.arange(self.table.n_rows)
+        self.keep(weighted & (self.truth != NO_CLASS), "a label and some weight")
+        if classes is None and not self.labels.declared:
+            check_labels(self._tallied(self.classes.index, self.truth), self.labels.name)
+        refuse_leaks(self.table, self.labels, self.rows, self.declared, y_is_apart=not response)
+
         self._stated_prior = as_prior(prior, self.classes)
         self.cost = as_cost(cost, self.classes)
+        self._categories: dict[int, Categories] = {}  # with a code for every row of the table
 
-    def _refuse_a_copy_of_the_labels(self) -> None:
-        for j, name in enumerate(self.table.names or ()):
-            with suppress(TypeError):  # such as dates, which an outside learner may read, and no label is
-                if _same_values(self.labels, self.table.column(j), self.rows):
-                    raise ValueError(
-                        f"column {name!r} equals y in every row, so the label would be a predictor. "
-                        f"Drop the column from X, or pass its name, {name!r}, as y"
-                    )
+    def keep(self, kept: Array, quality: str) -> None:
+        """Go on with only the `kept` ones of the current rows, which have that quality."""
+        if not kept.all():
+            logger.debug("training on the %d of %d rows that have %s", kept.sum(), len(kept), quality)
+        self._narrow(kept)
+        if empty := [label for label, rows in zip(self.classes.index, self.members) if not len(rows)]:
+            raise ValueError(f"every class needs a row with {quality}, and {listing(empty)} have none")
+
+    def fold(self, kept: Array) -> "TrainingSet":
+        """The part of this set that is in the `kept` rows of the table. It keeps every class, with rows or not."""
+        among = kept[self.rows]
+        if not among.any():
+            raise ValueError("a fold leaves no row to train on that has a label and some weight")
+        part = copy.copy(self)
+        part._narrow(among)
+        part.absent = tuple(k for k, rows in enumerate(part.members) if not len(rows))
+        part._whole_prior = self.prior
+        return part
+
+    def _narrow(self, kept: Array) -> None:
+        if not kept.all():
+            self.rows = self.rows[kept]
+            self.truth = self.truth[kept]
+            self.weights = self.weights[kept]
+        self.members = rows_by_class(self.truth, len(self.classes))
+
+    @property
+    def counts(self) -> Floats | None:
+        """How many rows each stands for, under ``weighting="counts"``."""
+        return self.weights if self.weighting == "counts" else None
+
+    @property
+    @np.errstate(under="ignore")
+    def prior(self) -> Floats:
+        """A class that is absent from a fold keeps its share of the whole, so that its test rows count."""
+        if isinstance(self._stated_prior, np.ndarray):
+            return self._stated_prior
+        weights = np.ldexp(self.weights, -np.frexp(self.weights.max())[1])  # so that no sum overflows
+        prior = shares(np.bincount(self.truth, weights, len(self.classes)))
+        if absent := list(self.absent):
+            prior *= 1 - self._whole_prior[absent].sum()
+            prior[absent] = self._whole_prior[absent]
+        return prior
 
     @cached_property
     def categorical(self) -> list[bool]:
@@ -125,75 +163,83 @@ class TrainingSet:
             return self.table.categorical()
         return [j in self.declared or self.table.column(j).categorical for j in range(self.table.n_columns)]
 
-    def keep(self, kept: Array, quality: str) -> None:
-        """Go on with only the `kept` ones of the current rows, which have that quality."""
-        if not kept.all():
-            logger.debug("training on the %d of %d rows that have %s", kept.sum(), len(kept), quality)
-            self.rows, self.truth, self.weights = self.rows[kept], self.truth[kept], self.weights[kept]
-        self.members = rows_by_class(self.truth, len(self.classes))
-        if empty := [label for label, rows in zip(self.classes.index, self.members) if not len(rows)]:
-            raise ValueError(f"every class needs a row with {quality}, and {listing(empty)} have none")
+    def judge_categories(self, columns: Iterable[int], declared: set[int]) -> None:
+        """Read the categorical `columns`. Those that are not `declared` to be categories must look like them."""
+        for j in columns:
+            column = self.table.column(j)
+            levels, codes = values_present(column, self.rows)
+            if infinite := [i for i, level in enumerate(levels) if level in (np.inf, -np.inf)]:
+                row = self.rows[np.isin(codes, infinite).argmax()]
+                raise RowError(row, f"{column.name} of X must be finite or missing, got {levels[infinite[0]]}")
+            if levels and isinstance(levels[0], str | bytes) and not (j in declared or column.declared):
+                key = j if self.table.names is None else self.table.names[j]
+                remedy = f"pass categorical=[{key!r}] to take it as it is"
+                check_text_column(self._tallied(levels, codes), column.name, remedy)
+            every_code = np.full(self.table.n_rows, NO_CLASS, np.int32)
+            every_code[self.rows] = codes
+            self._categories[j] = Categories(label_array(levels, column), every_code)
+        if self.weighting is None and self._is_a_table_of_counts():
+            raise ValueError(
+                "X looks like a table of counts: its predictors are all categorical, no two rows are alike, and "
+                "sample_weight holds whole numbers. Pass weighting='counts' if a row stands for that many rows, "
+                "or weighting='relative' if only the ratios of the weights matter"
+            )
 
-    def fold(self, kept: Array) -> "TrainingSet":
-        """The part of this set that is in the `kept` rows of the table. It keeps every class, with rows or not."""
-        part, among = copy.copy(self), kept[self.rows]
-        if not among.any():
-            raise ValueError("a fold leaves no row to train on that has a label and some weight")
-        part.rows, part.truth, part.weights = self.rows[among], self.truth[among], self.weights[among]
-        part.members = rows_by_class(part.truth, len(self.classes))
-        part.absent = tuple(k for k, rows in enumerate(part.members) if not len(rows))
-        part._whole_prior, part.declared = self.prior, set(self.declared)
-        return part
+    def _is_a_table_of_counts(self) -> bool:
+        if len(self._categories) < self.table.n_columns or (self.weights % 1).any():
+            return False
+        if (self.weights / len(self.weights)).sum() < 2 - 1e-9:  # the mean, which cannot overflow this way
+            return False
+        cells = np.column_stack([self.truth, *(each.codes[self.rows] for each in self._categories.values())])
+        return len(np.unique(cells, axis=0)) == len(cells)
 
-    @property
-    @np.errstate(under="ignore")
-    def prior(self) -> Floats:
-        """A class that is absent from a fold keeps its share of the whole, so that its test rows count."""
-        if isinstance(self._stated_prior, np.ndarray):
-            return self._stated_prior
-        weights = np.ldexp(self.weights, -np.frexp(self.weights.max())[1])
-        prior = shares(np.bincount(self.truth, weights, len(self.classes)))
-        if absent := list(self.absent):
-            prior *= 1 - self._whole_prior[absent].sum()
-            prior[absent] = self._whole_prior[absent]
-        return prior
+    def _tallied(self, values: Iterable[Any], codes: Integers) -> dict[Any, int]:
+        """How many rows hold each value, given each row's number among them."""
+        return dict(zip(values, map(int, np.bincount(codes + 1, self.counts)[1:].tolist())))
+
+    def categories(self, j: int) -> Categories:
+        """The values that a judged column takes in the rows that count, and those rows' codes."""
+        levels, every_code = self._categories[j]
+        codes = every_code[self.rows]
+        present = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
+        renumbered = np.append(present.cumsum() - 1, NO_CLASS)
+        return Categories(levels[present], renumbered[codes])
 
     def kept_table(self) -> Table:
         """The predictors of the rows that count."""
         table = self.table
         if len(self.rows) == table.n_rows:
             return table
-        return Table(
-            take_rows(table.source if table.matrix is None or table.flat else table.matrix, self.rows),
-            table.names,
-            documents=table.flat,
-        )
+        whole = table.source if table.matrix is None or table.flat else table.matrix
+        return Table(take_rows(whole, self.rows), table.names, documents=table.flat)
 
-    def numbers(self, columns: list[int], *, counts: bool = False) -> Any:
-        """The given columns of the rows that count, as float64: finite or missing, and as `counts` not negative."""
+    def numbers(self, columns: list[int], *, tokens: bool = False) -> Any:
+        """The given columns of the rows that count, as float64: finite or missing, and as `tokens` not negative."""
         block = self.table.numbers(slice(None), columns)
-        block = (block if len(self.rows) == self.table.n_rows else block[self.rows]).astype(np.float64, copy=False)
+        if len(self.rows) < self.table.n_rows:
+            block = block[self.rows]
+        block = block.astype(np.float64, copy=False)
         try:
-            self.table.check_numbers(block, columns, counts=counts)
+            self.table.check_numbers(block, columns, counts=tokens)
         except RowError as error:
-            raise RowError(self.rows[error.args[0]], error.args[1]) from None
+            row, problem = error.args
+            raise RowError(self.rows[row], problem) from None
         return block
 
-    def levels(self, j: int) -> tuple[Array, Array]:
-        """The distinct values of a column in the rows that count, and each such row's code (-1 if missing).
-
-        Unless the caller has said that the column is categorical, they must look like categories.
-        """
-        column = self.table.column(j)
-        levels, codes = values_present(column, self.rows)
-        if infinite := [i for i, level in enumerate(levels) if level in (np.inf, -np.inf)]:
-            row = self.rows[np.isin(codes, infinite).argmax()]
-            raise RowError(row, f"{column.name} of X must be finite or missing, got {levels[infinite[0]]}")
-        if levels and isinstance(levels[0], str | bytes) and not (j in self.declared or column.declared):
-            key = j if self.table.names is None else self.table.names[j]
-            counts = dict(zip(levels, np.bincount(codes + 1)[1:].tolist()))
-            check_text_column(counts, column.name, f"pass categorical=[{key!r}] to take it as it is")
-        return label_array(levels, column), codes
+    def complete_rows(self) -> Array:
+        """Which of the rows have a value in every column that is not empty."""
+        table = self.table
+        if table.sparse:
+            return ~rows_with_gaps(table.matrix)[self.rows]
+        complete = np.ones(len(self.rows), bool)
+        for j, categorical in enumerate(table.categorical()):
+            if categorical:
+                codes, values = table.column(j).factorize(slice(None))
+                gaps = np.array(list(map(is_missing, values)))[codes[self.rows]]
+            else:
+                gaps = np.isnan(table.column(j).numbers(slice(None)))[self.rows]
+            complete &= ~gaps | gaps.all()
+        return complete
 
     def description(self) -> dict[str, Any]:
         """The constructor arguments that all models share."""
@@ -208,8 +254,28 @@ class TrainingSet:
         }
 
 
-def _classes_with_rows(labels: Column, positive: Array, names: list[Any] | None) -> Classes:
-    found = in_order(labels.distinct(), labels.order, "y") if positive.all() else values_present(labels, positive)[0]
+def refuse_lazy(*arguments: Any) -> None:
+    if any(map(is_lazy, arguments)):
+        raise TypeError("fitting needs data in memory, got a Dask collection; compute() it, or a sample of it")
+
+
+def _checked_weights(column: Column, weighting: str | None) -> Floats:
+    weights = column.numbers(slice(None)).astype(np.float64)
+    check_weights(weights)
+    if weighting == "counts":
+        # Past 2^53, float64 cannot count.
+        odd = (weights % 1 != 0) | (weights.clip(max=2.0**53).cumsum() >= 2.0**53)
+        if odd.any():
+            raise RowError(
+                odd.argmax(),
+                f"under weighting='counts', sample_weight must hold whole numbers that sum to less than 2^53, got "
+                f"{weights[odd.argmax()]}; round them, or pass weighting='relative'",
+            )
+    return weights
+
+
+def _classes_with_rows(labels: Column, weighted: Array, names: list[Any] | None) -> Classes:
+    found = in_order(labels.distinct(), labels.order, "y") if weighted.all() else values_present(labels, weighted)[0]
     if len(found) < 2:
         raise ValueError(f"y must hold at least two classes with some weight, got {len(found)} class: {found}")
     named = classes_named(names, found) if names is not None and len(names) == len(found) else None
@@ -238,19 +304,3 @@ def _named_predictors(categorical: Any, table: Table) -> set[int]:
         known = listing(table.names or range(p))
         raise ValueError(f"categorical must be 'all', or names or numbers of the predictors {known}; got {unknown}")
     return {places[key] for key in keys}
-
-
-@np.errstate(all="ignore")
-def weighted_moments(values: Floats, weights: Floats) -> tuple[Floats, Floats, Any]:
-    """Mean, variance by the n - 1 rule, and whether there is no spread, along the last axis.
-
-    The variance is sum(v (x - mean)^2) / (1 - sum(v^2)), with v the weights' shares.
-    """
-    v = shares(weights)
-    centred = values - values[..., :1]  # exact for a constant, and spares the digits of a large offset
-    constant = ~centred.any(axis=-1)
-    shift = centred @ v
-    centred -= shift[..., None]
-    centred *= centred
-    unbiasing = 2 * (v[1:] @ v[:-1].cumsum())  # 1 - sum(v^2), without cancelling when one weight dominates
-    return values[..., 0] + shift, np.where(constant, 0, centred @ v / unbiasing), constant

@@ -111,7 +111,7 @@ def test_the_model_is_in_the_graph_once(iris):
     X, y = np.tile(iris[0], (1, 500)), iris[1]
     model = ec.fit_naive_bayes(X, y, distribution="mn")
     graph = dict(model.predict(da.ones(X.shape, chunks=(5, -1))).dask)
-    assert sum(b"TokenDensity" in cloudpickle.dumps(task) for task in graph.values()) == 1
+    assert sum(b"BayesPosteriors" in cloudpickle.dumps(task) for task in graph.values()) == 1
 
 
 def test_refusals_and_row_numbers(iris):

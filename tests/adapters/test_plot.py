@@ -82,3 +82,8 @@ def test_a_confusion_matrix_shows_its_counts_with_the_truth_down_the_side():
     ]:
         with pytest.raises(ValueError, match=message):
             plot.confusion_matrix(*arguments)
+
+
+def test_the_classes_may_be_passed_by_position():
+    ax = plot.coding_matrix(ec.coding_matrix(3), ["ant", "bee", "cat"])
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["ant", "bee", "cat"]

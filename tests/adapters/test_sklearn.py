@@ -90,7 +90,7 @@ def test_refusals(iris):
         loss_scorer("crossentropy")(SVC().fit(*iris), *iris)
     with pytest.raises(ValueError, match="scores pairs"):
         loss_scorer("hinge")(SVC(decision_function_shape="ovo").fit(*iris), *iris)
-    with pytest.raises(ValueError, match="one lambda"):
+    with pytest.raises(ValueError, match="cannot take a path"):
         ECOCClassifier(ec.LinearSVM(lambdas=[1, 2])).fit(*iris)
 
 

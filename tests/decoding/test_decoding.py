@@ -83,7 +83,7 @@ def test_any_container_gives_the_same_bits_and_is_left_alone(container):
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u8", "f2", "f4"])
 def test_any_real_dtype(dtype):
-    assert ec.neg_loss(np.array([[1, 1, 0]], dtype), OVO).tolist() == [[0, -0.75, -0.75]]
+    assert ec.neg_loss(np.array([[1, 1, 0]], dtype), OVO, score_type="decision").tolist() == [[0, -0.75, -0.75]]
 
 
 def test_memory_mapped(tmp_path):
@@ -142,9 +142,21 @@ def test_scores_that_look_like_probabilities_need_a_score_type():
         with pytest.raises(ValueError, match="score_type='probability'"):
             call()
     assert ec.decode(scores, coding, score_type="decision").all()
-    assert ec.decode(scores[:15], coding).all()
-    assert np.isnan(ec.neg_loss(np.append(scores[:15], NAN), coding)).sum() == 2
+    assert ec.decode(scores[:5], coding).all()
+    assert np.isnan(ec.neg_loss(np.append(scores[:5], NAN), coding)).sum() == 2
     assert ec.decode(np.append(np.tile(scores, 10_000), -1), coding).sum() == 160_000
+
+
+def test_one_row_of_probabilities_or_of_bits_needs_a_score_type():
+    coding = ec.coding_matrix(10, "hadamard")
+    row = np.where(coding[[7]] > 0, 0.95, 0.05)
+    for scores in (row, row > 0.5):
+        with pytest.raises(ValueError, match="score_type='probability'"):
+            ec.decode(scores, coding)
+        assert ec.decode(scores, coding, score_type="probability") == [7]
+    for bits in ([[False]], np.array([[True]], object), np.ma.array([[True]])):
+        with pytest.raises(ValueError, match="score_type='probability'"):
+            ec.Decoder([[-1], [1]]).neg_loss(bits)
 
 
 def test_a_decoder_is_immutable_and_pickles():

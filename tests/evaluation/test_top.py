@@ -35,7 +35,7 @@ def test_against_a_stable_sort(seed, K, data):
     scores[np.arange(20), rng.integers(K, size=20)] = 1
     expected = stable_order(scores)[:, :k]
     assert_array_equal(best_classes(scores, k), expected)
-    error = (expected != y[:, None]).all(axis=1).mean()
+    error = ((expected != y[:, None]).all(axis=1) | np.isnan(scores[np.arange(20), y])).mean()
     assert ec.classification_loss(y, scores, classes=range(K), top=k) == pytest.approx(error)
 
 

@@ -159,8 +159,33 @@ def test_a_class_of_one_row(fit, options, iris):
     assert model.loss(X[-1:], y[-1:], loss_fun="classiferror") == 1
     assert model.top_k(X[-1:], 4)[0][0, -1] == "zinnia"
     if fit is ec.fit_naive_bayes or "cost" not in options:
-        assert_array_equal(np.isnan(cv.predict_proba()), np.isnan(cv.scores()))
-        assert_allclose(np.nansum(cv.predict_proba(), axis=1), 1)
+        assert (cv.predict_proba()[np.isnan(cv.scores())] == 0).all()
+        assert_allclose(cv.predict_proba().sum(axis=1), 1)
+
+
+@both
+def test_a_class_that_a_fold_lacks_has_probability_zero(fit, iris):
+    X, y = iris[0][:101], iris[1][:101]
+    cv = ec.cross_validate(fit, X, y, rng=0, **({"fit_posterior": True} if fit is ec.fit_ecoc else {}))
+    probabilities = cv.predict_proba()
+    assert probabilities[100, 2] == 0
+    assert (cv.classes[probabilities.argmax(axis=1)] != y).mean() == pytest.approx(1 / 101)
+    assert ec.classification_loss(y, probabilities, loss_fun="crossentropy") == np.inf
+    if fit is ec.fit_naive_bayes:
+        assert cv.loss(loss_fun="crossentropy") == np.inf
+
+
+@both
+@pytest.mark.parametrize("top", [2, 3])
+def test_a_class_that_scores_nan_is_never_among_the_top(fit, top, iris):
+    assert ec.cross_validate(fit, *iris, folds=iris[1]).loss(top=top) == 1
+
+
+@both
+def test_a_fold_that_lacks_a_class_scales_the_other_priors_to_what_is_left(fit, iris):
+    X, y = iris[0][20:], iris[1][20:]  # 30, 50 and 50 rows
+    folds = (np.arange(130) < 60).astype(int)
+    assert_allclose(ec.cross_validate(fit, X, y, folds=folds).models[1].prior, np.array([30, 200 / 7, 500 / 7]) / 130)
 
 
 @both
@@ -181,7 +206,7 @@ def test_leave_one_out_even_if_one_class_is_left(fit):
         cv = ec.cross_validate(fit, X, y, folds=folds, **extra)
         assert (len(cv.models), cv.folds[-1], cv.predict()[4]) == (5, -1, "a")
         assert cv.fold_losses()[cv.folds[4]] == 1
-        assert_array_equal(cv.predict_proba()[4], [1, np.nan])
+        assert_array_equal(cv.predict_proba()[4], [1, 0])
         assert np.isnan(cv.margin()[-1])
         assert cv.confusion_matrix().sum() == 5
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
-from sklearn.calibration import CalibratedClassifierCV, _sigmoid_calibration
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, StackingClassifier
@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -25,19 +25,6 @@ import ecocloss as ec
 from ecocloss.sklearn import ECOCClassifier
 
 import shared
-
-
-@pytest.mark.parametrize("learner", [ec.LinearSVM(), SVC(kernel="linear", tol=1e-9)])
-def test_the_sigmoid_is_platts_on_out_of_fold_scores(learner, iris):
-    X, y = iris[0][50:], iris[1][50:]
-    model = ec.fit_ecoc(X, y, learner=learner, fit_posterior=True)
-    folds = PredefinedSplit(np.tile(np.random.RandomState(0).permutation(50) % 5, 2))
-    held_out = cross_val_predict(SVC(kernel="linear", tol=1e-9), X, y, cv=folds, method="decision_function")
-    a, b = _sigmoid_calibration(held_out, y == "virginica")
-    f = model.binary_scores(X, binary_loss="hinge")
-    assert_allclose(model.binary_scores(X), 1 / (1 + np.exp(a * f + b)), atol=1e-4)
-    assert model.binary_loss == "quadratic"
-    assert_array_equal(ec.fit_ecoc(X, y, learner=learner, fit_posterior=True).sigmoid, model.sigmoid)
 
 
 def test_a_learner_that_overfits_is_still_calibrated():

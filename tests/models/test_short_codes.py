@@ -57,8 +57,9 @@ def test_separable_classes_and_rows_without_scores():
 
 def test_coupling_stays_where_it_applies():
     X, y = classes(8, 80, 10, 1)
-    model = ec.fit_ecoc(X, y, coding="hadamard", fit_posterior=True)
+    model = ec.fit_ecoc(X, y, coding="hadamard", fit_posterior="coupling")
     assert model.temperature is None
-    assert_array_equal(model.predict_proba(X), ec.ecoc_posterior(model.binary_scores(X), model.coding))
+    coupled = ec.ecoc_posterior(model.binary_scores(X), model.coding, learner_weight=model.learner_weight)
+    assert_array_equal(model.predict_proba(X), coupled)
     with pytest.raises(ValueError, match="cannot determine 8 .*fit_posterior=True"):
         ec.fit_ecoc(X, y, coding="hadamard", n_learners=5, learner=ec.LinearLogistic()).predict_proba(X)

@@ -170,8 +170,12 @@ def all_results(thing, table):
     return results(thing, table) + probabilities(thing, table)
 
 
+def everything(table):
+    return one_of_each(table) | more_of_each(table)
+
+
 def fixture(table):
-    pickles = {name: pickle.dumps(thing, 4) for name, thing in (one_of_each(table) | more_of_each(table)).items()}
+    pickles = {name: pickle.dumps(thing, 4) for name, thing in everything(table).items()}
     return table, {name: (data, all_results(pickle.loads(data), table)) for name, data in pickles.items()}
 
 

@@ -6,7 +6,8 @@ from ..._inputs.arrays import gaps, is_sparse
 from ..._inputs.checks import RowError, logger
 from ..._inputs.weights import shares
 from ...typing import Floats, Integers
-from ..training import TrainingSet, weighted_moments
+from ..moments import weighted_moments
+from ..training import TrainingSet
 from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity, unbounded
 from .likelihood import without_gaps
 
@@ -15,6 +16,11 @@ TINY = np.finfo(np.float64).tiny
 
 def _unrepresentable(data: TrainingSet, j: int) -> ValueError:
     return ValueError(f"the spread of {data.table.name(j)} is too large or too small for float64; rescale it")
+
+
+def _members(data: TrainingSet) -> list[Integers]:
+    """Each class's rows. An absent class needs some density, though it will never be chosen, so it gets them all."""
+    return [rows if len(rows) else np.arange(len(data.rows)) for rows in data.members]
 
 
 def _moments(values: Floats, weights: Floats) -> Floats:
@@ -34,7 +40,7 @@ def fit_normal(data: TrainingSet, columns: list[int]) -> list[NormalDensity]:
     if not columns:
         return []
     X = data.numbers(columns)
-    by_class = [_moments(np.ascontiguousarray(X[rows].T), data.weights[rows]) for rows in data.members]
+    by_class = [_moments(np.ascontiguousarray(X[rows].T), data.weights[rows]) for rows in _members(data)]
     count, mean, variance, constant = np.stack(by_class, axis=-1)
     ignored = np.zeros(len(columns), bool)
     if len(flat := np.flatnonzero(constant.any(axis=1))):
@@ -89,7 +95,7 @@ def fit_kernel(
     if not as_matlab and np.isnan(widths).all() and not np.ptp(column):
         kernel = "normal"  # the same in every class and nowhere 0, so that a constant column decides nothing
     samples, weights, bandwidth = [], [], []
-    for members, width in zip(data.members, widths):
+    for members, width in zip(_members(data), widths):
         rows = members[present[members]] if present[members].any() else np.flatnonzero(present)
         sample, places = np.unique(x[rows], return_inverse=True)
         weight = np.bincount(places, shares(data.weights[rows]))
@@ -121,16 +127,16 @@ def _smoothed_shares(counts: Floats, smoothing: Floats) -> Floats:
 
 @np.errstate(under="ignore")
 def fit_categorical(data: TrainingSet, j: int, smoothing: Floats) -> CategoricalDensity:
-    levels, codes = data.levels(j)
-    counts = np.array([_weighted_counts(codes[rows], data.weights[rows], len(levels)) for rows in data.members])
+    levels, codes = data.categories(j)
+    counts = np.array([_weighted_counts(codes[rows], data.weights[rows], len(levels)) for rows in _members(data)])
     return CategoricalDensity(levels, _smoothed_shares(counts, smoothing))
 
 
 @np.errstate(all="ignore")
 def fit_tokens(data: TrainingSet, smoothing: Floats) -> list[Density]:
-    X = data.numbers(list(range(data.table.n_columns)), counts=True)
-    counts = np.zeros((len(data.members), X.shape[1]))
-    for row, members in zip(counts, data.members):
+    X = data.numbers(list(range(data.table.n_columns)), tokens=True)
+    counts = np.zeros((len(_members(data)), X.shape[1]))
+    for row, members in zip(counts, _members(data)):
         block, weights = X[members], data.weights[members] / data.weights[members].max()
         missing = gaps(block)
         present, weight = len(members) - np.ones(len(members)) @ missing, np.full(len(row), weights.sum())

@@ -12,6 +12,7 @@ import numpy as np
 from ..._inputs.checks import is_a, listing, logger, option
 from ..._inputs.parameters import parameter, require
 from ..._inputs.tables import Table
+from ..._running.blocks import Run
 from ...typing import (
     Bandwidths,
     Categorical,
@@ -23,7 +24,9 @@ from ...typing import (
     Prior,
     Supports,
     Unseen,
+    Weighting,
 )
+from ..recipe import Recipe
 from ..training import TrainingSet
 from .densities import KERNELS, Density
 from .estimates import TINY, fit_categorical, fit_kernel, fit_normal, fit_tokens
@@ -45,6 +48,7 @@ def fit_naive_bayes(
     categorical: Categorical | None = None,
     classes: Any = None,
     sample_weight: Any = None,
+    weighting: Weighting | None = None,
     prior: Prior | None = None,
     cost: Matrix | None = None,
     observations_in: ObservationsIn = "rows",
@@ -57,6 +61,10 @@ def fit_naive_bayes(
 
     Parameters
     ----------
+    X : (n, p) array, sparse matrix or table
+        A table is a pandas or Polars frame, an Arrow table, a dict of columns or a structured array.
+    y : (n,) labels, or the name of a column of X
+        Rows with a missing label are left out.
     distribution : {"normal", "kernel", "mvmn", "mn"}, optional
         By default normal for numbers, and mvmn (categorical) for text, booleans and categoricals.
         ``"mn"`` reads the columns as token counts, and applies to all or none.
@@ -69,8 +77,20 @@ def fit_naive_bayes(
         The pseudo-count of ``"mn"`` and ``"mvmn"``.
     unseen : {"skip", "prior"}
         A level not seen in training counts as missing, or gives the whole row the prior, as in MATLAB.
+    categorical : column names or numbers, or "all", optional
+        Predictors to take as categories, whatever their type and however their values look.
+    classes : (K,) labels, optional
+        The classes in order, which are then taken as they are. By default the sorted labels, or a categorical's order.
+    sample_weight : (n,) array, or the name of a column of X, optional
+    weighting : {"relative", "counts"}, optional
+        With ``"relative"``, only the ratios of the weights matter. With ``"counts"``, a row stands for that many rows.
+        The default is relative, but refuses what looks like a table of counts.
+    prior : (K,) array, mapping from label, "uniform" or "empirical", optional
+        Each class's row weights are scaled to sum to its prior. By default the weighted class shares.
     cost : (K, K) array, optional
         `predict` and the default loss choose the class of least expected cost.
+    observations_in : {"rows", "columns"}
+        With ``"columns"``, a matrix X is (p, n).
 
     Examples
     --------
@@ -79,41 +99,76 @@ def fit_naive_bayes(
     >>> round(fit_naive_bayes(X, y).loss(X, y), 4)
     0.04
     """
-    unseen = option(unseen, "unseen", UNSEEN)
-    pseudo_count = parameter(smoothing, "smoothing")
-    if pseudo_count.ndim or pseudo_count < 0:
-        raise ValueError(f"smoothing must be one number, not negative; got {smoothing!r}")
-    data = X  # cross-validation has checked its data once, for all the folds
-    if not isinstance(X, TrainingSet):
-        data = TrainingSet(X, y, classes, sample_weight, prior, cost, observations_in, categorical)
-    for k in data.absent:  # it needs some density, though it will never be chosen
-        data.members[k] = np.arange(len(data.rows))
-    table = data.table
-    distribution, kernel, bandwidth, support = map(_labelled, (distribution, kernel, bandwidth, support))
-    kinds = _distributions(distribution, data)
-    for name, value in {"kernel": kernel, "bandwidth": bandwidth, "support": support}.items():
-        for j, each in enumerate(_by_column(value, name, table) if isinstance(value, Mapping) else ()):
-            if each is not None and kinds[j] != "kernel":
-                raise ValueError(f"{name} is given for {table.name(j)}, whose distribution is not 'kernel'")
-    kernels = [option(each, "kernel", KERNELS) for each in _by_column(kernel, "kernel", table, "normal")]
-    supports = _supports(support, table)
-    widths, by_matlabs_rule = _bandwidths(bandwidth, table, len(data.classes))
-    if "kernel" not in kinds and (
-        set(kernels) != {"normal"} or set(supports) != {_SUPPORTS["unbounded"]} or bandwidth is not None
-    ):
-        raise ValueError("kernel, bandwidth and support need distribution='kernel' for some column")
-    logger.debug("distributions, as given or by column type: %s", listing(kinds, 50))
+    recipe = BayesRecipe(
+        X,
+        y,
+        distribution=distribution,
+        kernel=kernel,
+        bandwidth=bandwidth,
+        support=support,
+        smoothing=smoothing,
+        unseen=unseen,
+        categorical=categorical,
+        classes=classes,
+        sample_weight=sample_weight,
+        weighting=weighting,
+        prior=prior,
+        cost=cost,
+        observations_in=observations_in,
+    )
+    return recipe.train(recipe.data, Run())
 
-    if "mn" in kinds:
-        return NaiveBayesModel(fit_tokens(data, pseudo_count), unseen=unseen, **data.description())
-    normal = [j for j, kind in enumerate(kinds) if kind == "normal"]
-    densities: dict[int, Density] = dict(zip(normal, fit_normal(data, normal)))
-    for j, kind in enumerate(kinds):
-        if kind == "kernel":
-            densities[j] = fit_kernel(data, j, kernels[j], supports[j], widths[:, j], by_matlabs_rule[j])
-        elif kind == "mvmn":
-            densities[j] = fit_categorical(data, j, pseudo_count)
-    return NaiveBayesModel([densities[j] for j in range(len(kinds))], unseen=unseen, **data.description())
+
+class BayesRecipe(Recipe[NaiveBayesModel]):
+    """The arguments of `fit_naive_bayes`, checked. Those that are `shared` with other fits go to the `TrainingSet`."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        distribution: Any = None,
+        kernel: Any = "normal",
+        bandwidth: Any = None,
+        support: Any = "unbounded",
+        smoothing: float = 1,
+        unseen: str = "skip",
+        **shared: Any,
+    ) -> None:
+        self.unseen = option(unseen, "unseen", UNSEEN)
+        self.smoothing = parameter(smoothing, "smoothing")
+        if self.smoothing.ndim or self.smoothing < 0:
+            raise ValueError(f"smoothing must be one number, not negative; got {smoothing!r}")
+        self.data = data = TrainingSet(X, y, **shared)
+        table = data.table
+        distribution, kernel, bandwidth, support = map(_labelled, (distribution, kernel, bandwidth, support))
+        self.kinds, declared = _distributions(distribution, data)
+        for name, value in {"kernel": kernel, "bandwidth": bandwidth, "support": support}.items():
+            for j, each in enumerate(_by_column(value, name, table) if isinstance(value, Mapping) else ()):
+                if each is not None and self.kinds[j] != "kernel":
+                    raise ValueError(f"{name} is given for {table.name(j)}, whose distribution is not 'kernel'")
+        self.kernels = [option(each, "kernel", KERNELS) for each in _by_column(kernel, "kernel", table, "normal")]
+        self.supports = _supports(support, table)
+        self.widths, self.by_matlabs_rule = _bandwidths(bandwidth, table, len(data.classes))
+        if "kernel" not in self.kinds and (
+            set(self.kernels) != {"normal"} or set(self.supports) != {_SUPPORTS["unbounded"]} or bandwidth is not None
+        ):
+            raise ValueError("kernel, bandwidth and support need distribution='kernel' for some column")
+        logger.debug("distributions, as given or by column type: %s", listing(self.kinds, 50))
+        data.judge_categories([j for j, kind in enumerate(self.kinds) if kind == "mvmn"], declared)
+
+    def train(self, data: TrainingSet, run: Run) -> NaiveBayesModel:
+        if "mn" in self.kinds:
+            return NaiveBayesModel(fit_tokens(data, self.smoothing), unseen=self.unseen, **data.description())
+        normal = [j for j, kind in enumerate(self.kinds) if kind == "normal"]
+        densities: dict[int, Density] = dict(zip(normal, fit_normal(data, normal)))
+        for j, kind in enumerate(self.kinds):
+            if kind == "kernel":
+                settings = self.kernels[j], self.supports[j], self.widths[:, j], self.by_matlabs_rule[j]
+                densities[j] = fit_kernel(data, j, *settings)
+            elif kind == "mvmn":
+                densities[j] = fit_categorical(data, j, self.smoothing)
+        return NaiveBayesModel([densities[j] for j in sorted(densities)], unseen=self.unseen, **data.description())
 
 
 def _labelled(value: Any) -> Any:
@@ -135,7 +190,8 @@ def _by_column(value: Any, name: str, table: Table, default: Any = None) -> list
     return [default if each is None else each for each in values]
 
 
-def _distributions(distribution: Any, data: TrainingSet) -> list[str]:
+def _distributions(distribution: Any, data: TrainingSet) -> tuple[list[str], set[int]]:
+    """Each column's distribution, and the columns that the caller made categorical."""
     table = data.table
     stated = [
         kind if kind is None else option(kind, "distribution", DISTRIBUTIONS)
@@ -145,13 +201,13 @@ def _distributions(distribution: Any, data: TrainingSet) -> list[str]:
         if stated[j] not in (None, "mvmn") and (stated[j] == "mn" or not isinstance(distribution, str)):
             raise ValueError(f"{table.name(j)} is in categorical=, so its distribution cannot be {stated[j]!r}")
         stated[j] = "mvmn"
-    data.declared |= {j for j, kind in enumerate(stated) if kind == "mvmn"}
+    declared = {j for j, kind in enumerate(stated) if kind == "mvmn"}
     kinds = [kind or ("mvmn" if data.categorical[j] else "normal") for j, kind in enumerate(stated)]
     if "mn" in kinds and len(set(kinds)) > 1:
         raise ValueError(f"distribution 'mn' applies to all columns or none, got {listing(kinds)}")
     if table.sparse and "mn" not in kinds:
         raise TypeError("X must be dense unless distribution='mn', got a sparse matrix; pass X.toarray()")
-    return kinds
+    return kinds, declared
 
 
 def _supports(support: Any, table: Table) -> list[tuple[float, float]]:

@@ -91,7 +91,7 @@ class Likelihood:
 
     def _add_categorical(self, joint: Joint, table: Table, rows: slice) -> None:
         for j, lookup in self.lookups.items():
-            codes = lookup.encode(table.column(j), rows)
+            codes = lookup.encode(table.column(j), rows, judged=table.judged)
             joint.logs += self.level_logs[j].take(codes, axis=1)
             joint.incomplete |= codes == Levels.MISSING
             joint.unseen |= codes == Levels.UNSEEN

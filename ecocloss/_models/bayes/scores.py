@@ -5,59 +5,67 @@ from typing import Any
 import numpy as np
 
 from ... import _kernels
-from ..._evaluation.scores import Block, Source, best_class, true_scores
+from ..._evaluation.scores import ClassScores, best_class, true_scores
+from ..._evaluation.source import Block, Source
 from ..._inputs.arrays import Array
 from ..._running.blocks import COPIED, READ_IN_PLACE, block_rows
 from ...typing import Floats, Integers
-from ..base import Model, ModelScorer
+from ..predictors import Predictors
 from .likelihood import Likelihood
 
 
-class BayesScorer(ModelScorer):
-    """The model's posteriors. Its `cost` is None for the default."""
+class BayesPosteriors(ClassScores):
+    """A naive Bayes model's posteriors."""
 
-    def __init__(self, model: Model, likelihood: Likelihood, unseen_is_impossible: bool, cost: Floats | None) -> None:
-        super().__init__(model, any(each.levels.dtype.kind not in "iuf" for each in likelihood.categorical.values()))
-        self.likelihood, self.unseen_is_impossible, self.cost = likelihood, unseen_is_impossible, cost
+    name = "X"
+    label_name = "y"
+    normalised = True
+
+    def __init__(
+        self,
+        predictors: Predictors,
+        likelihood: Likelihood,
+        unseen_is_impossible: bool,
+        cost: Floats | None,
+        fallback: int | None,
+    ) -> None:
+        self.predictors = predictors
+        self.likelihood = likelihood
+        self.unseen_is_impossible = unseen_is_impossible
+        self.cost = cost
+        self.fallback = fallback
 
     def open(self, data: Any) -> Source:
-        table = self.table(data, self.model.predictors)
+        table = self.predictors.open(data)
         size = min(block_rows(self.likelihood.width, COPIED), block_rows(table.cells_a_row, READ_IN_PLACE))
-        return Source(table, table.n_rows, len(self.model.classes), size)
+        return Source(table, table.n_rows, len(self.likelihood.log_prior), size)
 
     def log_weights(self, block: Block) -> Floats:
-        return self.likelihood.log_weights(*self.predictors(block), self.unseen_is_impossible)
+        return self.likelihood.log_weights(*self.predictors.read(block), self.unseen_is_impossible)
 
     def write(self, block: Block, out: Floats) -> None:
         _kernels.vector.normalise(self.log_weights(block), out, None)
-        self.blank(out)
 
     def values(self, block: Block) -> Array:
         logs = self.log_weights(block)
         _kernels.vector.normalise(logs, logs, None)
-        return self.blank(logs)
+        return logs
 
     def ranking(self, block: Block) -> Array:
-        return self.blank(self.log_weights(block))
+        return self.log_weights(block)
 
     def best(self, block: Block) -> Integers:
-        predictors = self.predictors(block)
+        predictors = self.predictors.read(block)
         if (chosen := self.likelihood.likeliest(*predictors)) is not None:
             return chosen
         return best_class(self.likelihood.log_weights(*predictors, self.unseen_is_impossible))
-
-    def least_cost(self, block: Block, cost: Floats | None) -> Integers:
-        return self.best(block) if cost is None else super().least_cost(block, cost)
-
-    def predicted(self, block: Block) -> Integers:
-        return self.least_cost(block, self.cost)
 
     @np.errstate(all="ignore")
     def log_true(self, block: Block, truth: Integers) -> Floats:
         """From the logs, so that a posterior which underflows still gives a finite loss."""
         logs = self.log_weights(block)
         largest, log_sum = _summarise(logs)
-        return true_scores(self.blank(logs), truth) - largest - log_sum
+        return true_scores(logs, truth) - largest - log_sum
 
     @np.errstate(all="ignore")
     def write_expected_costs(self, block: Block, out: Floats) -> None:
@@ -71,7 +79,7 @@ class BayesScorer(ModelScorer):
             out[:, :-1] += np.cumsum(values[:, :0:-1], axis=1)[:, ::-1]
 
     def write_log_densities(self, block: Block, out: Floats) -> None:
-        joint = self.likelihood.joint(*self.predictors(block))
+        joint = self.likelihood.joint(*self.predictors.read(block))
         largest, log_sum = _summarise(joint.logs.T)
         out[:] = np.where(joint.unseen | (largest == -np.inf), -np.inf, largest + log_sum)
         out[joint.incomplete] = np.nan

@@ -10,20 +10,23 @@ import numpy as np
 
 from ..._decoding.coding import Coding, as_coding
 from ..._decoding.coupling import Coupling
+from ..._decoding.neg_losses import NegLosses
 from ..._decoding.plan import Plan
+from ..._decoding.posterior import CoupledPosteriors
 from ..._decoding.rule import loss_name
 from ..._evaluation.confusion import Confusion
 from ..._evaluation.losses import EDGE, Loss, as_loss
+from ..._evaluation.scores import ClassScores
 from ..._inputs.arrays import Array
 from ..._inputs.checks import integer, option
 from ..._inputs.labels import Classes
 from ..._inputs.naming import axis_names
-from ..._inputs.parameters import parameter
+from ..._inputs.parameters import parameter, positive, require, shaped
 from ..._running.blocks import Run
+from ..._stored import replaced
 from ...typing import (
     BinaryLoss,
     BinaryLossName,
-    Classifier,
     Decoding,
     ECOCLoss,
     Floats,
@@ -37,12 +40,10 @@ from ...typing import (
 from ..base import Model
 from ..learners.bank import Bank
 from ..learners.encoding import Encoding
-from ..learners.external.bank import SharedLearner
-from ..learners.kernel.bank import KernelLearner
 from ..learners.linear.bank import LinearBank
-from ..learners.linear.templates import LinearLearner
-from .posterior import CoupledScorer, SoftmaxScorer, coupling_for
-from .scores import AdoptedScorer, ECOCScorer, FoldScorer
+from ..predictors import Predictors
+from .posterior import AdoptedPosteriors, ModelPosteriors, Softmax, coupling_of, trained_rows
+from .scores import AdoptedLabels, LearnerScores, rule_for, write_binary_scores
 
 
 class ECOCModel(Model):
@@ -65,9 +66,13 @@ class ECOCModel(Model):
     sigmoid : (2, B) or (2, L, B) array, or None
         Slopes and offsets: a learner's probability is ``1 / (1 + exp(-(slope * score + offset)))``.
     temperature : array of shape () or (L,), or None
-        If the code is too short to couple, the posteriors are the softmax of ``neg_loss / temperature``.
+        If it is given, the posteriors are the softmax of ``neg_loss / temperature``, and are not coupled.
     learner_weight : (B,) array, or None
         The learners' weights in coupling, if they are not equal.
+    cost_free : ECOCModel or None
+        If the learners were fitted under a cost, the same model fitted without it, which gives the posteriors.
+    has_probabilities : bool
+        Whether the model has `predict_proba`.
     predictors, response
         The column names in training, or None.
     n_predictors : int
@@ -83,7 +88,11 @@ class ECOCModel(Model):
     sigmoid: Floats | None
     temperature: Floats | None
     learner_weight: Floats | None
+    cost_free: ECOCModel | None
+    has_probabilities: bool
     _plan: Plan
+    _score_types: tuple[str, ...]
+    _predictors: Predictors
 
     def __init__(
         self,
@@ -102,12 +111,55 @@ class ECOCModel(Model):
         absent: Sequence[int] = (),
         temperature: Any = None,
         learner_weight: Any = None,
+        cost_free: ECOCModel | None = None,
     ) -> None:
-        self._describe(classes, prior, cost, predictors, n_predictors, response, transformers, absent)
-        plan = Plan(as_coding(coding, self.classes.tolist()))
-        self._set(coding=plan.coding, bank=bank, binary_loss=loss_name(binary_loss), _plan=plan)
-        for name, value in {"sigmoid": sigmoid, "temperature": temperature, "learner_weight": learner_weight}.items():
-            self._set(**{name: None if value is None else parameter(value, name)})
+        if not isinstance(bank, Bank):
+            raise TypeError(f"bank must be the Bank of a model, got {type(bank).__name__}")
+        self._describe(
+            bank.n_predictors,
+            classes=classes,
+            prior=prior,
+            cost=cost,
+            predictors=predictors,
+            n_predictors=n_predictors,
+            response=response,
+            transformers=transformers,
+            absent=absent,
+        )
+        if self.absent and self.prior is None:
+            raise ValueError("a model with absent classes needs a prior")
+        coding = as_coding(coding, self.classes.tolist())
+        B = coding.shape[1]
+        if bank.n_learners != B:
+            raise ValueError(f"coding has {B} columns, and the bank has {bank.n_learners} learners")
+        if learner_weight is not None:
+            learner_weight = shaped(learner_weight, "learner_weight", (B,))
+            require(learner_weight >= 0, learner_weight, "learner_weight", "non-negative")
+        score_types = bank.score_types if sigmoid is None else (*bank.score_types, "probability")
+        self._set(
+            coding=coding,
+            bank=bank,
+            binary_loss=loss_name(binary_loss),
+            sigmoid=None if sigmoid is None else shaped(sigmoid, "sigmoid", (2, *bank.path, B)),
+            temperature=None if temperature is None else positive(temperature, "temperature", bank.path),
+            learner_weight=learner_weight,
+            cost_free=cost_free,
+            has_probabilities="probability" in score_types or bool(bank.adopted and bank.adopted.has_probabilities),
+            _plan=Plan(coding),
+            _score_types=score_types,
+            _predictors=Predictors(
+                self.predictors,
+                self.n_predictors,
+                self.transformers,
+                needs_table=bank.needs_table,
+                renamed=bank.adopted is not None,
+            ),
+        )
+        if cost_free is not None and not (isinstance(cost_free, ECOCModel) and cost_free._outline() == self._outline()):
+            raise ValueError("cost_free must be an ECOCModel with the same classes, predictors and path")
+
+    def _outline(self) -> tuple[Any, ...]:
+        return self.classes.tolist(), self.predictors, self.n_predictors, self.bank.path
 
     @classmethod
     def from_linear(
@@ -127,6 +179,8 @@ class ECOCModel(Model):
 
         Parameters
         ----------
+        coding
+            As for `ecoc_loss`.
         coef : (B, p) array, or (L, B, p) for a path
             MATLAB's ``Beta``, one learner a row.
         intercept : (B,) or (L, B) array
@@ -147,18 +201,21 @@ class ECOCModel(Model):
         ['low', 'high']
         """
         logistic = option(learner, "learner", ("svm", "logistic")) == "logistic"
-        (K, B), coef = as_coding(coding).shape, parameter(coef, "coef")
+        K, B = as_coding(coding).shape
+        coef = parameter(coef, "coef")
         if coef.ndim not in (2, 3) or coef.shape[-2] != B or not coef.size:
             hint = "; its transpose would fit" if coef.shape[-1:] == (B,) else ""
             raise ValueError(f"coef must have shape ({B}, p) or (L, {B}, p), got {coef.shape}{hint}")
         bank = LinearBank(
             coef, intercept, 0 if mean is None else mean, 1 if scale is None else scale, Encoding.plain(coef.shape[-1])
         )
+        if classes is None:
+            classes = axis_names(coding, 0) or range(K)
         return cls(
             coding,
             bank,
             binary_loss="quadratic" if logistic else "hinge",
-            classes=Classes(axis_names(coding, 0) or range(K) if classes is None else classes).of_length(K).labels,
+            classes=Classes(classes).of_length(K).labels,
             sigmoid=[np.ones_like(bank.intercept), np.zeros_like(bank.intercept)] if logistic else None,
             prior=prior,
             cost=cost,
@@ -166,9 +223,21 @@ class ECOCModel(Model):
         )
 
     @cached_property
-    def learners(self) -> tuple[LinearLearner | KernelLearner | SharedLearner | Classifier | None, ...]:
+    def learners(self) -> tuple[Any, ...]:
         """The B fitted learners. In a fold of a cross-validation, None is one that lacked a side."""
         return self.bank.learners()
+
+    @cached_property
+    def coded_predictors(self) -> tuple[str, ...] | None:
+        """The names of the columns that the built-in learners read, in the order of their coefficients.
+
+        A number keeps its name, such as ``"age"``, and a category has a column for each level, such as
+        ``"sex=Female"``. The columns of a matrix are ``"x0"``, ``"x1"`` and so on. It is None for other libraries'
+        learners.
+        """
+        if self.predictors is None or self.transformers:
+            return self.bank.coded_predictors([f"x{j}" for j in range(self.bank.n_predictors or 0)])
+        return self.bank.coded_predictors(self.predictors)
 
     def __repr__(self) -> str:
         K, B = self.coding.shape
@@ -181,19 +250,49 @@ class ECOCModel(Model):
         Parameters
         ----------
         point : int
-            Its place among the learner's `lambdas`, from 0.
+            Its place among the learner's `lambdas` or values of `C`, from 0.
         """
         if not self.bank.path:
-            raise ValueError("this model has no path to select from; fit one with a sequence of lambdas")
+            raise ValueError("this model has no path to select from; fit one with a sequence of lambdas or of C")
         if not -self.bank.path[0] <= integer(point, "point") < self.bank.path[0]:
             raise ValueError(f"point must be from 0 to {self.bank.path[0] - 1}, got {point}")
-        sigmoid = None if self.sigmoid is None else self.sigmoid[:, point]
-        temperature = None if self.temperature is None else self.temperature[point]
-        return type(self)(**self._parameters(bank=self.bank.select(point), sigmoid=sigmoid, temperature=temperature))
+        return replaced(
+            self,
+            bank=self.bank.select(point),
+            sigmoid=None if self.sigmoid is None else self.sigmoid[:, point],
+            temperature=None if self.temperature is None else self.temperature[point],
+            cost_free=None if self.cost_free is None else self.cost_free.select(point),
+        )
 
-    def _scorer(self, binary_loss: BinaryLoss | None = None, decoding: Decoding = "lossweighted") -> ECOCScorer:
-        kind = AdoptedScorer if self.bank.referee and binary_loss is None else FoldScorer if self.absent else ECOCScorer
-        return kind(self, self._plan, binary_loss, decoding)
+    def _neg_losses(self, binary_loss: BinaryLoss | None, decoding: Decoding = "lossweighted") -> NegLosses:
+        rule = rule_for(self._score_types, self.binary_loss, binary_loss, decoding)
+        binary = LearnerScores(self._predictors, self.bank, self.sigmoid, rule.score_type)
+        return NegLosses(binary, self._plan, rule, self._likeliest)
+
+    def _scores(self, binary_loss: BinaryLoss | None = None, decoding: Decoding = "lossweighted") -> ClassScores:
+        neg_losses = self._neg_losses(binary_loss, decoding)
+        if self.bank.adopted and binary_loss is None:
+            return AdoptedLabels(neg_losses, self._predictors, self.bank.adopted)
+        return self._without_absent(neg_losses)
+
+    def _posteriors(self) -> ClassScores:
+        if self.cost_free is not None:
+            return self.cost_free._posteriors()
+        prior = self._trained_prior
+        if self.bank.adopted and self.bank.adopted.has_probabilities:
+            return ModelPosteriors(AdoptedPosteriors(self._scores(), self._predictors, self.bank.adopted), prior)
+
+        neg_losses = self._neg_losses("quadratic")
+        coding = trained_rows(self.coding, self.absent)
+        if self.temperature is not None or len(coding) == 1:  # a lone class leaves nothing to couple
+            temperature = np.ones(self.bank.path) if self.temperature is None else self.temperature
+            return ModelPosteriors(Softmax(self._without_absent(neg_losses), temperature, None), prior)
+        trained = np.delete(np.arange(len(self.coding)), self.absent).tolist() if self.absent else None
+        return ModelPosteriors(CoupledPosteriors(neg_losses.binary, coding, self._coupling), prior, trained)
+
+    @cached_property
+    def _coupling(self) -> Coupling:
+        return coupling_of(trained_rows(self.coding, self.absent), self.learner_weight)
 
     def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
         return as_loss("classiferror" if loss_fun is None else loss_fun, cost, top, ecoc=True)
@@ -214,10 +313,54 @@ class ECOCModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> Mean:
-        """The weighted loss, as in `ecoc_loss`. `prior` and `cost` default to the model's."""
+        """The weighted mean loss of the model's predictions, ``sum_i w_i term_i``, like MATLAB's ``loss``.
+
+        Parameters
+        ----------
+        X : (n, p) array, sparse matrix or table
+            A table is a pandas or Polars frame, an Arrow table, a dict of columns or a structured array. A model that
+            was fitted on a table finds its predictors by name. Dask collections are taken too.
+        y : (n,) labels, or the name of a column of X, optional
+            By default the column that the model was fitted to. Rows with a missing label are left out.
+        loss_fun : {"classiferror", "classifcost"} or callable
+            The share of wrong labels, or their mean cost. A callable ``f(C, S, W, cost)`` gets the rows that count, as
+            (n, K) boolean truth, (n, K) negated losses and (n,) weights that sum to 1, and returns the whole loss.
+        sample_weight : (n,) array, or the name of a column of X, optional
+            Only the ratios matter.
+        prior : (K,) array, mapping from label, "uniform" or "empirical", optional
+            Each class's row weights are scaled to sum to its prior. By default the model's prior.
+        cost : (K, K) array, optional
+            ``cost[i, j]`` is the cost of predicting j when the truth is i. By default the model's cost.
+        top : int
+            For ``"classiferror"``: a row is right if its true class is among this many of the best.
+        binary_loss : str or callable, optional
+            ``"hinge"``, ``"exponential"``, ``"binodeviance"``, ``"logit"``, ``"linear"``, ``"hamming"`` or
+            ``"quadratic"``. By default the model's own. A callable gets the coding matrix as floats and one row's (B,)
+            scores, and returns K losses.
+        decoding : {"lossweighted", "lossbased", "allwein"}
+            Divide a class's summed loss by its number of learners; by B; or by B, charging 1/2 for each zero entry.
+        observations_in : {"rows", "columns"}
+            With ``"columns"``, a matrix X is (p, n).
+        workers : int
+            Threads, or -1 for every core. The result does not depend on it.
+        progress : True or callable, optional
+            Shows a tqdm bar, or is called with (done, total).
+
+        Returns
+        -------
+        float, or (L,) array for a path
+
+        Examples
+        --------
+        >>> from ecocloss import datasets, fit_ecoc
+        >>> X, y = datasets.load_iris()
+        >>> fit_ecoc(X[::2], y[::2]).loss(X[1::2], y[1::2]) < 0.05
+        True
+        """
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
-        scorer = self._scorer(binary_loss, decoding)
-        return self._rows(scorer, X, observations_in, Run(workers, progress), y, sample_weight).mean(measure)
+        scores = self._scores(binary_loss, decoding)
+        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
+        return rows.measured(measure)
 
     def predict(
         self,
@@ -229,9 +372,16 @@ class ECOCModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> Array:
-        """The (n,) labels of largest negated loss."""
-        scorer = self._scorer(binary_loss, decoding)
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).labels(self.classes)
+        """The (n,) labels of largest negated loss.
+
+        Parameters
+        ----------
+        X, binary_loss, decoding, observations_in, workers, progress
+            As for `loss`.
+        """
+        scores = self._scores(binary_loss, decoding)
+        rows = self._rows(scores, X, observations_in, Run(workers, progress))
+        return rows.predictions(self.classes)
 
     def top_k(
         self,
@@ -244,9 +394,18 @@ class ECOCModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> tuple[Array, Floats]:
-        """The (n, k) labels of largest negated loss, best first, and those negated losses."""
-        scorer = self._scorer(binary_loss, decoding)
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).top(k, self.classes)
+        """The (n, k) labels of largest negated loss, best first, and those negated losses.
+
+        Parameters
+        ----------
+        X, binary_loss, decoding, observations_in, workers, progress
+            As for `loss`.
+        k : int
+            How many classes to give, from 1 to K.
+        """
+        scores = self._scores(binary_loss, decoding)
+        rows = self._rows(scores, X, observations_in, Run(workers, progress))
+        return rows.top(k, self.classes)
 
     def neg_loss(
         self,
@@ -258,9 +417,16 @@ class ECOCModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> Floats:
-        """The (n, K) negated losses, which are this model's class scores."""
-        scorer = self._scorer(binary_loss, decoding)
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).values()
+        """The (n, K) negated losses, which are this model's class scores.
+
+        Parameters
+        ----------
+        X, binary_loss, decoding, observations_in, workers, progress
+            As for `loss`.
+        """
+        scores = self._scores(binary_loss, decoding)
+        rows = self._rows(scores, X, observations_in, Run(workers, progress))
+        return rows.values()
 
     def margin(
         self,
@@ -273,9 +439,16 @@ class ECOCModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> Floats:
-        """The (n,) negated losses of the true classes, less the best of the others."""
-        scorer = self._scorer(binary_loss, decoding)
-        return self._rows(scorer, X, observations_in, Run(workers, progress), y, None).margins(self._classes)
+        """The (n,) negated losses of the true classes, less the best of the others.
+
+        Parameters
+        ----------
+        X, y, binary_loss, decoding, observations_in, workers, progress
+            As for `loss`.
+        """
+        scores = self._scores(binary_loss, decoding)
+        rows = self._labelled_rows(scores, X, y, None, observations_in, Run(workers, progress))
+        return rows.margins(self._classes)
 
     def edge(
         self,
@@ -290,11 +463,16 @@ class ECOCModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> Mean:
-        """The weighted mean of `margin`."""
-        scorer = self._scorer(binary_loss, decoding)
-        return self._rows(scorer, X, observations_in, Run(workers, progress), y, sample_weight).mean(
-            self._measure(EDGE, prior)
-        )
+        """The weighted mean of `margin`.
+
+        Parameters
+        ----------
+        X, y, sample_weight, prior, binary_loss, decoding, observations_in, workers, progress
+            As for `loss`.
+        """
+        scores = self._scores(binary_loss, decoding)
+        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
+        return rows.measured(self._measure(EDGE, prior))
 
     def confusion_matrix(
         self,
@@ -309,10 +487,16 @@ class ECOCModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> Array:
-        """The (K, K) `confusion_matrix` of `predict`. The model's own prior does not weight it."""
-        scorer = self._scorer(binary_loss, decoding)
-        rows = self._rows(scorer, X, observations_in, Run(workers, progress), y, sample_weight)
-        return rows.mean(Confusion(self._classes, prior))
+        """The (K, K) `confusion_matrix` of `predict`. The model's own prior does not weight it.
+
+        Parameters
+        ----------
+        X, y, sample_weight, prior, binary_loss, decoding, observations_in, workers, progress
+            As for `loss`.
+        """
+        scores = self._scores(binary_loss, decoding)
+        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
+        return rows.measured(Confusion(self._classes, prior))
 
     def binary_scores(
         self,
@@ -323,11 +507,16 @@ class ECOCModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> Floats:
-        """The learners' (n, B) scores: decision values or probabilities, whichever `binary_loss` reads."""
-        scorer = self._scorer(binary_loss)
-        return self._rows(scorer, X, observations_in, Run(workers, progress)).map(
-            ECOCScorer.write_binary, self.coding.shape[1]
-        )
+        """The learners' (n, B) scores: decision values or probabilities, whichever `binary_loss` reads.
+
+        Parameters
+        ----------
+        X, binary_loss, observations_in, workers, progress
+            As for `loss`.
+        """
+        scores = self._neg_losses(binary_loss)
+        rows = self._rows(scores, X, observations_in, Run(workers, progress))
+        return rows.map(write_binary_scores, self.coding.shape[1])
 
     def predict_proba(
         self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
@@ -335,14 +524,11 @@ class ECOCModel(Model):
         """The (n, K) posteriors; the prior where all the learners abstain.
 
         They are the `ecoc_posterior` of the learners' probabilities, or a softmax if the model has a `temperature`.
+
+        Parameters
+        ----------
+        X, observations_in, workers, progress
+            As for `loss`.
         """
-        return self._rows(self._posterior_scorer(), X, observations_in, Run(workers, progress)).values()
-
-    def _posterior_scorer(self) -> ECOCScorer:
-        if self.temperature is not None:
-            return SoftmaxScorer(self, self._plan, self.temperature)
-        return CoupledScorer(self, self._plan, self._coupling)
-
-    @cached_property
-    def _coupling(self) -> Coupling | None:
-        return coupling_for(self)
+        rows = self._rows(self._posteriors(), X, observations_in, Run(workers, progress))
+        return rows.values()

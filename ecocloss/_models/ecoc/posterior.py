@@ -1,81 +1,112 @@
-"""An ECOC model's class probabilities: by coupling, or for a short code by a softmax."""
+"""An ECOC model's class probabilities."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ... import _kernels
 from ..._decoding.coding import Coding
 from ..._decoding.coupling import Coupling, can_couple
-from ..._decoding.plan import Plan
-from ..._evaluation.scores import Block, Source
+from ..._evaluation.scores import ClassScores
+from ..._evaluation.source import Block, Source
 from ...typing import Floats
-from ..base import trained_prior
-from .scores import ECOCScorer, rule_for
-
-if TYPE_CHECKING:
-    from .model import ECOCModel
+from ..learners.bank import Adopted
+from ..predictors import Predictors
 
 
-def trained_rows(coding: Coding, absent: tuple[int, ...]) -> Coding:
+def trained_rows(coding: Coding, absent: Sequence[int]) -> Coding:
     return np.delete(coding, absent, axis=0) if absent else coding
 
 
-def coupling_for(model: "ECOCModel") -> Coupling | None:
-    """None if only one class was trained."""
-    rule_for(model, "quadratic", "lossweighted")  # the first thing to complain of is learners without probabilities
-    coding = trained_rows(model.coding, model.absent)
-    if len(coding) > 1 and not can_couple(coding):
+def coupling_of(coding: Coding, learner_weight: Floats | None) -> Coupling:
+    if not can_couple(coding):
         raise ValueError(
             f"a code with {coding.shape[1]} learners, fewer than {len(coding) - 1} of them independent, cannot "
             f"determine {len(coding)} class probabilities; fit with fit_posterior=True, which then uses a softmax"
         )
-    return Coupling(coding, model.learner_weight) if len(coding) > 1 else None
+    return Coupling(coding, learner_weight)
 
 
-class _PosteriorScorer(ECOCScorer):
-    def finish(self, out: Floats, unanswered: Any) -> None:
-        if self.model.prior is not None:
-            out[unanswered] = trained_prior(self.model.prior, self.model.absent)
-        self.blank(out)
+class Softmax(ClassScores):
+    """The softmax of ``scores / temperature + offset``; NaN for a row whose scores all are."""
 
-
-class CoupledScorer(_PosteriorScorer):
-    def __init__(self, model: "ECOCModel", plan: Plan, coupling: Coupling | None) -> None:
-        super().__init__(model, plan, "quadratic")
-        self.coupling = coupling
+    def __init__(self, scores: ClassScores, temperature: Floats, offset: Floats | None) -> None:
+        """The temperature is () or (L,), and the offsets are (K,) or (L, K)."""
+        self.scores = scores
+        self.temperature = np.atleast_1d(temperature)
+        self.offset = None if offset is None else np.atleast_2d(offset)
 
     def open(self, data: Any) -> Source:
-        source = super().open(data)
-        return source._replace(block_size=min(source.block_size, self.coupling.block_size)) if self.coupling else source
+        return self.scores.open(data)._replace(label_block_size=None)
 
+    def values(self, block: Block) -> Floats:
+        out = np.empty((block.n_rows, block.source.n_classes))
+        self.write(block, out)
+        return out
+
+    @np.errstate(all="ignore")
     def write(self, block: Block, out: Floats) -> None:
-        trained = np.delete(np.arange(out.shape[1]), self.model.absent)
-        posteriors = np.full((len(out), len(trained)), np.nan) if self.model.absent else out
-        if self.coupling:
-            self.coupling.couple(self.binary(block), posteriors)
-        if self.model.absent:
-            out[:, trained] = posteriors
-        self.finish(out, np.isnan(posteriors[:, 0]))
+        self.scores.write(block, out)
+        out /= self.temperature[block.point]
+        if self.offset is not None:
+            out += self.offset[block.point]
+        softmax(out)
 
 
-class SoftmaxScorer(_PosteriorScorer):
-    def __init__(self, model: "ECOCModel", plan: Plan, temperature: Floats) -> None:
-        super().__init__(model, plan, "quadratic")
-        self.temperature = np.atleast_1d(temperature)
-
-    def write(self, block: Block, out: Floats) -> None:
-        self.decode(block, out, None)
-        self.finish(out, softmax(self.blank(out), self.temperature[block.point]))
-
-
-def softmax(values: Floats, temperature: float) -> Any:
-    """In place, with probability 0 for NaN. Returns which rows are all NaN; they stay so."""
-    values /= temperature
+def softmax(values: Floats) -> None:
+    """In place, with probability 0 for NaN. A row that is all NaN stays so."""
     missing = np.isnan(values)
     unanswered = missing.all(axis=1)
     values[missing] = -np.inf
     values[unanswered] = 0
     _kernels.vector.normalise(values, values, None)
     values[unanswered] = np.nan
-    return unanswered
+
+
+class AdoptedPosteriors(ClassScores):
+    """The posteriors of the estimator that a model was adopted from."""
+
+    def __init__(self, scores: ClassScores, predictors: Predictors, estimator: Adopted) -> None:
+        """The model's other `scores` only serve to open X."""
+        self.scores = scores
+        self.predictors = predictors
+        self.estimator = estimator
+
+    def open(self, data: Any) -> Source:
+        return self.scores.open(data)._replace(label_block_size=None)
+
+    def values(self, block: Block) -> Floats:
+        return self.estimator.predict_proba(*self.predictors.read(block))
+
+
+class ModelPosteriors(ClassScores):
+    """An `estimate` of the posteriors, completed: the prior where it has no answer, and 0 for an absent class."""
+
+    name = "X"
+    label_name = "y"
+    normalised = True
+
+    def __init__(self, estimate: ClassScores, prior: Floats | None, trained: Sequence[int] | None = None) -> None:
+        """If the estimate has columns for only some of the classes, those are `trained`."""
+        self.estimate = estimate
+        self.prior = prior
+        self.trained = trained
+
+    def open(self, data: Any) -> Source:
+        source = self.estimate.open(data)
+        return source if self.prior is None else source._replace(n_classes=len(self.prior))
+
+    def values(self, block: Block) -> Floats:
+        out = np.empty((block.n_rows, block.source.n_classes))
+        self.write(block, out)
+        return out
+
+    def write(self, block: Block, out: Floats) -> None:
+        if self.trained is None:
+            self.estimate.write(block, out)
+        else:
+            out[:] = 0
+            out[:, self.trained] = self.estimate.values(block)
+        if self.prior is not None:
+            out[np.isnan(out).any(axis=1)] = self.prior

@@ -1,87 +1,26 @@
 """From a table, through an ECOC model's learners, to class scores."""
 
-import re
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..._decoding.neg_losses import DecodingScorer
-from ..._decoding.plan import Plan
+from ..._decoding.binary import BinaryScores
+from ..._decoding.coding import Coding
+from ..._decoding.neg_losses import NegLosses
 from ..._decoding.rule import BINARY_LOSSES, Rule, loss_name
-from ..._evaluation.scores import Block, Source, best_class
+from ..._evaluation.decisions import answered
+from ..._evaluation.scores import ClassScores
+from ..._evaluation.source import Block, Source
 from ..._inputs.arrays import Array
-from ..._inputs.tables import column_names
 from ...typing import BinaryLoss, Floats, Integers
-from ..base import ModelScorer
-from ..learners.linear.solvers import sigmoid
-
-if TYPE_CHECKING:
-    from .model import ECOCModel
+from ..learners.bank import Adopted, Bank
+from ..learners.logistic import sigmoid
+from ..predictors import Predictors
 
 
-class ECOCScorer(ModelScorer, DecodingScorer):
-    """The model's negated losses."""
-
-    model: "ECOCModel"
-
-    def __init__(
-        self, model: "ECOCModel", plan: Plan, binary_loss: BinaryLoss | None, decoding: str = "lossweighted"
-    ) -> None:
-        ModelScorer.__init__(self, model, model.bank.needs_table)
-        DecodingScorer.__init__(self, plan, rule_for(model, binary_loss, decoding))
-
-    def open(self, data: Any) -> Source:
-        bank, names = self.model.bank, self.model.predictors
-        table = self.table(data, _as_in(data, names) if names and bank.referee else names)
-        size, label_size = (
-            bank.block_size(table, max(width, table.cells_a_row), self.rule.score_type)
-            for width in (max(self.plan.coding.shape), self.plan.coding.shape[1])
-        )
-        return self.source(table, table.n_rows, bank.path, size, min(label_size, self.plan.rows_for_labels(1 << 21)))
-
-    def binary(self, block: Block) -> Array:
-        bank, link = self.model.bank, self.model.sigmoid
-        if link is None or not self.rule.probabilities:
-            return bank.scores(*self.predictors(block), block.point, self.rule.score_type)
-        slope, offset = link[:, block.point] if bank.path else link
-        return sigmoid(bank.scores(*self.predictors(block), block.point, None), slope, offset)
-
-    def write_binary(self, block: Block, out: Floats) -> None:
-        out[:] = self.binary(block)
-
-
-class FoldScorer(ECOCScorer):
-    """For a model that some classes were absent from."""
-
-    ranks_in_kernel = False
-
-    def decode(self, block: Block, values: Floats | None, chosen: Integers | None) -> None:
-        values = np.empty((block.n_rows, block.source.n_classes)) if values is None else values
-        super().decode(block, values, None)
-        self.blank(values)
-        if chosen is not None:
-            chosen[:] = best_class(values)
-
-
-class AdoptedScorer(ECOCScorer):
-    """For a model whose labels are chosen by the estimator that it was adopted from."""
-
-    ranks_in_kernel = False
-
-    def best(self, block: Block) -> Integers:
-        return self.model.bank.referee.best(self.model.bank, self.plan, *self.predictors(block))
-
-    def ranking(self, block: Block) -> Array:
-        values, chosen = self.values(block), self.answered(self.best(block))
-        values[np.arange(len(values)), chosen] = np.inf
-        return values
-
-
-def rule_for(model: "ECOCModel", binary_loss: BinaryLoss | None, decoding: str) -> Rule:
-    """The decoding rule, and with it which of the learners' scores to read."""
-    name = model.binary_loss if binary_loss is None or callable(binary_loss) else loss_name(binary_loss)
-    offered = (*model.bank.score_types, *(() if model.sigmoid is None else ("probability",)))
+def rule_for(offered: tuple[str, ...], own_loss: str, binary_loss: BinaryLoss | None, decoding: str) -> Rule:
+    """The decoding rule of a model whose learners have the `offered` score types, and with it the type to read."""
+    name = own_loss if binary_loss is None or callable(binary_loss) else loss_name(binary_loss)
     readable = [kind for kind in BINARY_LOSSES[name] if kind in offered]
     if not readable:
         fix = "; fit with fit_posterior=True or a learner that has them" if "decision" in offered else ""
@@ -90,12 +29,75 @@ def rule_for(model: "ECOCModel", binary_loss: BinaryLoss | None, decoding: str) 
             f"only {offered[0]} scores{fix}"
         )
     # Hamming reads either, and they can disagree, so it reads what the model's own loss does.
-    score_type = readable[0] if len(readable) == 1 else BINARY_LOSSES[model.binary_loss][0]
+    score_type = readable[0] if len(readable) == 1 else BINARY_LOSSES[own_loss][0]
     return Rule(binary_loss if callable(binary_loss) else name, decoding, score_type)
 
 
-def _as_in(X: Any, names: Sequence[Hashable]) -> list[Hashable]:
-    """The names as X spells them. An adopted booster may know "col a" only as "col_a"."""
-    present = set(column_names(X) or ())
-    renamed = {re.sub(r"\W", "_", str(name)): name for name in present.difference(names)}
-    return [name if name in present else renamed.get(re.sub(r"\W", "_", str(name)), name) for name in names]
+class LearnerScores(BinaryScores):
+    """A bank's scores of one type. If there are `sigmoids`, the probabilities are theirs."""
+
+    name = "X"
+    label_name = "y"
+
+    def __init__(self, predictors: Predictors, bank: Bank, sigmoids: Floats | None, score_type: str | None) -> None:
+        self.predictors = predictors
+        self.bank = bank
+        self.sigmoids = sigmoids if score_type == "probability" else None
+        self.score_type = score_type if self.sigmoids is None else None  # of what the bank is asked for
+
+    def open(self, data: Any, coding: Coding) -> Source:
+        table = self.predictors.open(data)
+        K, B = coding.shape
+        return Source(
+            table,
+            n_rows=table.n_rows,
+            n_classes=K,
+            block_size=self.bank.block_size(table, max(K, B, table.cells_a_row), self.score_type),
+            path=self.bank.path,
+            label_block_size=self.bank.block_size(table, max(B, table.cells_a_row), self.score_type),
+        )
+
+    def read(self, block: Block) -> Array:
+        scores = self.bank.scores(*self.predictors.read(block), block.point, self.score_type)
+        if self.sigmoids is None:
+            return scores
+        slope, offset = self.sigmoids[:, block.point] if self.bank.path else self.sigmoids
+        return sigmoid(scores, slope, offset)
+
+
+def write_binary_scores(neg_losses: NegLosses, block: Block, out: Floats) -> None:
+    out[:] = neg_losses.binary.read(block)
+
+
+class AdoptedLabels(ClassScores):
+    """Negated losses, of which the best is whichever class the adopted estimator chooses."""
+
+    name = "X"
+    label_name = "y"
+
+    def __init__(self, neg_losses: NegLosses, predictors: Predictors, estimator: Adopted) -> None:
+        self.neg_losses = neg_losses
+        self.predictors = predictors
+        self.estimator = estimator
+        self.fallback = neg_losses.fallback
+
+    def open(self, data: Any) -> Source:
+        return self.neg_losses.open(data)._replace(label_block_size=None)  # its rule may need (n, K) values
+
+    def values(self, block: Block) -> Array:
+        return self.neg_losses.values(block)
+
+    def write(self, block: Block, out: Floats) -> None:
+        self.neg_losses.write(block, out)
+
+    def values_and_best(self, block: Block) -> tuple[Array, Integers]:
+        return self.neg_losses.values_and_best(block)
+
+    def best(self, block: Block) -> Integers:
+        return self.estimator.predict(self.neg_losses.plan, *self.predictors.read(block))
+
+    def ranking(self, block: Block) -> Array:
+        values = self.values(block)
+        chosen = answered(self.best(block), self.fallback)
+        values[np.arange(len(values)), chosen] = np.inf
+        return values

@@ -1,53 +1,80 @@
-"""The interface between an ECOC model and its binary learners."""
+"""The interface between an ECOC model and its fitted binary learners."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ..._decoding.plan import Plan
+from ..._inputs.checks import integer, listing
 from ..._inputs.tables import Table
 from ..._running.blocks import block_rows
 from ..._stored import Stored
-from ...typing import Floats
+from ...typing import Floats, Integers
 
 
-class Bank(Stored):
+class Adopted(ABC):
+    """The estimator that a model was adopted from, which has the last word on its results."""
+
+    has_probabilities = False
+
+    @abstractmethod
+    def predict(self, plan: Plan, table: Table, rows: slice) -> Integers:
+        """The numbers of the classes that the estimator chooses."""
+
+    def predict_proba(self, table: Table, rows: slice) -> Floats:
+        """The estimator's own (n, K) posteriors, if it `has_probabilities`."""
+        raise NotImplementedError
+
+
+class Bank(Stored, ABC):
     """B binary learners, held together as they are scored.
 
     Attributes
     ----------
     kind : str
         What the learners are, in a word.
+    n_learners : int
+    n_predictors : int or None
+        How many columns they read, unless that is another library's business.
     path : tuple
         (L,) if there are learners for each point of a regularisation path.
     score_types : tuple
         ``"decision"``, ``"probability"`` or both.
     needs_table : bool
         Whether some predictors are not numbers.
-    referee
-        For an adopted estimator, its own way to choose a label.
+    adopted
+        The estimator that the learners were adopted from, or None.
     """
 
     kind: str
+    n_learners: int
+    n_predictors: int | None = None
     path: tuple[int, ...] = ()
     score_types: tuple[str, ...] = ("decision",)
     needs_table = False
-    referee: Any = None
+    adopted: Adopted | None = None
 
+    @abstractmethod
     def learners(self) -> tuple[Any, ...]:
-        raise NotImplementedError
+        """Each of the B learners by itself."""
 
+    @abstractmethod
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         """How many rows to score at a time, when the caller holds `width` numbers for each."""
-        raise NotImplementedError
 
+    @abstractmethod
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        """(n, B) scores of one of the `score_types`, or for None of the type that each learner decides by."""
-        raise NotImplementedError
+        """(n, B) scores of one of the `score_types`, or for None the scores that a sigmoid reads."""
 
     def select(self, point: int) -> "Bank":
-        """The learners at one point of the path."""
+        """The learners at one point of the path, if they have one."""
         raise NotImplementedError
+
+    def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...] | None:
+        """The names of the columns that the learners read, given those of the predictors; None if unknown."""
+        return None
 
 
 class PartialBank(Bank):
@@ -55,14 +82,24 @@ class PartialBank(Bank):
 
     bank: Bank | None
     columns: tuple[int, ...]
-    n_learners: int
 
-    def __init__(self, bank: Bank | None, columns: Sequence[int], n_learners: int, path: tuple[int, ...]) -> None:
-        self._set(bank=bank, columns=tuple(columns), n_learners=n_learners, path=path)
+    def __init__(self, bank: Bank | None, columns: Sequence[int], n_learners: int, path: Sequence[int]) -> None:
+        if not (bank is None or isinstance(bank, Bank)):
+            raise TypeError(f"bank must be a Bank or None, got {bank!r}")
+        n_learners = integer(n_learners, "n_learners")
+        columns = tuple(integer(j, "a column") for j in columns)
+        n_trained = 0 if bank is None else bank.n_learners
+        if not len(set(columns)) == len(columns) == n_trained or not all(0 <= j < n_learners for j in columns):
+            raise ValueError(f"columns must be {n_trained} distinct numbers below {n_learners}, got {listing(columns)}")
+        path = tuple(integer(length, "the length of the path") for length in path)
+        if len(path) > 1 or min(path, default=1) < 1 or (bank is not None and path != bank.path):
+            raise ValueError(f"path must be () or (L,), and the same as the bank's; got {path}")
+        self._set(bank=bank, columns=columns, n_learners=n_learners, path=path)
         if bank is None:
             self._set(kind="untrained", score_types=("decision", "probability"))
         else:
-            self._set(kind=bank.kind, score_types=bank.score_types, needs_table=bank.needs_table)
+            self._set(kind=bank.kind, score_types=bank.score_types)
+            self._set(needs_table=bank.needs_table, n_predictors=bank.n_predictors)
 
     def learners(self) -> tuple[Any, ...]:
         trained = dict(zip(self.columns, self.bank.learners() if self.bank else ()))
@@ -79,3 +116,6 @@ class PartialBank(Bank):
 
     def select(self, point: int) -> Bank:
         return PartialBank(self.bank and self.bank.select(point), self.columns, self.n_learners, ())
+
+    def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...] | None:
+        return self.bank.coded_predictors(names) if self.bank else None

@@ -1,14 +1,16 @@
 """Predictors to the numbers that the built-in learners read."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..._inputs.arrays import Array, is_sparse, rows_with_gaps
-from ..._inputs.checks import logger
+from ..._inputs.checks import flag, logger
 from ..._inputs.labels import Levels
 from ..._inputs.parameters import parameter
+from ..._inputs.spelling import text_form
 from ..._inputs.tables import Table
 from ..._inputs.weights import shares
 from ..._running.blocks import block_rows
@@ -28,24 +30,28 @@ class Encoding(Stored):
         What stands for a missing number. NaN marks a column that was empty in training, and is ignored.
     omit : bool
         Whether a row with a missing cell scores NaN instead.
+    omit_unseen : bool
+        Whether a level that training did not have counts as a missing cell. Otherwise its columns are all 0.
     """
 
     levels: tuple[Array | None, ...]
     fill: Floats
     omit: bool
+    omit_unseen: bool
     width: int
     _lookups: dict[int, Levels]
     _numeric: list[int]
     _starts: Array
 
-    def __init__(self, levels: Sequence[Any], fill: Any, omit: bool) -> None:
+    def __init__(self, levels: Sequence[Any], fill: Any, omit: bool, omit_unseen: bool = False) -> None:
         fill = parameter(fill, "fill", finite=False)
         lookups = {j: Levels(values) for j, values in enumerate(levels) if values is not None}
         starts = np.cumsum([0, *(1 if values is None else len(values) for values in levels)])
         self._set(
             levels=tuple(lookups[j].values if j in lookups else None for j in range(len(levels))),
             fill=fill,
-            omit=omit,
+            omit=flag(omit, "omit"),
+            omit_unseen=flag(omit_unseen, "omit_unseen"),
             width=int(starts[-1]),
             _lookups=lookups,
             _starts=starts,
@@ -60,6 +66,26 @@ class Encoding(Stored):
     def is_plain(self) -> bool:
         """Whether a complete row is its own coding."""
         return len(self._numeric) == len(self.levels)
+
+    @property
+    def needs_table(self) -> bool:
+        """Whether some predictors are not numbers."""
+        return any(levels.values.dtype.kind not in "iuf" for levels in self._lookups.values())
+
+    @cached_property
+    def indicators(self) -> Array:
+        """Which coded columns are the 0/1 columns of a category."""
+        mask = np.zeros(self.width, bool)
+        for j in self._lookups:
+            mask[self._starts[j] : self._starts[j + 1]] = True
+        return mask
+
+    def names(self, predictors: Sequence[Any]) -> tuple[str, ...]:
+        """The names of the coded columns."""
+        names = []
+        for name, levels in zip(predictors, self.levels):
+            names += [str(name)] if levels is None else [f"{name}={text_form(level)}" for level in levels.tolist()]
+        return tuple(names)
 
     def encode(self, table: Table, rows: slice) -> tuple[Any, Array | None]:
         """The coded rows, and which of them are to score NaN, if any."""
@@ -86,10 +112,10 @@ class Encoding(Stored):
         coded[:, self._starts[self._numeric]] = numbers
         incomplete = np.zeros(len(coded), bool) if incomplete is None else incomplete
         for j, levels in self._lookups.items():
-            codes = levels.encode(table.column(j), rows)
+            codes = levels.encode(table.column(j), rows, judged=table.judged)
             known = np.flatnonzero(codes >= 0)
             coded[known, self._starts[j] + codes[known]] = 1
-            incomplete |= codes == Levels.MISSING
+            incomplete |= codes < 0 if self.omit_unseen else codes == Levels.MISSING
         return coded, incomplete if self.omit else None
 
 
@@ -97,7 +123,7 @@ def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
     """Learn the levels and the means of the rows that count."""
     categorical = data.categorical
     numeric = [j for j, is_categorical in enumerate(categorical) if not is_categorical]
-    levels = [data.levels(j)[0] if is_categorical else None for j, is_categorical in enumerate(categorical)]
+    levels = [data.categories(j).levels if is_categorical else None for j, is_categorical in enumerate(categorical)]
     levels = [values if values is not None and len(values) else None for values in levels]
     numbers = data.numbers(numeric)
     fill = np.full(len(levels), np.nan)
@@ -109,7 +135,7 @@ def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
     logger.debug(
         "dummy-coding %d predictors and ignoring %d empty ones", sum(categorical), np.isnan(fill[numeric]).sum()
     )
-    return Encoding(levels, fill, omit)
+    return Encoding(levels, fill, omit, omit_unseen=omit)
 
 
 def _summary(numbers: Floats, v: Floats) -> tuple[Floats, Floats]:

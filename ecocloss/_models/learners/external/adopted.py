@@ -1,6 +1,6 @@
 """How an adopted estimator chooses its label."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +10,16 @@ from ...._decoding.rule import Rule
 from ...._evaluation.scores import best_class
 from ...._inputs.arrays import Array
 from ...._inputs.columns import as_column
+from ...._inputs.handover import native, private_copy
 from ...._inputs.labels import Classes
-from ...._inputs.tables import Table, private_copy, take_rows
+from ...._inputs.tables import Table, take_rows
 from ...._stored import Stored
 from ....typing import Floats, Integers
+from ..bank import Adopted
 from .fast_scores import EPSILON
 
-if TYPE_CHECKING:
-    from .bank import OutsideBank
 
-
-class Referee(Stored):
+class LabelRule(Stored):
     """An estimator, and the `rule` that gives its labels from the binary scores; with None, it is asked every time.
 
     The rule is ``"largest"`` (score), ``"nearest"`` (code word), ``"votes"`` or ``"confidence"`` (a tie in votes goes
@@ -33,8 +32,16 @@ class Referee(Stored):
     def __init__(self, estimator: Any, rule: str | None) -> None:
         self._set(estimator=estimator, rule=rule)
 
+
+class AdoptedEstimator(Adopted):
+    def __init__(self, bank: Any, label_rule: LabelRule) -> None:
+        self.bank = bank
+        self.estimator = label_rule.estimator
+        self.rule = label_rule.rule
+
     @np.errstate(all="ignore")
-    def best(self, bank: "OutsideBank", plan: Plan, table: Table, rows: slice) -> Integers:
+    def predict(self, plan: Plan, table: Table, rows: slice) -> Integers:
+        bank = self.bank
         if self.estimator is None:  # one-vs-rest, as format 1 stored it
             scores = bank.scores(table, rows, 0, kind := bank.score_types[0])
             return _decode(plan, "linear" if kind == "decision" else "quadratic", scores)
@@ -53,7 +60,7 @@ class Referee(Stored):
         return chosen
 
     def _ask(self, table: Table, rows: slice, among: Array | slice) -> Integers:
-        X = take_rows(table.native(rows, getattr(self.estimator, "feature_names_in_", None)), among)
+        X = take_rows(native(table, rows, getattr(self.estimator, "feature_names_in_", None)), among)
         labels = as_column(self.estimator.predict(private_copy(X)), "the estimator's prediction")
         return Classes(self.estimator.classes_).encode(labels, slice(None))
 

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._inputs.tables import Table, private_copy, take_rows
+from ...._inputs.handover import native, private_copy
+from ...._inputs.tables import Table, take_rows
 from ...._running.blocks import block_rows
 from ....typing import Floats, Integers
 from ..bank import Bank
-from .adopted import Referee
-from .conventions import natural_factor, offered_scores, read_scores
+from .adopted import AdoptedEstimator, LabelRule
+from .conventions import offered_scores, read_scores
 from .fast_scores import Shortcut, is_libsvm, shortcut_for
 
 
@@ -21,7 +22,7 @@ class SharedLearner(NamedTuple):
     column: int  # of its decision_function
 
 
-class OutsideBank(Bank):
+class ExternalBank(Bank):
     """B fitted estimators, or one whose ``decision_function`` gives all B columns.
 
     Attributes
@@ -44,7 +45,7 @@ class OutsideBank(Bank):
     factors: tuple[float, ...]
     signed: bool
     columns: tuple[Integers, ...] | None
-    referee: Referee | None
+    label_rule: LabelRule | None
     verbatim: bool
     shortcut: Shortcut | None
 
@@ -56,7 +57,7 @@ class OutsideBank(Bank):
         factors: Sequence[float],
         signed: bool = False,
         columns: Sequence[Integers] | None = None,
-        referee: Referee | None = None,
+        label_rule: LabelRule | None = None,
         verbatim: bool = False,
     ) -> None:
         offers = [offered_scores(each) for each in estimators]
@@ -70,18 +71,13 @@ class OutsideBank(Bank):
             factors=tuple(factors),
             signed=signed,
             columns=None if columns is None else tuple(columns),
-            referee=referee,
+            label_rule=label_rule,
             verbatim=verbatim,
             kind=type(estimators[0]).__name__,
             score_types=tuple(sorted({*shared, "decision"} if signed else shared)),
             shortcut=None if columns or verbatim else shortcut_for(estimators),
         )
-
-    @classmethod
-    def _from_format_1(cls, *, one_vs_rest: bool, **same: Any) -> "OutsideBank":
-        factors = [natural_factor(each, additive=False) for each in same["estimators"]]
-        referee = Referee(None, "nearest") if one_vs_rest else None
-        return cls(**same, factors=factors, referee=referee, verbatim=is_libsvm(same["estimators"][0]))
+        self._set(adopted=None if label_rule is None else AdoptedEstimator(self, label_rule))
 
     def learners(self) -> tuple[Any, ...]:
         if len(self.estimators) == self.n_learners:
@@ -96,11 +92,11 @@ class OutsideBank(Bank):
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
         names, shortcut = None if self.columns else self.names, self.shortcut
         if shortcut is None or score_type == "probability" or (scores := shortcut.scores(table, rows)) is None:
-            return self.ask(table.native(rows, names), score_type)
+            return self.ask(native(table, rows, names), score_type)
         # An SVM's score is often 0 but for rounding, and Hamming decoding must read the estimator's own sign.
         if is_libsvm(self.estimators[0]) and (unsure := np.abs(scores) <= shortcut.doubt(table, rows)).any():
             close = np.flatnonzero(unsure.any(axis=1))
-            scores[close] = self.ask(take_rows(table.native(rows, names), close), score_type)
+            scores[close] = self.ask(take_rows(native(table, rows, names), close), score_type)
         return scores
 
     def ask(self, X: Any, score_type: str | None) -> Floats:

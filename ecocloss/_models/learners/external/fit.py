@@ -5,17 +5,22 @@ import inspect
 import sys
 from typing import Any
 
+import numpy as np
+
 from ...._inputs.checks import is_a
-from ...._inputs.tables import private_copy, take_rows
+from ...._inputs.handover import native, private_copy
+from ...._inputs.tables import take_rows
 from ....typing import Floats, Integers
+from ...training import TrainingSet
 from ..problems import Problem, Problems
-from .bank import OutsideBank
-from .conventions import is_search, layers, natural_factor, offered_scores
+from ..template import Template, Trainer
+from .bank import ExternalBank
+from .conventions import is_search, layers, natural_factor, natural_loss, offered_scores
 
 _Fitted = tuple[Any, Integers]  # an estimator, and its training rows
 
 
-def check_learner(learner: Any) -> None:
+def _check_learner(learner: Any) -> None:
     """What can be told before fitting. Some learners, such as stacks, show their scores only afterwards."""
     if isinstance(learner, type) or not hasattr(learner, "fit"):
         raise _not_a_learner(learner)
@@ -36,13 +41,31 @@ def _not_a_learner(learner: Any) -> TypeError:
     )
 
 
-class OutsideTrainer:
+class ExternalTemplate(Template):
+    """Another library's classifier, as the template of a learner."""
+
+    reads_documents = True
+
+    def __init__(self, learner: Any) -> None:
+        _check_learner(learner)
+        self.learner = learner
+
+    def __repr__(self) -> str:
+        return repr(self.learner)
+
+    def judge(self, data: TrainingSet) -> None:
+        if data.declared:
+            raise ValueError("categorical= is for ecocloss's own learners; give this one an encoder in a pipeline")
+
+    def trainer(self, problems: Problems) -> "ExternalTrainer":
+        return ExternalTrainer(self.learner, problems)
+
+
+class ExternalTrainer(Trainer[_Fitted]):
     """A `Trainer` of clones of a classifier, for which the +1 side is class 1 and the other class 0."""
 
     def __init__(self, learner: Any, problems: Problems) -> None:
         data = problems.data
-        if data.declared:
-            raise ValueError("categorical= is for ecocloss's own learners; give this one an encoder in a pipeline")
         self.learner, self.rows = learner, data.rows
         tagged = is_a(learner, "sklearn.base", "BaseEstimator")
         self.pairwise = tagged and learner.__sklearn_tags__().input_tags.pairwise
@@ -50,7 +73,7 @@ class OutsideTrainer:
             shape = data.table.n_rows, data.table.n_columns
             raise ValueError(f"a learner with a precomputed kernel needs square X, got shape {shape}")
         self.names = None if self.pairwise else data.table.names
-        self.X = data.table.native(slice(None), self.names)
+        self.X = native(data.table, slice(None), self.names)
 
     def fit(self, problem: Problem, like: _Fitted | None = None) -> _Fitted:
         learner = self.learner if like is None else _with_winners(like[0])
@@ -60,7 +83,7 @@ class OutsideTrainer:
         clone.fit(
             X[:, rows] if self.pairwise else private_copy(X),
             (problem.signs > 0).astype(int),
-            **_weights_argument(learner, problem.v),
+            **_weights_argument(learner, problem, in_a_fold=like is not None),
         )
         if not offered_scores(clone):
             raise _not_a_learner(learner)
@@ -69,10 +92,13 @@ class OutsideTrainer:
     def scores(self, fitted: _Fitted, rows: Integers) -> Floats:
         return self.bank([fitted]).ask(take_rows(self.X, self.rows[rows]), None)[:, 0]
 
-    def bank(self, fitted: list[_Fitted]) -> OutsideBank:
+    def bank(self, fitted: list[_Fitted]) -> ExternalBank:
         estimators, columns = zip(*fitted)
         factors = list(map(natural_factor, estimators))
-        return OutsideBank(estimators, len(fitted), self.names, factors, columns=columns if self.pairwise else None)
+        return ExternalBank(estimators, len(fitted), self.names, factors, columns=columns if self.pairwise else None)
+
+    def binary_loss(self, learners: list[_Fitted]) -> Any:
+        return natural_loss([estimator for estimator, _ in learners]) if learners else "hinge"
 
 
 def _with_winners(estimator: Any) -> Any:
@@ -86,12 +112,15 @@ def _with_winners(estimator: Any) -> Any:
     return estimator
 
 
-def _weights_argument(learner: Any, v: Floats) -> dict[str, Floats]:
-    if v.max() <= v.min() * (1 + 1e-12):  # within the rounding of scaling them to the prior
+def _weights_argument(learner: Any, problem: Problem, *, in_a_fold: bool) -> dict[str, Floats]:
+    weights = problem.v * problem.n
+    if np.abs(weights - 1).max() <= 1e-12:  # within the rounding of scaling them to the prior
         return {}
     *_, (inner, prefix) = layers(learner)
     parameters = inspect.signature(inner.fit).parameters
     if "sample_weight" not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
+        if in_a_fold:  # the whole problem had no weights, so these only make up for the rows held out
+            return {}
         raise TypeError(
             f"learner {type(inner).__name__} takes no sample_weight, and the rows have unequal "
             "weights from sample_weight, prior or cost"
@@ -100,4 +129,4 @@ def _weights_argument(learner: Any, v: Floats) -> dict[str, Floats]:
         is_a(learner, "sklearn.base", "BaseEstimator")
         and sys.modules["sklearn"].get_config()["enable_metadata_routing"]
     )
-    return {f"{'' if routed else prefix}sample_weight": v * len(v)}
+    return {f"{'' if routed else prefix}sample_weight": weights}

@@ -140,7 +140,9 @@ class KernelBank(Bank):
             encoding=encoding,
             offset=np.broadcast_to(shaped(offset, "offset", (B,), ()), B),
             raw=flag(raw, "raw"),
-            needs_table=any(each is not None and each.dtype.kind not in "iuf" for each in encoding.levels),
+            n_learners=B,
+            n_predictors=len(encoding.levels),
+            needs_table=encoding.needs_table,
         )
         self._set(expansion=Expansion(self))
 
@@ -175,6 +177,9 @@ class KernelBank(Bank):
             KernelLearner(self.standardised(j, rows), coef, intercept, *self.moments(j), *kernel)
             for j, (rows, coef, intercept, *kernel) in enumerate(each)
         )
+
+    def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...]:
+        return self.encoding.names(names)
 
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         """Whole strips of 32 rows, and few enough for workers to share and for an interrupt to be prompt."""

@@ -1,17 +1,33 @@
 """Laying out kernel learners for the compiled loop, so that what they share is computed once."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from .... import _kernels
-from ....typing import Floats, Integers
-
-if TYPE_CHECKING:
-    from .bank import KernelBank
+from ....typing import Floats, Integers, SVMKernel
 
 _CHUNK = 96  # points whose values, for a strip of rows, stay in the L1 cache
+
+
+class KernelLearners(Protocol):
+    """What is read of a `KernelBank`."""
+
+    vectors: Floats
+    support: tuple[Integers, ...]
+    dual_coef: tuple[Floats, ...]
+    intercept: Floats
+    mean: Floats
+    scale: Floats
+    kernel_scale: Floats
+    kernel: tuple[SVMKernel, ...]
+    order: tuple[int, ...]
+    offset: Floats
+
+    def moments(self, j: int) -> Floats: ...
+
+    def standardised(self, j: int, rows: Integers | slice) -> Floats: ...
 
 
 class Expansion:
@@ -27,7 +43,7 @@ class Expansion:
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, bank: "KernelBank") -> None:
+    def __init__(self, bank: KernelLearners) -> None:
         # The frame takes up an extreme kernel scale, as a power of two, so that no square overflows or vanishes.
         units = np.ldexp(1.0, np.clip((np.frexp(bank.kernel_scale)[1] + 64) // 128, -7, 7) * 128)
         gaussian, linear = (np.array(bank.kernel) == name for name in ("gaussian", "linear"))
@@ -69,7 +85,7 @@ class Expansion:
         return out
 
 
-def _terms(bank: "KernelBank", team: list[int], unit: float) -> tuple[Floats, Integers, Integers, Floats]:
+def _terms(bank: KernelLearners, team: list[int], unit: float) -> tuple[Floats, Integers, Integers, Floats]:
     """The points of learners with one frame, and for each term its point, its learner and its coefficient."""
     if bank.kernel[team[0]] == "linear":
         slopes = [bank.dual_coef[j] @ (bank.standardised(j, bank.support[j]) / unit) for j in team]

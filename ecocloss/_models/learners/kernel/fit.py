@@ -9,9 +9,9 @@ from ...._inputs.checks import flag, listing, needing, option, warn
 from ...._inputs.parameters import positive
 from ....typing import Floats, Integers, SVMKernel
 from ..encoding import Encoding, fit_encoding
-from ..linear.conditioning import standardisation
-from ..linear.templates import Template
 from ..problems import Problem, Problems
+from ..standardising import standardisation
+from ..template import BuiltInTemplate, Trainer
 from .bank import KERNELS, KernelBank, polynomial_order
 
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
@@ -22,7 +22,7 @@ _TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error s
 _SLACK = 0.05  # a margin that is further than this from optimal is reported
 
 
-class KernelSVM(Template):
+class KernelSVM(BuiltInTemplate):
     """A kernel support vector machine, like MATLAB's ``templateSVM``. Fitting one needs scikit-learn.
 
     Row i has the box constraint ``C n v_i``, with n and v as for `LinearSVM`.
@@ -47,7 +47,6 @@ class KernelSVM(Template):
     KernelSVM(kernel='polynomial', scale='auto', C=1.0, order=2, standardize=False)
     """
 
-    binary_loss = "hinge"
     kernel: SVMKernel
     scale: float | Literal["auto"]
     C: float
@@ -73,6 +72,9 @@ class KernelSVM(Template):
             standardize=flag(standardize, "standardize"),
         )
 
+    def trainer(self, problems: Problems) -> "KernelTrainer":
+        return KernelTrainer(self, problems)
+
 
 class _Fitted(NamedTuple):
     support: Integers  # among the training set's rows
@@ -84,15 +86,15 @@ class _Fitted(NamedTuple):
     optimal: bool = True
 
 
-class KernelTrainer:
+class KernelTrainer(Trainer[_Fitted]):
     """A `Trainer` of `KernelSVM` learners."""
 
-    def __init__(self, settings: KernelSVM, problems: Problems, omit: bool) -> None:
+    def __init__(self, settings: KernelSVM, problems: Problems) -> None:
         with needing("scikit-learn", "sklearn", "fitting a KernelSVM"):
             import sklearn  # noqa: F401
         self.settings, data = settings, problems.data
         _check_size(problems, data.table.n_columns)
-        self.encoding = fit_encoding(data, omit, 1e300)
+        self.encoding = fit_encoding(data, problems.omit, 1e300)
         _check_size(problems, self.encoding.width)
         coded = self.encoding.encode(data.kept_table(), slice(None))[0]
         self.coded = np.asarray(coded.toarray() if is_sparse(coded) else coded, np.float64)
@@ -102,11 +104,11 @@ class KernelTrainer:
 
     @np.errstate(all="ignore")
     def fit(self, problem: Problem, like: _Fitted | None = None) -> _Fitted:
-        settings, (rows, signs, v) = self.settings, problem
+        settings, (rows, signs, v, n, _) = self.settings, problem
         Z = self.coded[rows]
         mean, scale = np.zeros(Z.shape[1]), np.ones(Z.shape[1])
         if settings.standardize:
-            mean, scale = standardisation(Z, v)
+            mean, scale = standardisation(Z, v, problem.counts, self.encoding.indicators)
             Z = (Z - mean) / scale
         elif settings.kernel == "linear":  # an offset only moves the intercept, where a large one would cancel
             mean = np.where(np.abs(Z[0]) > 1000 * np.ptp(Z, axis=0), Z[0], 0)
@@ -123,7 +125,7 @@ class KernelTrainer:
                 f"the {settings.kernel} kernel overflows on X at the scale {width:g}; "
                 "pass standardize=True or a larger scale"
             )
-        box = settings.C * len(rows) * v
+        box = settings.C * n * v
         by_blas = len(U) <= _MAX_GRAM and (U.shape[1] >= _WIDE or (power > 1 and largest > _LARGE))
         gram, means = _centred_gram(U, settings) if by_blas else (None, np.zeros(len(U)))
         support, coef, own_intercept, finished = _solve(U, gram, signs, box, settings, self.random)

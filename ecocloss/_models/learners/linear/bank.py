@@ -11,10 +11,31 @@ from ...._inputs.checks import RowError
 from ...._inputs.parameters import divisors, parameter, shaped
 from ...._inputs.tables import Table
 from ...._running.blocks import block_rows
+from ...._stored import Stored
 from ....typing import Floats
 from ..bank import Bank
 from ..encoding import Encoding
-from .templates import LinearLearner
+
+
+class LinearLearner(Stored):
+    """A fitted binary learner, whose score is ``((x - mean) / scale) @ coef + intercept``.
+
+    Attributes
+    ----------
+    coef : (p,) array, or (L, p) for a path
+        p counts a categorical predictor once for each of its levels.
+    intercept : float, or (L,) array
+    mean, scale : (p,) arrays
+        0 and 1 without standardisation.
+    """
+
+    coef: Floats
+    intercept: Any
+    mean: Floats
+    scale: Floats
+
+    def __init__(self, coef: Floats, intercept: Any, mean: Floats, scale: Floats) -> None:
+        self._set(coef=coef, intercept=intercept, mean=mean, scale=scale)
 
 
 class LinearBank(Bank):
@@ -49,7 +70,9 @@ class LinearBank(Bank):
             scale=scale,
             encoding=encoding,
             path=coef.shape[:-2],
-            needs_table=any(each is not None and each.dtype.kind not in "iuf" for each in encoding.levels),
+            n_learners=B,
+            n_predictors=len(encoding.levels),
+            needs_table=encoding.needs_table,
             _centre=centre,
             _weights=weights,
         )
@@ -69,6 +92,9 @@ class LinearBank(Bank):
 
     def select(self, point: int) -> Bank:
         return LinearBank(self.coef[point], self.intercept[point], self.mean, self.scale, self.encoding)
+
+    def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...]:
+        return self.encoding.names(names)
 
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         return block_rows(width if table.sparse else max(width, self.encoding.width))

@@ -4,44 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ...._inputs.arrays import Array, is_sparse
+from ...._inputs.arrays import Array
 from ....typing import Floats
-from ...training import weighted_moments
+from ..standardising import column_peaks, mostly_filled
 
 WORK = 1 << 32  # multiplications in one call to LAPACK or BLAS, which Ctrl-C cannot interrupt
 _NEGLIGIBLE = 1e-100  # the penalty leaves nothing of a smaller column
 _SAMPLE = 2048  # rows, at least, from which a median is taken
 _BAND = 10  # binary digits by which columns may differ and share a Gram matrix, which then loses twice as many
-
-
-@np.errstate(all="ignore")
-def standardisation(X: Any, v: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and scale under row weights `v` that sum to 1. A constant's scale is 1. X may be sparse."""
-    if not is_sparse(X):
-        unit = np.ldexp(1.0, np.frexp(np.ptp(X, axis=0))[1])  # so that no square overflows or vanishes
-        mean, variance, constant = weighted_moments((X / unit).T, v)
-        return mean * unit, np.where(constant, 1, np.sqrt(variance) * unit)
-    peak, filled = _peaks(X), _mostly_filled(X)
-    unit = np.ldexp(1.0, np.frexp(peak)[1])
-    cells, weights = X.data / unit[X.indices], np.repeat(v, np.diff(X.indptr))
-    mean = np.bincount(X.indices, weights * cells, len(unit)).astype(np.float64)
-    on_zeros = np.maximum(1 - np.bincount(X.indices, weights, len(unit)), 0)
-    squares = np.bincount(X.indices, weights * (cells - mean[X.indices]) ** 2, len(unit)) + on_zeros * mean**2
-    unbiasing = 2 * (v[1:] @ v[:-1].cumsum())  # as in weighted_moments
-    mean, scale = mean * unit, np.where(peak > 0, np.sqrt(squares / unbiasing) * unit, 1)
-    mean[filled], scale[filled] = standardisation(X[:, filled].toarray(), v)
-    return mean, scale
-
-
-def _peaks(X: Any) -> Floats:
-    peak = np.zeros(X.shape[1])
-    np.maximum.at(peak, X.indices, np.abs(X.data))
-    return peak
-
-
-def _mostly_filled(X: Any) -> Array:
-    """The columns of a CSR matrix that may have a large offset, and cost little more when dense."""
-    return np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0] / 2)
 
 
 class Conditioned:
@@ -130,9 +100,9 @@ class ConditionedSparse(Conditioned):
     """
 
     def __init__(self, X: Any) -> None:
-        self.sparse, peak = X, _peaks(X)
+        self.sparse, peak = X, column_peaks(X)
         thin = peak > _NEGLIGIBLE
-        thin[filled := _mostly_filled(X)] = False
+        thin[filled := mostly_filled(X)] = False
         band = np.frexp(peak[thin].max(initial=0))[1] - np.frexp(peak)[1]
         band //= _BAND
         kept, factors = [filled], []

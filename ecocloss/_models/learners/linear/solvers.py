@@ -12,6 +12,7 @@ import numpy as np
 
 from ...._running.blocks import block_rows
 from ....typing import Floats
+from ..logistic import cross_entropy, sigmoid
 from .conditioning import WORK, Conditioned
 
 MAX_SIDE = 3000  # of the square system that every step solves
@@ -244,23 +245,12 @@ def _best_bias(f: Floats, signs: Floats, c: Floats) -> float:
     return float(kinks[order[ends]].mean())
 
 
-@np.errstate(all="ignore")
-def sigmoid(x: Floats, slope: Any = 1, offset: Any = 0) -> Floats:
-    out = x * -slope
-    out -= offset
-    np.exp(out, out=out)
-    out += 1
-    return np.reciprocal(out, out=out)
-
-
 def solve_logistic(data: Conditioned, target: Floats, c: Floats) -> Solution:
     """Cross-entropy against `target` probabilities, by Newton's method with backtracking."""
     A, penalty = data.matrix, data.penalty
 
     def objective(theta: Floats) -> float:
-        f = A @ theta
-        terms = np.log1p(np.exp(-np.abs(f))) + np.where(f > 0, (1 - target) * f, -target * f)
-        return float(penalty @ theta**2 / 2 + c @ terms)
+        return float(penalty @ theta**2 / 2 + c @ cross_entropy(A @ theta, target))
 
     theta = np.zeros(A.shape[1])
     value = objective(theta)
@@ -285,11 +275,9 @@ def solve_logistic(data: Conditioned, target: Floats, c: Floats) -> Solution:
 
 
 @np.errstate(all="ignore")
-def fit_sigmoid(scores: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
-    """Platt's slope and offset. His smoothed targets keep them finite when the scores separate the sides."""
-    positives, negatives = (signs > 0).sum(), (signs < 0).sum()
-    target = np.where(signs > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    data = Conditioned(scores[:, None])
+def fit_logistic_curve(x: Floats, target: Floats, weights: Floats) -> tuple[float, float]:
+    """The slope and offset, both unpenalised, of the logistic curve that best fits `target` probabilities."""
+    data = Conditioned(x[:, None])
     data.penalty[:] = 0
     slope, offset = data.coefficients(solve_logistic(data, target, weights).theta)
     return slope[0], offset

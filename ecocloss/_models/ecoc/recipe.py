@@ -1,0 +1,185 @@
+"""Training an ECOC model: choosing the code, fitting a learner for each column, and giving them probabilities."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._decoding.coding import DESIGNS, Coding, as_coding, coding_matrix
+from ..._decoding.coupling import can_couple
+from ..._decoding.plan import Plan
+from ..._inputs.checks import listing, logger, option
+from ..._inputs.naming import axis_names
+from ..._inputs.spelling import text_form
+from ..._running.blocks import Run
+from ..._stored import replaced
+from ...typing import Floats
+from ..learners.bank import Bank, PartialBank
+from ..learners.external.fit import ExternalTemplate
+from ..learners.linear.templates import LinearSVM
+from ..learners.problems import Problems
+from ..learners.template import Template
+from ..recipe import Recipe
+from ..training import TrainingSet
+from .calibration import InnerFolds, calibrate
+from .model import ECOCModel
+from .posterior import trained_rows
+from .temperature import SoftmaxSample
+
+MAX_DEFAULT_LEARNERS = 1 << 17
+
+
+def as_template(learner: Any) -> Template:
+    if learner is None:
+        return LinearSVM()
+    return learner if isinstance(learner, Template) else ExternalTemplate(learner)
+
+
+class ECOCRecipe(Recipe[ECOCModel]):
+    """The arguments of `fit_ecoc`, checked. Those that are `shared` with other fits go to the `TrainingSet`."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        learner: Any = None,
+        coding: Any = None,
+        n_learners: int | None = None,
+        fit_posterior: bool | str = False,
+        missing: str = "mean",
+        rng: Any = None,
+        **shared: Any,
+    ) -> None:
+        self.template = as_template(learner)
+        self.omit = option(missing, "missing", ("mean", "omit")) == "omit"
+        documents = self.template.reads_documents
+        self.data = TrainingSet(X, y, documents=documents, class_names=axis_names(coding, 0), **shared)
+        if self.omit:
+            self.data.keep(self.data.complete_rows(), "no missing cell")
+        self.template.judge(self.data)
+        self.coding = _choose_coding(coding, n_learners, self.data, rng)
+        self.posterior = _choose_posterior(fit_posterior, self.coding)
+
+    def train(self, data: TrainingSet, run: Run) -> ECOCModel:
+        model = self._train(data, data.cost, run)
+        if not (model.has_probabilities and _favours_a_class(data.cost)):
+            return model
+        # The cost reweights the rows, which suits the labels but distorts the probabilities.
+        return replaced(model, cost_free=replaced(self._train(data, None, run), cost=None))
+
+    def _train(self, data: TrainingSet, cost: Floats | None, run: Run) -> ECOCModel:
+        coding = self.coding
+        path = self.template.path
+        trained = trained_rows(coding, data.absent)
+        columns = np.flatnonzero(_has_both_sides(trained)).tolist()  # in a fold, not all of them
+        problems = Problems(data, coding, cost, omit=self.omit, calibrated=self.posterior is not None)
+        trainer = self.template.trainer(problems)
+
+        # Until it is calibrated, a learner's sigmoid is the logistic function.
+        sigmoids = np.zeros((2, *path, coding.shape[1]))
+        sigmoids[0] = 1
+        folds = InnerFolds(data) if self.posterior else None
+        by_softmax = folds and len(trained) > 1 and (self.posterior == "softmax" or not can_couple(trained))
+        sample = SoftmaxSample(problems, folds, path) if folds and by_softmax else None
+
+        def fit(turn: slice) -> Any:
+            j = columns[turn.start]
+            problem = problems.problem(j)
+            fitted = trainer.fit(problem)
+            if folds:
+                fold_learners = folds.learners(trainer, problem, fitted)
+                sigmoids[..., j] = calibrate(trainer, problem, fitted, folds, fold_learners)
+                if sample:
+                    sample.record(j, trainer, fold_learners)
+            return fitted
+
+        learners = list(run.blocks(fit, len(columns), 1, "learner"))
+        has_sigmoids = bool(self.posterior) or self.template.gives_log_odds
+        binary_loss = "quadratic" if has_sigmoids else trainer.binary_loss(learners)
+        logger.debug("fitted %d of %r; binary_loss=%r suits their scores", len(columns), self.template, binary_loss)
+        return ECOCModel(
+            coding,
+            _completed(trainer.bank(learners) if learners else None, columns, coding.shape[1], path),
+            binary_loss=binary_loss,
+            sigmoid=sigmoids if has_sigmoids else None,
+            temperature=sample.temperature(Plan(coding), sigmoids, data.absent) if sample else None,
+            learner_weight=np.einsum("k,kj->j", problems.prior, coding != 0),  # MATLAB's LearnerWeights
+            **data.description(),
+        )
+
+
+def _completed(bank: Bank | None, columns: list[int], n_learners: int, path: tuple[int, ...]) -> Bank:
+    """A bank with a learner for every column, if only one that abstains."""
+    return bank if bank and len(columns) == n_learners else PartialBank(bank, columns, n_learners, path)
+
+
+def _has_both_sides(coding: Coding) -> Any:
+    return (coding.max(axis=0) > 0) & (coding.min(axis=0) < 0)
+
+
+def _favours_a_class(cost: Floats | None) -> bool:
+    """Whether some mistakes cost more than others."""
+    return cost is not None and bool(np.ptp(cost[~np.eye(len(cost), dtype=bool)]) > 0)
+
+
+def _choose_coding(coding: Any, n_learners: int | None, data: TrainingSet, rng: Any) -> Coding:
+    labels = list(data.classes.index)
+    if coding is None:
+        _check_default_size(len(labels))
+        coding = "onevsone"
+    if isinstance(coding, str):
+        design = option(coding, "coding", DESIGNS, " or a matrix")
+        if design == "ordinal" and not data.order_is_stated:
+            _check_order(labels)
+        return coding_matrix(len(labels), design, n_learners=n_learners, rng=rng)
+    if n_learners is not None:
+        raise ValueError("n_learners is for a random or Hadamard design, and coding is a matrix")
+    matrix = as_coding(coding, labels)
+    if one_sided := np.flatnonzero(~_has_both_sides(matrix)).tolist():
+        raise ValueError(f"coding needs a +1 and a -1 in every column; columns {listing(one_sided)} lack one")
+    return matrix
+
+
+def _check_default_size(K: int) -> None:
+    n_pairs = K * (K - 1) // 2
+    if n_pairs > MAX_DEFAULT_LEARNERS:
+        raise ValueError(
+            f"the default one-vs-one code needs {n_pairs:,} learners for {K:,} classes. Pass a shorter code, such as "
+            f"coding='denserandom' or coding='onevsall'; or pass coding='onevsone' to fit them all"
+        )
+
+
+def _check_order(labels: list[Any]) -> None:
+    if len(labels) > 2 and isinstance(labels[0], str | bytes) and labels == sorted(labels, key=text_form):
+        raise ValueError(
+            f"coding='ordinal' needs the order of the classes, and {listing(labels)} is only alphabetical; "
+            "pass classes= from least to greatest, or make y an ordered categorical"
+        )
+
+
+def _choose_posterior(fit_posterior: Any, coding: Coding) -> str | None:
+    """None, "coupling" or "softmax"."""
+    if isinstance(fit_posterior, bool | np.bool_):
+        if not fit_posterior:
+            return None
+        return "coupling" if _suits_coupling(coding) else "softmax"
+    method = option(fit_posterior, "fit_posterior", ("coupling", "softmax"), ", True or False")
+    if method == "coupling" and not can_couple(coding):
+        raise ValueError(
+            f"fit_posterior='coupling' needs {len(coding) - 1} independent learners for {len(coding)} classes, and "
+            f"the code's {coding.shape[1]} hold fewer; pass fit_posterior='softmax', or a longer code"
+        )
+    return method
+
+
+def _suits_coupling(coding: Coding) -> bool:
+    """Whether every learner has a lone class on one side, or the code is the ordinal one.
+
+    A learner that sets one arbitrary group of classes against another is seldom sure. Coupling reads the errors of
+    such learners as evidence, and can leave the true class almost no probability.
+    """
+    smaller_side = np.minimum(np.count_nonzero(coding > 0, axis=0), np.count_nonzero(coding < 0, axis=0))
+    if (smaller_side == 1).all():
+        return True
+    sign_changes = np.count_nonzero(np.diff(coding, axis=0), axis=0)
+    return bool(coding.all() and (sign_changes == 1).all())

@@ -1,0 +1,73 @@
+"""The interface between fitting an ECOC model and a kind of binary learner."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ..._stored import Stored
+from ...typing import BinaryLossName, Floats, Integers
+from ..training import TrainingSet
+from .bank import Bank
+from .problems import Problem, Problems
+
+Fitted = TypeVar("Fitted")
+
+
+class Trainer(ABC, Generic[Fitted]):
+    """Fits one kind of learner to the problems of one training set. Several threads may call it at once."""
+
+    @abstractmethod
+    def fit(self, problem: Problem, like: Fitted | None = None) -> Fitted:
+        """A fitted learner, which keeps any choices that were made in fitting the learner `like`."""
+
+    @abstractmethod
+    def scores(self, learner: Fitted, rows: Integers) -> Floats:
+        """The scores that a sigmoid would read for some training rows: (n,), or (L, n) on a path."""
+
+    @abstractmethod
+    def bank(self, learners: list[Fitted]) -> Bank:
+        """The fitted learners, held together as they are scored."""
+
+    def binary_loss(self, learners: list[Fitted]) -> BinaryLossName:
+        """The loss that suits their scores, unless they get a sigmoid."""
+        return "hinge"
+
+
+class Template(ABC):
+    """How to train a binary learner, like MATLAB's templates.
+
+    Attributes
+    ----------
+    path : tuple
+        (L,) if it fits each point of a regularisation path.
+    gives_log_odds : bool
+        Whether its scores are log-odds, so that it has probabilities without being calibrated.
+    reads_documents : bool
+        Whether X may be a flat sequence of texts.
+    """
+
+    path: tuple[int, ...] = ()
+    gives_log_odds = False
+    reads_documents = False
+
+    @abstractmethod
+    def judge(self, data: TrainingSet) -> None:
+        """Refuse a table that this learner cannot read. It is called once, before any fold is trained."""
+
+    @abstractmethod
+    def trainer(self, problems: Problems) -> Trainer[Any]:
+        """What fits this learner to those problems."""
+
+
+class BuiltInTemplate(Template, Stored):
+    """The settings of one of the package's own learners. Two with the same settings are equal."""
+
+    def judge(self, data: TrainingSet) -> None:
+        data.judge_categories(np.flatnonzero(data.categorical).tolist(), data.declared)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._parameters().values()))

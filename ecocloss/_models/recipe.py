@@ -1,0 +1,24 @@
+"""The interface between checking a fit's arguments and training on some of its rows."""
+
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+from .._running.blocks import Run
+from .base import Model
+from .training import TrainingSet
+
+M = TypeVar("M", bound=Model, covariant=True)
+
+
+class Recipe(ABC, Generic[M]):
+    """A fit's data and options, checked once.
+
+    A fit function trains it on all of `data`. Cross-validation trains it on each fold of `data`, from several
+    threads at once, so whatever can be refused is refused by the constructor, for the table as a whole.
+    """
+
+    data: TrainingSet
+
+    @abstractmethod
+    def train(self, data: TrainingSet, run: Run) -> M:
+        """The model of `data`, which is the recipe's own or a fold of it."""
