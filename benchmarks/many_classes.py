@@ -10,6 +10,7 @@ import faiss
 import numpy as np
 
 import ecocloss as ec
+from ecocloss._decoding.coupling import Coupling
 
 from .harness import Figure, extra_megabytes, print_table, seconds
 from .peers import Shortcut
@@ -75,6 +76,21 @@ def top_five() -> Iterator[Figure]:
     yield Figure(
         f"extra memory of top 5, K = {K:,}, {len(many):,} rows", extra_megabytes(partial(decoder.top_k, many, 5)), "MB"
     )
+
+
+def one_vs_all_coupling() -> Iterator[Figure]:
+    """With unequal learner weights. The time of a row leaves out that of a call, which reads the K x K code."""
+    rng = np.random.default_rng(0)
+    for K in (1000, 10_000):
+        coding = ec.coding_matrix(K, "onevsall")
+        weight = rng.uniform(0.5, 2, K)
+        logits = 6.0 * coding[rng.integers(K, size=2_000_000 // K)] + 2 * rng.normal(size=(2_000_000 // K, K))
+        probabilities = 1 / (1 + np.exp(-logits))
+        couple = partial(Coupling(coding, weight).couple, probabilities, np.empty(probabilities.shape))
+        one_call = partial(ec.ecoc_posterior, probabilities[:1], coding, learner_weight=weight)
+        rows, call = seconds(couple, one_call, rounds=2)
+        yield Figure(f"coupling one-vs-all, K = {K:,}: a row", 1e6 * rows / len(probabilities), "\N{MICRO SIGN}s")
+        yield Figure(f"coupling one-vs-all, K = {K:,}: ecoc_posterior of one row, with its checks", 1e3 * call, "ms")
 
 
 def preparing() -> Iterator[Figure]:

@@ -10,20 +10,21 @@ from .._inputs.arrays import Array
 from .._inputs.parameters import parameter, require
 from .._inputs.weights import shares
 from .._kernels import baseline
-from ..typing import Floats
+from .._running.blocks import block_rows
+from ..typing import Floats, Integers
 from .coding import Coding
 
 _MANY_CLASSES = 256  # every lane holds a K x K triangle, so beyond this the narrowest vectors are used
 
 
 class _Sides:
-    """The classes on each side of the `wanted` columns. A one-sided column says nothing about p, and is left out."""
+    """The general method, for any code: the classes on each side of the `used` columns."""
 
-    def __init__(self, coding: Coding, wanted: Any = True) -> None:
+    def __init__(self, coding: Coding, used: Array) -> None:
         self.K = len(coding)
-        self.used = wanted & (coding.max(axis=0) > 0) & (coding.min(axis=0) < 0)
-        columns = [np.flatnonzero((row != 0) & self.used) for row in coding]
-        place = 2 * (self.used.cumsum() - 1)
+        self.used = used
+        columns = [np.flatnonzero((row != 0) & used) for row in coding]
+        place = 2 * (used.cumsum() - 1)
         side = np.concatenate([place[each] + (row[each] < 0) for row, each in zip(coding, columns)])
         counts = np.bincount(side)
         self.edges = np.append(0, counts.cumsum())
@@ -34,19 +35,72 @@ class _Sides:
         totals[1::2] *= -1
         self.slopes = np.repeat(1 / totals, counts)
 
-    def determine(self, present: Any = True) -> bool:
+        work = self.K**3 / 6 + (np.diff(self.edges[::2]) ** 2).sum() + 256
+        lanes = 2 if self.K > _MANY_CLASSES else 8
+        self.block_size = lanes * max(1, int((1 << 21) / work))
+
+    def determine(self, present: Array) -> bool:
         """Whether the learners that are `present` determine p, as they do where their slopes have rank K - 1."""
-        columns = np.flatnonzero(np.broadcast_to(present, len(self.edges) // 2))
+        columns = np.flatnonzero(present)
         if len(columns) < self.K - 1:
             return False
         products = np.zeros((self.K, self.K))
         baseline.add_products(self.edges, self.members, self.slopes, columns, products)
         return bool(np.linalg.matrix_rank(products, hermitian=True) >= self.K - 1)
 
+    def couple(self, weight: Floats, probabilities: Array, out: Floats) -> None:
+        r = probabilities.compress(self.used, axis=1).astype(np.float64, copy=False)
+        present = ~np.isnan(r)
+        undetermined = [i for i in np.flatnonzero(~present.all(axis=1)) if not self.determine(present[i])]
+        r[undetermined] = 0.5
+        kernels = baseline if self.K > _MANY_CLASSES else _kernels.vector
+        kernels.couple(self.edges, self.members, weight[self.used], r, out)
+        out[undetermined] = np.nan
+
+
+class _OneVsAll:
+    """The method for a code in which each of the `classes` has one of the `columns` against all the rest."""
+
+    def __init__(self, coding: Coding, classes: Integers, columns: Integers) -> None:
+        self.columns = np.zeros(len(coding), np.intp)
+        self.columns[classes] = columns
+        # A class's own probability is offset + sign * r. It is NaN, as in an abstention, if the class has no column.
+        self.signs = np.full(len(coding), np.nan)
+        self.signs[classes] = coding[classes, columns]
+        self.offsets = (1 - self.signs) / 2
+        self.block_size = block_rows(coding.shape[1])
+
+    def couple(self, weight: Floats, probabilities: Array, out: Floats) -> None:
+        own = probabilities.take(self.columns, axis=1) * self.signs
+        own += self.offsets
+        _kernels.vector.couple_one_vs_all(weight[self.columns], np.ascontiguousarray(own), out)  # type: ignore[attr-defined]
+
+
+def _two_sided(coding: Coding) -> Array:
+    """A one-sided column says nothing about p."""
+    return np.asarray((coding.max(axis=0) > 0) & (coding.min(axis=0) < 0))
+
+
+def _method(coding: Coding, used: Array) -> _Sides | _OneVsAll | None:
+    """How to couple the `used` columns, which are two-sided; or None if they do not determine p."""
+    K = len(coding)
+    count = np.count_nonzero(used)
+    if count < K - 1:
+        return None
+    if K > 2 and count <= K:
+        sums = coding.sum(axis=0, dtype=np.int32)
+        if (np.abs(sums[used]) == K - 2).all():  # each has one entry of one sign, and K - 1 of the other
+            lone_entry = np.where(used, -np.sign(sums), 2).astype(np.int8)
+            classes, columns = np.divmod(np.flatnonzero(coding == lone_entry), coding.shape[1])
+            if (np.diff(classes) > 0).all():
+                return _OneVsAll(coding, classes, columns)
+    sides = _Sides(coding, used)
+    return sides if sides.determine(np.ones(count, bool)) else None
+
 
 def can_couple(coding: Coding) -> bool:
     """Whether the learners determine all the class probabilities."""
-    return coding.shape[1] >= len(coding) - 1 and _Sides(coding).determine()
+    return coding.shape[1] >= len(coding) - 1 and _method(coding, _two_sided(coding)) is not None
 
 
 class Coupling:
@@ -58,25 +112,20 @@ class Coupling:
         if weight.shape != (B,):
             raise ValueError(f"learner_weight must have shape ({B},), got {weight.shape}")
         require(weight >= 0, weight, "learner_weight", "non-negative")
-        if B < K - 1 or not (sides := _Sides(coding, weight > 0)).determine():
+        used = (weight > 0) & _two_sided(coding)
+        method = _method(coding, used)
+        if method is None:
             raise ValueError(
                 f"coding cannot determine {K} class probabilities: that takes {K - 1} independent learners "
                 f"with both signs and some weight, and its {B} columns hold fewer"
             )
-        self.sides, self.weight = sides, shares(weight[sides.used])
-        work = K**3 / 6 + (np.diff(sides.edges[::2]) ** 2).sum() + 256
-        lanes = 2 if K > _MANY_CLASSES else 8
-        self.block_size = lanes * max(1, int((1 << 21) / work))
+        self._method = method
+        self._weight = np.zeros(B)
+        self._weight[used] = shares(weight[used])
+        self.block_size = method.block_size
 
     def couple(self, probabilities: Array, out: Floats) -> None:
         """Fill `out`, with NaN for a row whose abstentions leave it undetermined."""
         if ((probabilities < 0) | (probabilities > 1)).any():
             raise not_probabilities(probabilities, "probabilities", "ecoc_posterior")
-        sides = self.sides
-        r = probabilities.compress(sides.used, axis=1).astype(np.float64, copy=False)
-        present = ~np.isnan(r)
-        undetermined = [i for i in np.flatnonzero(~present.all(axis=1)) if not sides.determine(present[i])]
-        r[undetermined] = 0.5
-        kernels = baseline if sides.K > _MANY_CLASSES else _kernels.vector
-        kernels.couple(sides.edges, sides.members, self.weight, r, out)
-        out[undetermined] = np.nan
+        self._method.couple(self._weight, probabilities, out)

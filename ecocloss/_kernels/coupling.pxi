@@ -17,6 +17,8 @@ cdef extern from * nogil:
     vec mantissa_of(vec)
     vec exponent_of(vec)
 
+include "one_vs_all.pxi"
+
 cdef enum:
     COUPLING_STEPS = 500
 
@@ -232,13 +234,28 @@ cdef class Coupler:
             damping *= running
 
 
+cdef Py_ssize_t check_sides(const Py_ssize_t[::1] edges, const Py_ssize_t[::1] members, Py_ssize_t K) except -1:
+    """Returns the number of columns."""
+    cdef Py_ssize_t side, sides = edges.shape[0] - 1
+    cdef bint rising = True
+    check(sides >= 0 and sides % 2 == 0, "the edges must give each column two sides")
+    for side in range(sides):
+        rising &= edges[side] < edges[side + 1]
+    check(rising and edges[0] == 0 and edges[sides] == members.shape[0], "the edges must rise through the members")
+    check(all_within(members, 0, K), "a member is out of range")
+    return sides // 2
+
+
 def couple(
-    edges, members, const double[::1] weight not None, const double[:, :] probabilities not None,
-    double[:, :] out not None,
+    const Py_ssize_t[::1] edges not None, const Py_ssize_t[::1] members not None, const double[::1] weight not None,
+    const double[:, :] probabilities not None, double[:, :] out not None,
 ):
     """Fill `out` (n, K) from `probabilities` (n, B), in which NaN is a learner that abstains."""
-    cdef Coupler coupler = Coupler(edges, members, out.shape[1])
-    cdef Py_ssize_t group, lane, j, n = out.shape[0]
+    cdef Py_ssize_t group, lane, j, n = out.shape[0], K = out.shape[1], B = check_sides(edges, members, K)
+    check(2 <= K <= B + 1, "there are too few classes, or too few learners for them")
+    check(weight.shape[0] == probabilities.shape[1] == B, "there must be a weight and a probability for each learner")
+    check(probabilities.shape[0] == n, "out must have a row for each row of probabilities")
+    cdef Coupler coupler = Coupler(edges, members, K)
     cdef double r
     with nogil:
         for group in range(pieces(n, LANES)):
@@ -259,6 +276,9 @@ def add_products(
 ):
     """Add s s' to `out` (K, K) for each of `columns`, where s holds a column's `values` at its `members`."""
     cdef Py_ssize_t i, a, b, first, end
+    check(out.shape[0] == out.shape[1], "out must be square")
+    check(values.shape[0] == members.shape[0], "there must be a value for each member")
+    check(all_within(columns, 0, check_sides(edges, members, out.shape[0])), "a column is out of range")
     with nogil:
         for i in range(columns.shape[0]):
             first, end = edges[2 * columns[i]], edges[2 * columns[i] + 2]

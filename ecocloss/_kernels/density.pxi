@@ -72,8 +72,14 @@ def normal_joint(
     If `joint` is None, `chosen` gets each row's first largest, or RETRY unless that is above `floor`.
     Returns MET_ bits.
     """
-    cdef Matrix source = view(X), target = view(joint)
+    cdef Matrix source = view(X), target = view_to_fill(joint, source.rows, start.shape[0])
     cdef Py_ssize_t t, p, j, k, v, count, K = start.shape[0], stride = source.columns
+    check(parameters.shape[0] == 3 and parameters.shape[1] == K and parameters.shape[2] == source.columns,
+          "the parameters must have shape (3, classes, columns of X)")
+    check(constants.shape[0] == pieces(source.columns, PANEL) and constants.shape[1] == K,
+          "the constants must have shape (panels, classes)")
+    check((joint is None) != (chosen is None), "exactly one of joint and chosen must be given")
+    check(chosen is None or chosen.shape[0] == source.rows, "chosen must have a place for each row")
     cdef Scratch scratch = Scratch(PANEL + K)
     cdef Tiles panel = scratch.take(PANEL), sums = scratch.take(K), x
     cdef const double* mean
@@ -148,6 +154,9 @@ def kernel_mass(
     cdef vec centre[VECTORS]
     cdef vec total[VECTORS]
     cdef vec slope = splat(1 / bandwidth)
+    check(NORMAL <= kind <= EPANECHNIKOV, "there is no such kernel")
+    check(1 <= size == weight.shape[0], "the sample must have some points, and a weight for each")
+    check(x.shape[0] == nearest.shape[0] == mass.shape[0], "nearest and mass must have a place for each x")
     with nogil:
         for t in range(pieces(x.shape[0], TILE)):
             rows = min(TILE, x.shape[0] - t * TILE)
@@ -158,7 +167,7 @@ def kernel_mass(
                     near += 1
                 nearest[row] = sample[near]
                 (<double*>here)[i], (<double*>centre)[i] = x[row], sample[near]
-            while sample[low] < min(x[t * TILE], nearest[t * TILE]) - reach:
+            while low < size and sample[low] < min(x[t * TILE], nearest[t * TILE]) - reach:
                 low += 1
             while high < size and sample[high] <= max(x[row], nearest[row]) + reach:
                 high += 1
@@ -178,7 +187,9 @@ def normalise(joint not None, posterior, summary):
     The summary is each row's largest entry, and the sum of exp(entry - largest) over the other entries.
     Every row needs a finite entry.
     """
-    cdef Matrix source = view(joint), target = view(posterior), brief = view(summary)
+    cdef Matrix source = view(joint), target = view_to_fill(posterior, source.rows, source.columns)
+    cdef Matrix brief = view_to_fill(summary, source.rows, 2)
+    check(source.columns >= 1, "there must be a class")
     cdef Scratch scratch = Scratch(source.columns + 2)
     cdef Tiles x = scratch.take(source.columns), both = scratch.take(2)
     cdef Py_ssize_t t, k, v

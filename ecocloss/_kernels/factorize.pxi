@@ -65,9 +65,10 @@ def factorize(values not None):
     cdef Py_ssize_t count = -1, room = 16
     cdef Py_ssize_t[::1] codes, first
     cdef int[::1] table
-    codes = all_codes = np.empty(len(values), np.intp)
     PyObject_GetBuffer(values, &buffer, PyBUF_RECORDS_RO)
     try:
+        check(buffer.ndim == 1 and buffer.strides != NULL, "the values must be a 1-D array")
+        codes = all_codes = np.empty(buffer.shape[0], np.intp)
         while count < 0:
             room *= 8
             first = all_first = np.empty(room, np.intp)

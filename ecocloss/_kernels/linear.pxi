@@ -28,8 +28,10 @@ cdef inline mask add_products_of(
 
 def linear_scores(X not None, const double[::1] centre not None, const double[:, ::1] weights not None, out not None):
     """out = (X - centre) @ weights[:-1] + weights[-1], for an X with some columns. Returns whether it is finite."""
-    cdef Matrix source = view(X), target = view(out)
     cdef Py_ssize_t t, p, j, k, v, count, B = weights.shape[1]
+    cdef Matrix source = view(X), target = view_to_fill(out, source.rows, B)
+    check(1 <= source.columns == centre.shape[0], "X must have some columns, and a centre for each")
+    check(weights.shape[0] == source.columns + 1, "the weights must have a row for each column of X, and one more")
     cdef Scratch scratch = Scratch(PANEL + B)
     cdef Tiles panel = scratch.take(PANEL), sums = scratch.take(B), x
     cdef const double* start

@@ -31,6 +31,16 @@ cdef Matrix view(array) except *:
                       doubles.strides[0], doubles.strides[1], False, NULL)
 
 
+cdef Matrix view_to_fill(double[:, :] array, Py_ssize_t rows, Py_ssize_t columns) except *:
+    """Like `view`, for a writable float64 array that must have this shape."""
+    if array is None:
+        return view(None)
+    if array.shape[0] != rows or array.shape[1] != columns:
+        raise ValueError(f"the output must have shape {(rows, columns)}, got {(array.shape[0], array.shape[1])}")
+    with cython.boundscheck(False):
+        return Matrix(<char*>&array[0, 0], rows, columns, array.strides[0], array.strides[1], False, NULL)
+
+
 cdef inline Matrix rows_from(Matrix matrix, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
     require(0 <= start <= matrix.rows)
     matrix.data += start * matrix.down

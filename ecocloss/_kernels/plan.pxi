@@ -15,11 +15,12 @@ from libc.stdint cimport uint64_t
 
 import numpy as np
 
+include "draws.pxi"
+
 cdef enum:
     EMPTY = -1
     PADDING = 32  # after each column's terms, so that the columns fall in different sets of the cache
     PAIR_COST = 4  # two reads, a write and a slot of cache, where a term is one read
-    MAX_PAIRS = 4096  # of a panel, so that its slots stay in the L2 cache
 
 
 cdef Py_ssize_t pair_up(
@@ -85,6 +86,7 @@ def make_plan(const signed char[:, ::1] coding not None):
     cdef Py_ssize_t classes = coding.shape[0], columns = coding.shape[1], widest = min(columns, PANEL)
     cdef Py_ssize_t p, start, width, j, k, count, more, end, most = 0, size = 4
     cdef int side, entry
+    check(classes >= 1 and columns >= 1, "the coding matrix must not be empty")
     while size < 4 * min(classes, MAX_PAIRS):
         size *= 2
     cdef short[:, :, ::1] terms = np.empty((2, widest, classes + PADDING), np.short)

@@ -70,6 +70,7 @@ cdef int best_of_rows(const Matrix* source, Py_ssize_t* chosen, int met) noexcep
 def best_class(scores not None, Py_ssize_t[::1] chosen not None, bint in_unit=True):
     """The first largest score of each row, NaN passed over. Returns MET_ bits if asked whether they are `in_unit`."""
     cdef Matrix source = view(scores)
+    check(chosen.shape[0] == source.rows, "chosen must have a place for each row")
     cdef Scratch scratch = Scratch(PANEL)
     cdef Tiles panel = scratch.take(PANEL)
     cdef int met = 0
@@ -132,12 +133,13 @@ def true_scores(scores not None, const Py_ssize_t[::1] truth not None, double[::
     cdef Py_ssize_t i, k
     cdef double rival, value
     cdef const char* row
+    check(truth.shape[0] == out.shape[0] == source.rows, "truth and out must have a place for each row")
+    check(all_within(truth, NO_CLASS, source.columns), "a true class is out of range")
     with nogil:
         for i in range(source.rows):
             if truth[i] == NO_CLASS:
                 out[i] = NAN
                 continue
-            require(0 <= truth[i] < source.columns)
             row = source.data + i * source.down
             out[i] = element(row + truth[i] * source.across, source.single)
             if margin:

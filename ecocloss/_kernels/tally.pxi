@@ -60,6 +60,17 @@ def tally(
     cdef double weight = 1, scaled, term
     cdef double[2] unit_cost = [0, 1]
     cdef double* row
+    cdef Py_ssize_t n = truth.shape[0], K = sums.shape[0]
+    check(sums.shape[1] == 4, "a tally must have four sums for each class")
+    check(all_within(truth, NO_CLASS, K), "a true class is out of range")
+    check(not weighted or weights.shape[0] == n, "there must be a weight for each row")
+    if given:
+        check(terms.shape[0] == n, "there must be a term for each row")
+    else:
+        check(chosen is not None and chosen.shape[0] == n, "there must be a term or a chosen class for each row")
+        if costed:  # otherwise a chosen class is only compared
+            check(cost.shape[0] == cost.shape[1] == K, "the cost must have a row and a column for each class")
+            check(all_within(chosen, RETRY, K), "a chosen class is out of range")
     if not (weighted or given or costed) and sums.shape[0] <= FEW:
         with nogil:
             count_errors(sums, truth, chosen)
@@ -98,6 +109,7 @@ def merge_tallies(double[:, ::1] sums not None, const double[:, ::1] other not N
     """Add `other` to `sums`."""
     cdef Py_ssize_t k, i
     cdef double row[4]
+    check(sums.shape[0] == other.shape[0] and sums.shape[1] == other.shape[1] == 4, "the tallies must both be (K, 4)")
     for k in range(sums.shape[0]):
         for i in range(4):
             row[i] = other[k, i]

@@ -2,8 +2,21 @@
 # so a row's arithmetic is the same whatever its neighbours, its place or the memory layout.
 
 cimport cython
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport SIZE_MAX, uintptr_t
 from libc.stdlib cimport free, malloc
+
+# The vector builds force every inline function to be inlined. Before Cython 3.3 its conversions of integers call
+# themselves, and GCC stops at that, unless they were first declared never to be inlined.
+cdef extern from *:
+    """
+    #ifndef __clang__
+    #pragma GCC diagnostic ignored "-Wattributes"
+    #pragma GCC diagnostic ignored "-Wunused-function"
+    #define KEEP_OUT_OF_LINE(type) static type __Pyx_PyLong_As_##type(PyObject *) __attribute__((noinline));
+    KEEP_OUT_OF_LINE(char) KEEP_OUT_OF_LINE(int) KEEP_OUT_OF_LINE(long)
+    KEEP_OUT_OF_LINE(size_t) KEEP_OUT_OF_LINE(uint64_t)
+    #endif
+    """
 
 cdef extern from "vector.h" nogil:
     enum: LANES
@@ -69,7 +82,8 @@ cdef inline void fill(Tiles tiles, double value) noexcept nogil:
 
 cdef inline void* allocate(Py_ssize_t count, Tiles* tiles) noexcept nogil:
     """Aligned tiles. Returns what to free, which is NULL if there is no memory."""
-    cdef void* memory = malloc(count * TILE * sizeof(double) + CACHE_LINE)
+    cdef bint countable = <size_t>count < SIZE_MAX // (2 * TILE * sizeof(double))
+    cdef void* memory = malloc(count * TILE * sizeof(double) + CACHE_LINE) if countable else NULL
     tiles.data, tiles.count = <vec*>((<uintptr_t>memory // CACHE_LINE + 1) * CACHE_LINE), count
     return memory
 

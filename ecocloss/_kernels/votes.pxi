@@ -29,9 +29,15 @@ def most_votes(
     `pairs` is (B, 2): the class that a positive score votes for, and the other.
     """
     cdef Matrix source = view(scores), doubts = view(doubt)
+    cdef Py_ssize_t t, p, j, v, plus, minus
+    check(pairs.shape[0] == source.columns and pairs.shape[1] == 2, "there must be two classes for each learner")
+    check(2 <= K <= source.columns + 1, "there are too few classes, or too few learners for them")
+    for j in range(source.columns):
+        check(0 <= pairs[j, 0] < K and 0 <= pairs[j, 1] < K, "a learner's class is out of range")
+    check(doubts.rows == source.rows and doubts.columns == 1, "doubt must have shape (n, 1)")
+    check(chosen.shape[0] == source.rows, "chosen must have a place for each row")
     cdef Scratch scratch = Scratch(PANEL + 2 * K + 1)
     cdef Tiles panel = scratch.take(PANEL), votes = scratch.take(K), sums = scratch.take(K), unsure = scratch.take(1), x
-    cdef Py_ssize_t t, p, j, v, plus, minus
     cdef vec least[VECTORS]
     cdef vec size[VECTORS]
     cdef vec index[VECTORS]

@@ -164,3 +164,27 @@ def test_a_length_near_all_the_columns_that_there_are(design, K, B):
     assert np.unique(np.c_[coding, -coding], axis=1).shape == (K, 2 * B)
     assert (np.ptp(coding, axis=0) == 2).all()
     assert len(np.unique(coding, axis=0)) == K
+
+
+def one_draw_at_a_time(K, B, entries, rng):
+    """The plain search, whose matrix and whose use of the generator a seed stands for."""
+    best, distance = None, 0
+    for _ in range(1000):
+        columns = {}
+        while len(columns) < B:
+            for column in np.take(entries, rng.integers(len(entries), size=(B, K), dtype=np.int8)).tolist():
+                if 1 in column and -1 in column:
+                    columns[max(tuple(column), tuple(-entry for entry in column))] = column
+        coding = np.transpose(list(columns.values())[:B])
+        if least_distance(coding) > distance:
+            best, distance = coding, least_distance(coding)
+    return best
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+@pytest.mark.parametrize(("K", "B", "design"), [(3, 6, "sparserandom"), (3, 3, "denserandom"), (5, 7, "denserandom")])
+def test_the_matrix_and_the_generator_end_as_after_a_plain_search(K, B, design, bits):
+    ours, plain = np.random.Generator(bits(K)), np.random.Generator(bits(K))
+    expected = one_draw_at_a_time(K, B, [-1, 1] if design == "denserandom" else [-1, 0, 0, 1], plain)
+    assert_array_equal(ec.coding_matrix(K, design, n_learners=B, rng=ours), expected)
+    assert_array_equal(ours.integers(100, size=9, dtype=np.int32), plain.integers(100, size=9, dtype=np.int32))

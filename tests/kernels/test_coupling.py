@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
-from scipy.special import softmax, xlogy
+from scipy.special import expit, softmax, xlogy
 
 import ecocloss as ec
 from ecocloss._decoding.coupling import can_couple
@@ -112,3 +112,49 @@ def test_asking_whether_a_code_determines_the_probabilities():
     assert not can_couple(np.array([[1, 0, 1], [-1, 0, -1], [0, 1, 0], [0, -1, 0]]))
     assert not can_couple(np.array([[1, 0], [0, -1]]))
     assert not can_couple(np.broadcast_to(np.int8(1), (1_000_000, 999_998)))
+
+
+def shuffled_one_vs_all(K, rng):
+    return ec.coding_matrix(K, "onevsall")[:, rng.permutation(K)] * rng.choice(np.int8([-1, 1]), K)
+
+
+@given(seeds, st.sampled_from([3, 4, 9, 30]), st.sampled_from([0.1, 2, 8]), st.sampled_from([-8, -2, 0, 3]))
+def test_one_vs_all_agrees_with_the_general_method(seed, K, spread, shift):
+    rng = np.random.default_rng(seed)
+    coding = shuffled_one_vs_all(K, rng)
+    r = expit((shift + spread * rng.normal(size=(12, K))) * -np.sign(coding.sum(axis=0)))
+    r[:2] = r[:2].round()
+    r[rng.random(r.shape) < 0.5 / K] = np.nan
+    w = rng.uniform(0.1, 2, K)
+    w[0] *= seed % 3 > 0
+    got = ec.ecoc_posterior(r, coding, learner_weight=w)
+    # Every learner twice has the same minimum, and is not taken for one-vs-all.
+    general = ec.ecoc_posterior(np.tile(r, 2), np.tile(coding, 2), learner_weight=np.tile(w, 2))
+    assert_allclose(got, general, atol=1e-6, rtol=0)
+
+
+@given(seeds, st.sampled_from([3, 5, 200]), st.sampled_from([0, 3, 100]))
+def test_one_vs_all_is_stationary_at_extreme_probabilities_and_weights(seed, K, decades):
+    rng = np.random.default_rng(seed)
+    r = rng.choice(rng.choice([0, 1e-300, 1e-20, 1e-9, 0.01, 0.5, 1 - 1e-12, 1], 3), (10, K))
+    w = 10 ** rng.uniform(-decades, 0, K)
+    p = ec.ecoc_posterior(r, ec.coding_matrix(K, "onevsall"), learner_weight=w)
+    assert p.min() >= 0
+    assert_allclose(p.sum(axis=1), 1, atol=1e-13, rtol=0)
+    # One multiplier lies within every class's range of slopes, from just below its p to just above.
+    below, above = p - 1e-11, p + 1e-11
+    most = np.where(below > 0, w * (r - below) / (below * (1 - below)), np.inf)
+    least = np.where(above < 1, w * (r - above) / (above * (1 - above)), -np.inf)
+    assert (least.max(axis=1) <= most.min(axis=1)).all()
+
+
+def test_one_vs_all_of_many_classes_never_takes_the_general_method(monkeypatch):
+    monkeypatch.delattr("ecocloss._decoding.coupling._Sides")
+    rng = np.random.default_rng(0)
+    coding = shuffled_one_vs_all(2001, rng)[1:]  # as in a fold that lacks a class, whose column is then one-sided
+    p = rng.dirichlet(np.ones(2000), 3)
+    r = np.minimum(implied(p, coding), 1)
+    r[1, np.flatnonzero(np.ptp(coding, axis=0))[0]] = r[2, :3] = np.nan
+    assert can_couple(coding)
+    got = ec.ecoc_posterior(r, coding, learner_weight=rng.random(2001))
+    assert_allclose(got, p * [[1], [1], [np.nan]], atol=1e-11, rtol=0)
