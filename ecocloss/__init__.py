@@ -22,7 +22,7 @@ from ._models.ecoc.model import ECOCModel
 from ._models.learners.bank import Bank
 from ._models.learners.external.bank import SharedLearner
 from ._models.learners.kernel.bank import KernelLearner
-from ._models.learners.kernel.fit import KernelSVM
+from ._models.learners.kernel.template import KernelSVM
 from ._models.learners.linear.bank import LinearLearner
 from ._models.learners.linear.templates import LinearLogistic, LinearSVM
 

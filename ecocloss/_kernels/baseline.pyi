@@ -50,16 +50,22 @@ def kernel_mass(
     sample: _Array, weight: _Array, kind: int, bandwidth: float, reach: float, x: _Array, nearest: _Array, mass: _Array
 ) -> None: ...
 def normalise(joint: _Array, posterior: _Array | None, summary: _Array | None) -> None: ...
-def expand(
-    chunks: _Array,
-    runs: _Array,
-    places: _Array,
-    coef: _Array,
-    shapes: _Array,
-    points: _Array,
-    frames: _Array,
-    X: _Array,
-    out: _Array,
-) -> None: ...
+
+class Expander:
+    def __init__(
+        self, chunks: _Array, runs: _Array, places: _Array, coef: _Array, shapes: _Array, points: _Array, frames: _Array
+    ) -> None: ...
+    def expand(self, X: _Array, out: _Array) -> None: ...
+
+class PairSolver:
+    largest: float
+    def __init__(
+        self, matrix: _Array, of_products: bool, rows: _Array, gaussian: bool, shape: tuple[float, float, int]
+    ) -> None: ...
+    def solve(
+        self, bounds: _Array, coef: _Array, residual: _Array, tolerance: float, work: float
+    ) -> tuple[int, float, float]: ...
+
+def nearest_squares(points: _Array, rows: _Array, others: _Array, out: _Array) -> None: ...
 def couple(edges: _Array, members: _Array, weight: _Array, probabilities: _Array, out: _Array) -> None: ...
 def add_products(edges: _Array, members: _Array, values: _Array, columns: _Array, out: _Array) -> None: ...

@@ -163,34 +163,93 @@ cdef inline void score_strip(
             out[i * B + k] = (<double*>e.sums)[k * lanes + i]
 
 
-def expand(
-    const Py_ssize_t[:, ::1] chunks,
-    const Py_ssize_t[:, ::1] runs,
-    const unsigned char[::1] places,
-    const double[::1] coef,
-    const double[:, ::1] shapes,
-    const double[:, ::1] points,
-    const double[:, :, ::1] frames,
-    const double[:, ::1] X,
-    double[:, ::1] out,
-):
-    """Fill `out` with the (n, B) scores of X. A chunk has at most 252 points, and no table is empty."""
-    cdef Py_ssize_t start = 0, rows, n = X.shape[0], p = X.shape[1], B = shapes.shape[0]
-    if points.shape[1] != p or frames.shape[2] != p or out.shape[0] != n or out.shape[1] != B:
-        raise ValueError("the shapes of X, out and the tables disagree")
-    cdef Scratch scratch = Scratch(pieces((2 * p + 256 + B) * WIDE, VECTORS))
-    cdef vec* raw = scratch.spare.data
-    cdef Expansion e
-    e.n_columns, e.n_chunks, e.n_learners = p, chunks.shape[0] - 1, B
-    e.chunks, e.runs, e.shapes = <const Chunk*>&chunks[0, 0], <const Run*>&runs[0, 0], <const Shape*>&shapes[0, 0]
-    e.places, e.coef, e.points, e.frames = &places[0], &coef[0], &points[0, 0], &frames[0, 0, 0]
-    e.strip, e.values, e.sums = raw + p * WIDE, raw + 2 * p * WIDE, raw + (2 * p + 256) * WIDE
-    with nogil:
-        while start < n:
-            if n - start > 2 * LANES:
-                rows = min(n - start, WIDE * LANES)
-                score_strip(&e, &X[start, 0], rows, raw, &out[start, 0], WIDE)
-            else:
-                rows = min(n - start, LANES)
-                score_strip(&e, &X[start, 0], rows, raw, &out[start, 0], 1)
-            start += rows
+cdef enum:
+    MAX_CHUNK = 252  # points; a multiple of DEEP, whose places fit in a byte
+
+
+cdef class Expander:
+    """The tables of some learners, checked once. They must not change afterwards."""
+    cdef Expansion tables
+    cdef object arrays  # which own the tables' memory
+
+    def __cinit__(
+        self,
+        const Py_ssize_t[:, ::1] chunks not None,
+        const Py_ssize_t[:, ::1] runs not None,
+        const unsigned char[::1] places not None,
+        const double[::1] coef not None,
+        const double[:, ::1] shapes not None,
+        const double[:, ::1] points not None,
+        const double[:, :, ::1] frames not None,
+    ):
+        cdef Expansion* e = &self.tables
+        if (
+            (chunks.shape[1], runs.shape[1], shapes.shape[1], frames.shape[1]) != (5, 2, 4, 2)
+            or (places.shape[0], frames.shape[2]) != (coef.shape[0], points.shape[1])
+            or min(chunks.shape[0] - 1, runs.shape[0] - 1, coef.shape[0], shapes.shape[0]) < 1
+            or min(points.shape[0], points.shape[1], frames.shape[0]) < 1
+        ):
+            raise ValueError("the shapes of the tables disagree")
+        self.arrays = chunks, runs, places, coef, shapes, points, frames
+        e.n_columns = points.shape[1]
+        e.n_chunks = chunks.shape[0] - 1
+        e.n_learners = shapes.shape[0]
+        e.chunks = <const Chunk*>&chunks[0, 0]
+        e.runs = <const Run*>&runs[0, 0]
+        e.shapes = <const Shape*>&shapes[0, 0]
+        e.places = &places[0]
+        e.coef = &coef[0]
+        e.points = &points[0, 0]
+        e.frames = &frames[0, 0, 0]
+        if not entries_are_valid(e, points.shape[0], runs.shape[0] - 1, coef.shape[0], frames.shape[0]):
+            raise ValueError("an entry of the tables points outside them")
+
+    def expand(self, const double[:, ::1] X not None, double[:, ::1] out not None):
+        """Fill `out` with the (n, B) scores of X."""
+        cdef Expansion e = self.tables
+        cdef Py_ssize_t start = 0, rows, n = X.shape[0], p = e.n_columns, B = e.n_learners
+        if X.shape[1] != p or out.shape[0] != n or out.shape[1] != B:
+            raise ValueError("the shapes of X, out and the tables disagree")
+        cdef Scratch scratch = Scratch(pieces((2 * p + MAX_CHUNK + B) * WIDE, VECTORS))
+        cdef vec* raw = scratch.spare.data
+        e.strip = raw + p * WIDE
+        e.values = e.strip + p * WIDE
+        e.sums = e.values + MAX_CHUNK * WIDE
+        with nogil:
+            while start < n:
+                if n - start > 2 * LANES:
+                    rows = min(n - start, WIDE * LANES)
+                    score_strip(&e, &X[start, 0], rows, raw, &out[start, 0], WIDE)
+                else:
+                    rows = min(n - start, LANES)
+                    score_strip(&e, &X[start, 0], rows, raw, &out[start, 0], 1)
+                start += rows
+
+
+cdef bint entries_are_valid(
+    const Expansion* e, Py_ssize_t n_points, Py_ssize_t n_runs, Py_ssize_t n_terms, Py_ssize_t n_frames
+) noexcept:
+    cdef const Chunk* chunk
+    cdef const Run* run
+    cdef Py_ssize_t c, r, term
+    for c in range(e.n_chunks):
+        chunk = e.chunks + c
+        if not (
+            0 <= chunk.point < chunk[1].point <= n_points
+            and chunk[1].point - chunk.point <= MAX_CHUNK
+            and 0 <= chunk.run <= chunk[1].run <= n_runs
+            and 0 <= chunk.frame < n_frames
+            and chunk.shared < e.n_learners
+        ):
+            return False
+        for r in range(chunk.run, chunk[1].run):
+            run = e.runs + r
+            if not (0 <= run.term <= run[1].term <= n_terms and 0 <= run.learner < e.n_learners):
+                return False
+            for term in range(run.term, run[1].term):
+                if e.places[term] >= chunk[1].point - chunk.point:
+                    return False
+    for c in range(e.n_learners):
+        if not 1 <= e.shapes[c].order < 2.0**31:
+            return False
+    return True

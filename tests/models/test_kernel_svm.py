@@ -6,16 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_wine
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models.learners.kernel import fit as fit_kernel
 from ecocloss._models.learners.kernel.bank import KERNELS, KernelBank, KernelLearner
+from ecocloss._models.learners.kernel.matrix import WIDE
 from ecocloss.sklearn import ECOCClassifier
 
+import duals
 import shared
 from awkward import mixed_frame
 from expansions import assert_follows_formula, model_of
@@ -62,7 +65,7 @@ def test_a_bank_checks_its_learners_and_a_scale_of_0_only_centres():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"kernel": "rbf"}, {"scale": "scale"}, {"scale": 0}, {"C": [1, 2]}, {"order": 2.5}, {"standardize": 1}]
+    "bad", [{"kernel": "poly"}, {"scale": "scale"}, {"scale": 0}, {"C": [[1, 2]]}, {"order": 2.5}, {"standardize": 1}]
 )
 def test_bad_settings_are_named(bad):
     with pytest.raises((TypeError, ValueError), match=f"{next(iter(bad))} must be"):
@@ -70,7 +73,7 @@ def test_bad_settings_are_named(bad):
 
 
 @kernels
-@pytest.mark.parametrize("p", [4, fit_kernel._WIDE])
+@pytest.mark.parametrize("p", [4, WIDE])
 @pytest.mark.parametrize("standardize", [False, True])
 def test_it_solves_libsvms_problem_with_weights(kernel, p, standardize):
     (X, y), w = blobs(p=p, K=2), np.random.default_rng(1).random(120)
@@ -109,7 +112,9 @@ def test_of_a_range_of_optimal_intercepts_it_takes_the_middle():
 
 def test_the_automatic_scale():
     def scale(plus, minus):
-        model = fit(np.c_[[*plus, *minus]], [0] * len(plus) + [1] * len(minus), options={"coding": [[1], [-1]]})
+        model = fit(
+            np.c_[[*plus, *minus]], [0] * len(plus) + [1] * len(minus), scale="auto", options={"coding": [[1], [-1]]}
+        )
         return model.learners[0].kernel_scale
 
     assert scale([0, 1, 10], [3, 30]) == 3
@@ -135,13 +140,14 @@ def test_matlabs_scores_labels_and_scales(number):
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "linear"])
-@pytest.mark.parametrize("p", [4, fit_kernel._WIDE])
-@pytest.mark.parametrize("standardize", [False, True])
-def test_neither_an_offset_nor_the_unit_matters(kernel, p, standardize):
+@pytest.mark.parametrize("p", [4, WIDE])
+@pytest.mark.parametrize(("standardize", "scale"), [(False, "auto"), (True, "auto"), (None, None), (False, None)])
+def test_neither_an_offset_nor_the_unit_matters(kernel, p, standardize, scale):
     X, y = blobs(p=p)
-    expected = fit(X, y, kernel, standardize=standardize).binary_scores(X)
+    settings = {"standardize": standardize, "scale": scale}
+    expected = fit(X, y, kernel, **settings).binary_scores(X)
     for moved in (X + 100, X + 2.0**40, X * 1e200, X * 1e-200):
-        assert_allclose(fit(moved, y, kernel, standardize=standardize).binary_scores(moved), expected, atol=1e-3)
+        assert_allclose(fit(moved, y, kernel, **settings).binary_scores(moved), expected, atol=1e-3)
 
 
 def test_clusters_far_apart_keep_their_digits():
@@ -152,7 +158,7 @@ def test_clusters_far_apart_keep_their_digits():
 
 def test_a_large_polynomial_kernel_still_puts_free_vectors_on_the_margin(iris):
     X, y = (each[50:] for each in iris)
-    model = ec.fit_ecoc(X, y, learner=ec.KernelSVM(kernel="polynomial"))
+    model = ec.fit_ecoc(X, y, learner=ec.KernelSVM(kernel="polynomial", scale="auto"))
     (learner,) = model.learners
     free = np.abs(learner.dual_coef) < 0.999
     assert_allclose(
@@ -160,19 +166,19 @@ def test_a_large_polynomial_kernel_still_puts_free_vectors_on_the_margin(iris):
     )
 
 
-def test_what_libsvm_cannot_solve_is_reported():
+def test_what_float64_cannot_solve_is_refused_with_a_way_that_works():
     X, y = blobs(20, 2, 2)
     with pytest.raises(ValueError, match="overflows.*standardize=True"):
-        fit(X + 1e9, y, "polynomial")
-    with pytest.warns(Warning) as caught:  # noqa: PT030 (scikit-learn may add its own)
-        fit(X + 1e4, y, "polynomial")
-    assert any("stopped short" in str(each.message) for each in caught)
+        fit(X + 1e60, y, "polynomial", scale=1)
+    with pytest.raises(ValueError, match="ill-conditioned.*standardize=True"):
+        fit(X + 1e4, y, "polynomial", scale=1)
+    assert fit(X + 1e4, y, "polynomial", scale=1, standardize=True).loss(X + 1e4, y) < 0.3
 
 
 @pytest.mark.parametrize("kernel", ["polynomial", "linear"])
 def test_a_score_that_overflows_is_refused(kernel):
     X, y = blobs()
-    model, X[70] = fit(X / 100, y, kernel), 1.7e308
+    model, X[70] = fit(X / 100, y, kernel, scale="auto"), 1.7e308
     with pytest.raises(ValueError, match="row 70: X is too large"):
         model.predict(X)
 
@@ -202,7 +208,7 @@ def test_fitting_draws_no_random_numbers():
 
 
 def test_its_settings_are_nested_parameters(iris):
-    search = GridSearchCV(ECOCClassifier(ec.KernelSVM()), {"learner__scale": [0.01, "auto"]}, cv=3).fit(*iris)
+    search = GridSearchCV(ECOCClassifier(ec.KernelSVM()), {"learner__scale": [0.01, None]}, cv=3).fit(*iris)
     assert {search.best_estimator_.learner} == {ec.KernelSVM()} != {ec.KernelSVM(C=2)}
 
 
@@ -218,8 +224,93 @@ sys.modules["sklearn"] = sys.modules["scipy"] = None
 model, X, expected = pickle.load(sys.stdin.buffer)
 assert (model.neg_loss(X) == expected).all()
 import ecocloss as ec
-ec.fit_ecoc(X, [0, 1, 1], learner=ec.KernelSVM())
+print(ec.fit_ecoc(X, [0, 1, 1], learner=ec.KernelSVM(C=10), fit_posterior=True).loss(X, [0, 1, 1]))
 """
-    last = subprocess.run([sys.executable, "-c", source], input=data, capture_output=True).stderr.splitlines()[-1]
-    assert b"KernelSVM needs scikit-learn" in last
-    assert b"[sklearn]" in last
+    assert subprocess.run([sys.executable, "-c", source], input=data, capture_output=True).stdout == b"0.0\n"
+
+
+def test_by_default_columns_in_different_units_do_no_harm():
+    assert ec.cross_validate(ec.fit_ecoc, *load_wine(return_X_y=True), learner=ec.KernelSVM(), rng=0).loss() < 0.04
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "polynomial"])
+def test_by_default_overlapping_classes_are_not_overfitted(kernel):
+    rng, y = np.random.default_rng(0), np.arange(10_200) % 2
+    X = rng.normal(size=(len(y), 2)) + np.outer(y, [1, 0])
+    assert fit(X[:200], y[:200], kernel).loss(X[200:], y[200:]) < 0.36
+
+
+def test_the_default_scale_and_standardisation():
+    X, y = blobs()
+    X = X * [1, 10, 100, 1000]
+    Z = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
+    for learner in fit(X, y).learners:
+        assert_allclose([learner.mean, learner.scale], [X.mean(axis=0), X.std(axis=0, ddof=1)])
+    assert_allclose(fit(X, y).bank.kernel_scale, np.maximum(1, fit(Z, y, scale="auto").bank.kernel_scale))
+    assert_allclose(fit(X, y, "polynomial").bank.kernel_scale, 2)
+    assert_allclose(fit(X, y, "linear", standardize=True).bank.kernel_scale, 2)
+    assert_allclose(fit(X, y, "linear", standardize=False).bank.kernel_scale, X.var(axis=0, ddof=1).sum() ** 0.5)
+    assert (fit(X, y, scale=500).learners[0].scale == 1).all()
+    assert ec.KernelSVM(kernel="RBF") == ec.KernelSVM()
+
+
+@pytest.mark.parametrize("learner", [ec.KernelSVM(), ec.KernelSVM(standardize=True), ec.LinearSVM(standardize=True)])
+def test_the_columns_of_a_category_are_not_standardised(learner):
+    model = ec.fit_ecoc(mixed_frame(), "fruit", learner=learner)
+    names = "size", "count", "colour=blue", "colour=green", "colour=red", "ripe=False", "ripe=True", "weight"
+    assert model.coded_predictors == names
+    levels = np.array(["=" in name for name in names])
+    for each in model.learners:
+        assert_array_equal(each.mean == 0, levels)
+        assert_array_equal(each.scale == 1, levels)
+
+
+def test_a_standardised_gaussian_on_a_table_with_rare_levels():
+    train, test = (frame.dropna() for frame in shared.split("adult"))
+    model = fit(train[:2000], train.columns[-1], scale=3.7, standardize=True)
+    assert model.loss(test[:5000]) < 0.18
+
+
+@pytest.mark.parametrize("learner", [ec.KernelSVM(), ec.LinearSVM()])
+def test_if_incomplete_rows_are_omitted_an_unseen_level_scores_nan(learner):
+    frame = mixed_frame().dropna()
+    model = ec.fit_ecoc(frame, "fruit", learner=learner, missing="omit")
+    assert np.isnan(model.neg_loss(frame.assign(colour="pink"))).all()
+    assert np.isfinite(ec.fit_ecoc(frame, "fruit", learner=learner).neg_loss(frame.assign(colour="pink"))).all()
+
+
+@kernels
+@pytest.mark.parametrize("options", [{}, {"fit_posterior": True}])
+def test_a_path_is_its_points_in_the_order_given(kernel, options):
+    (X, y), values = blobs(), [1, 30, 0.1]
+    path = fit(X, y, kernel, C=values, options=options)
+    assert path.loss(X, y).shape == (3,)
+    assert path.learners[0].dual_coef.shape[0] == 3
+    assert_follows_formula(path.select(1).binary_scores(X, binary_loss="hinge"), path.select(1).learners, X)
+    for point, C in enumerate(values):
+        assert_allclose(path.neg_loss(X)[point], fit(X, y, kernel, C=C, options=options).neg_loss(X), atol=1e-3)
+        assert_allclose(path.select(point).neg_loss(X), path.neg_loss(X)[point], atol=1e-12)
+
+
+@settings(max_examples=60)
+@given(duals.cases())
+def test_the_objective_is_no_worse_than_libsvms(case):
+    gram, total = case.gram(), case.box.sum()
+    model = fit(
+        case.X,
+        case.signs,
+        case.kernel,
+        scale=case.scale,
+        order=2,
+        C=total / len(gram),
+        options={"sample_weight": case.box, "coding": [[-1], [1]]},
+    )
+    peer = SVC(kernel="precomputed", tol=1e-6).fit(gram, case.signs, sample_weight=case.box)
+    coef = np.zeros(len(gram))
+    coef[peer.support_] = peer.dual_coef_[0]
+    (learner,) = model.learners
+    vectors = learner.support_vectors * learner.scale + learner.mean
+    own = case._replace(X=vectors).gram()
+    ours = np.abs(learner.dual_coef).sum() - learner.dual_coef @ own @ learner.dual_coef / 2
+    assert ours >= (np.abs(coef).sum() - coef @ gram @ coef / 2) * (1 - 1e-6)
+    assert_allclose(model.binary_scores(case.X)[:, 0] - learner.intercept, gram @ coef, atol=2e-3)

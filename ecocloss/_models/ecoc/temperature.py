@@ -30,7 +30,7 @@ class SoftmaxSample:
         self.rows = rows[places]
         self.truth = data.truth[self.rows]
         share_of_row = held[self.folds, places] / folds.counts[self.rows]
-        self.v = shares(problems.within_class[self.rows] * problems.prior[self.truth] * share_of_row)
+        self.v = shares(problems.weights[self.rows] * share_of_row)
         self.n = held.sum()
         self.scores = np.full((*path, len(self.rows), problems.coding.shape[1]), np.nan)
 

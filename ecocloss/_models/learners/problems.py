@@ -35,6 +35,7 @@ class Problems:
         Whether each learner will get a sigmoid.
     """
 
+    @np.errstate(under="ignore")
     def __init__(self, data: TrainingSet, coding: Coding, cost: Floats | None, *, omit: bool, calibrated: bool) -> None:
         self.data = data
         self.coding = coding
@@ -42,37 +43,42 @@ class Problems:
         self.omit = omit
         self.calibrated = calibrated
         self.prior = trained_prior(data.prior, data.absent)
-        self.within_class = np.empty(len(data.rows))  # each row's share of its class's weight
-        for rows in filter(len, data.members):
-            self.within_class[rows] = shares(data.weights[rows])
+        self.weights = np.empty(len(data.rows))  # each row's share of its class's weight, times that class's prior
+        for prior, rows in zip(self.prior, data.members):
+            if len(rows):
+                self.weights[rows] = shares(data.weights[rows]) * prior
+        self._all_count = cost is None and bool(self.weights.all())
 
     @property
     def sizes(self) -> Integers:
         """The number of rows in each problem."""
         return np.einsum("k,kj->j", list(map(len, self.data.members)), self.coding != 0)
 
-    @np.errstate(all="ignore")
     def problem(self, j: int) -> Problem:
         data = self.data
-        column = self.coding[:, j]
-        rows = np.sort(np.concatenate([data.members[k] for k in np.flatnonzero(column)]))
-        v = shares(self.within_class[rows] * self._class_weights(j)[data.truth[rows]])
-        rows = rows[v > 0]
-        signs = column[data.truth[rows]].astype(np.float64)
+        signs = self.coding[:, j].take(data.truth)
+        rows = signs.nonzero()[0]
+        weights = self.weights[rows]
+        if not self._all_count:
+            weights = self._costed(j, rows)
+            rows = rows[weights > 0]
+            weights = weights[weights > 0]
+        v = weights / weights.sum()
         if data.counts is None:
-            return Problem(rows, signs, v[v > 0], n=len(rows))
-        return Problem(rows, signs, v[v > 0], n=data.counts[rows].sum(), counts=data.counts[rows])
+            return Problem(rows, signs[rows].astype(np.float64), v, n=len(rows))
+        return Problem(rows, signs[rows].astype(np.float64), v, n=data.counts[rows].sum(), counts=data.counts[rows])
 
-    def _class_weights(self, j: int) -> Floats:
-        """Each class's prior, times the mean cost of taking it for a class on the other side."""
+    @np.errstate(all="ignore")
+    def _costed(self, j: int, rows: Integers) -> Floats:
+        """The rows' weights, each times the mean cost of taking its class for one on the other side."""
         column = self.coding[:, j]
-        weights = np.where(column != 0, self.prior, 0)
+        factors = np.ones(len(column))
         for side, other in [(column > 0, column < 0), (column < 0, column > 0)]:
             if self.cost is not None:
-                weights[side] *= self.cost[np.ix_(side, other)] @ shares(self.prior[other])
-            if not weights[side].sum() > 0:
+                factors[side] = self.cost[np.ix_(side, other)] @ shares(self.prior[other])
+            if not self.prior[side] @ factors[side] > 0:
                 raise ValueError(
                     f"learner {j} has no weight on the side of {listing(self.data.classes.labels[side].tolist())}: "
                     "each side needs a class whose prior, and whose cost of being taken for the other, is positive"
                 )
-        return weights
+        return shares(self.weights[rows] * factors[self.data.truth[rows]])

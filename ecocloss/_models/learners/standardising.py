@@ -19,6 +19,14 @@ class Standardisation(NamedTuple):
     def identity(cls, n_columns: int) -> "Standardisation":
         return cls(np.zeros(n_columns), np.ones(n_columns))
 
+    def applied_to(self, X: Floats) -> Floats:
+        """Dense rows, standardised. They are X itself if that changes nothing."""
+        if not self.mean.any() and (self.scale == 1).all():
+            return X
+        centred = X - self.mean
+        centred /= self.scale
+        return centred
+
 
 @np.errstate(all="ignore")
 def standardisation(X: Any, v: Floats, counts: Floats | None, indicators: Array) -> Standardisation:
@@ -29,6 +37,13 @@ def standardisation(X: Any, v: Floats, counts: Floats | None, indicators: Array)
     """
     mean, scale = _of_sparse(X, v, counts) if is_sparse(X) else _of_dense(X, v, counts)
     return Standardisation(np.where(indicators, 0, mean), np.where(indicators, 1, scale))
+
+
+@np.errstate(all="ignore")
+def spread(X: Floats, v: Floats, counts: Floats | None) -> float:
+    """The root of the summed variances of the columns."""
+    unit = power_of_two_above(np.ptp(X, axis=0).max())
+    return float(np.sqrt(weighted_moments((X / unit).T, v, counts).variance.sum()) * unit)
 
 
 def power_of_two_above(size: Any) -> Any:

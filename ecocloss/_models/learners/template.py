@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from ..._inputs.parameters import positive
 from ..._stored import Stored
 from ...typing import BinaryLossName, Floats, Integers
 from ..training import TrainingSet
@@ -58,6 +59,18 @@ class Template(ABC):
     @abstractmethod
     def trainer(self, problems: Problems) -> Trainer[Any]:
         """What fits this learner to those problems."""
+
+
+def path_setting(value: Any, name: str) -> float | tuple[float, ...]:
+    """A setting that is one positive number, or a path of them."""
+    values = positive(value, name)
+    if values.ndim > 1 or not values.size:
+        raise ValueError(f"{name} must be a number or a non-empty sequence, got shape {values.shape}")
+    return tuple(values.tolist()) if values.ndim else float(values)
+
+
+def shape_of_path(setting: float | tuple[float, ...] | None) -> tuple[int, ...]:
+    return (len(setting),) if isinstance(setting, tuple) else ()
 
 
 class BuiltInTemplate(Template, Stored):

@@ -1,6 +1,8 @@
 """Fitted kernel SVMs: one learner, and all of a model's."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, get_args
 
 import numpy as np
@@ -10,11 +12,12 @@ from ...._inputs.checks import RowError, flag, integer, option
 from ...._inputs.parameters import divisors, parameter, positive, shaped
 from ...._inputs.tables import Table
 from ...._running.blocks import block_rows
-from ...._stored import Stored
+from ...._stored import Stored, replaced
 from ....typing import Floats, Integers, SVMKernel
 from ..bank import Bank
-from ..encoding import Encoding
-from .expansion import Expansion
+from ..encoding import Encoding, checked_encoding
+from ..standardising import Standardisation
+from .expansion import Expansion, Shape, Terms, unit_for
 
 KERNELS = get_args(SVMKernel)
 
@@ -29,9 +32,9 @@ class KernelLearner(Stored):
     ----------
     support_vectors : (m, p) array
         Standardised, as MATLAB's are. p counts a categorical predictor once for each of its levels.
-    dual_coef : (m,) array
+    dual_coef : (m,) array, or (L, m) for a path
         Signed: MATLAB's ``Alpha .* SupportVectorLabels``.
-    intercept : float
+    intercept : float, or (L,) array
     mean, scale : (p,) arrays
         MATLAB's ``Mu`` and ``Sigma``. A column whose scale is given as 0 is only centred.
     kernel_scale : float
@@ -42,7 +45,7 @@ class KernelLearner(Stored):
 
     support_vectors: Floats
     dual_coef: Floats
-    intercept: float
+    intercept: Any
     mean: Floats
     scale: Floats
     kernel_scale: float
@@ -53,7 +56,7 @@ class KernelLearner(Stored):
         self,
         support_vectors: Any,
         dual_coef: Any,
-        intercept: float,
+        intercept: Any,
         mean: Any = 0.0,
         scale: Any = 1.0,
         kernel_scale: float = 1.0,
@@ -62,10 +65,12 @@ class KernelLearner(Stored):
     ) -> None:
         vectors = _matrix(support_vectors, "support_vectors")
         m, p = vectors.shape
+        path = np.shape(dual_coef)[-2:-1]
+        intercept = shaped(intercept, "intercept", path)
         self._set(
             support_vectors=vectors,
-            dual_coef=shaped(dual_coef, "dual_coef", (m,)),
-            intercept=float(shaped(intercept, "intercept", ())),
+            dual_coef=shaped(dual_coef, "dual_coef", (*path, m)),
+            intercept=intercept if path else float(intercept),
             mean=np.broadcast_to(shaped(mean, "mean", (p,), ()), p),
             scale=np.broadcast_to(divisors(scale, "scale", (p,), ()), p),
             kernel_scale=float(positive(kernel_scale, "kernel_scale", ())),
@@ -81,8 +86,9 @@ class KernelBank(Bank):
     ----------
     vectors : (m, p) array
     support, dual_coef : tuples of B arrays
-        Each learner's rows of `vectors`, and their coefficients.
-    intercept, kernel_scale : (B,) arrays
+        Each learner's rows of `vectors`, and their coefficients, which on a path have a leading axis.
+    intercept : (B,) or (L, B) array
+    kernel_scale : (B,) array
     mean, scale : arrays of shape (), (p,) or (B, p)
     kernel, order : tuples of B
     offset : (B,) array
@@ -104,7 +110,6 @@ class KernelBank(Bank):
     encoding: Encoding
     offset: Floats
     raw: bool
-    expansion: Expansion
 
     def __init__(
         self,
@@ -121,17 +126,22 @@ class KernelBank(Bank):
         offset: Any = 1.0,
         raw: bool = False,
     ) -> None:
-        vectors, B, p = _matrix(vectors, "vectors"), len(support), encoding.width
+        vectors = _matrix(vectors, "vectors")
+        B = len(support)
+        p = checked_encoding(encoding).width
+        path = np.shape(intercept)[-2:-1]
+        if path == (0,):
+            raise ValueError("a path needs at least one point")
         if vectors.shape[1] != p:
             raise ValueError(f"the support vectors have {vectors.shape[1]} columns, and the predictors make {p}")
         if not 0 < B == len(dual_coef) == len(kernel) == len(order):
             raise ValueError("support, dual_coef, kernel and order must each have an entry for every learner")
-        rows = tuple(_rows_among(each, len(vectors)) for each in support)
+        support, dual_coef = _checked_terms(support, dual_coef, len(vectors), path)
         self._set(
             vectors=vectors,
-            support=rows,
-            dual_coef=tuple(shaped(coef, "dual_coef", own.shape) for coef, own in zip(dual_coef, rows)),
-            intercept=shaped(intercept, "intercept", (B,)),
+            support=support,
+            dual_coef=dual_coef,
+            intercept=shaped(intercept, "intercept", (*path, B)),
             mean=shaped(mean, "mean", (B, p), (p,), ()),
             scale=divisors(scale, "scale", (B, p), (p,), ()),
             kernel_scale=positive(kernel_scale, "kernel_scale", (B,)),
@@ -140,11 +150,11 @@ class KernelBank(Bank):
             encoding=encoding,
             offset=np.broadcast_to(shaped(offset, "offset", (B,), ()), B),
             raw=flag(raw, "raw"),
+            path=path,
             n_learners=B,
             n_predictors=len(encoding.levels),
             needs_table=encoding.needs_table,
         )
-        self._set(expansion=Expansion(self))
 
     @classmethod
     def of(cls, learners: Sequence[KernelLearner], encoding: Encoding) -> "KernelBank":
@@ -155,40 +165,90 @@ class KernelBank(Bank):
             if (p := learner.support_vectors.shape[1]) != encoding.width:
                 raise ValueError(f"learner {j} has {p} columns, and the predictors make {encoding.width}")
         vectors, support = pooled([each.support_vectors for each in learners])
-        names = "dual_coef", "intercept", "mean", "scale", "kernel_scale", "kernel", "order"
-        fields: dict[str, Any] = {name: [getattr(each, name) for each in learners] for name in names}
-        fields |= {name: fields[name][0] for name in ("mean", "scale") if np.all(fields[name] == fields[name][0])}
-        return cls(vectors, support, encoding=encoding, **fields)
+        means = np.array([each.mean for each in learners])
+        scales = np.array([each.scale for each in learners])
+        return cls(
+            vectors,
+            support,
+            dual_coef=[each.dual_coef for each in learners],
+            intercept=np.stack([each.intercept for each in learners], axis=-1),
+            mean=means[0] if (means == means[0]).all() else means,
+            scale=scales[0] if (scales == scales[0]).all() else scales,
+            kernel_scale=[each.kernel_scale for each in learners],
+            kernel=[each.kernel for each in learners],
+            order=[each.order for each in learners],
+            encoding=encoding,
+        )
 
-    def moments(self, j: int) -> Floats:
-        """(2, p): a learner's mean and scale."""
-        shape = len(self.support), self.encoding.width
-        return np.array([np.broadcast_to(each, shape)[j] for each in (self.mean, self.scale)])
+    def _frames(self) -> list[Standardisation]:
+        shape = self.n_learners, self.encoding.width
+        return list(map(Standardisation, np.broadcast_to(self.mean, shape), np.broadcast_to(self.scale, shape)))
 
     @np.errstate(all="ignore")
-    def standardised(self, j: int, rows: Integers | slice) -> Floats:
-        """Some of the vectors, as a learner sees them."""
-        mean, scale = self.moments(j)
-        return (self.vectors[rows] - mean) / scale if self.raw else self.vectors[rows]
-
     def learners(self) -> tuple[KernelLearner, ...]:
-        each = zip(self.support, self.dual_coef, self.intercept, self.kernel_scale, self.kernel, self.order)
         return tuple(
-            KernelLearner(self.standardised(j, rows), coef, intercept, *self.moments(j), *kernel)
-            for j, (rows, coef, intercept, *kernel) in enumerate(each)
+            KernelLearner(
+                frame.applied_to(self.vectors[self.support[j]]) if self.raw else self.vectors[self.support[j]],
+                self.dual_coef[j],
+                self.intercept[..., j],
+                mean=frame.mean,
+                scale=frame.scale,
+                kernel_scale=self.kernel_scale[j],
+                kernel=self.kernel[j],
+                order=self.order[j],
+            )
+            for j, frame in enumerate(self._frames())
         )
+
+    def select(self, point: int) -> Bank:
+        support, dual_coef = zip(*(self._used_at(point, j) for j in range(self.n_learners)))
+        used, places = np.unique(np.concatenate(support), return_inverse=True)
+        ends = np.cumsum([len(rows) for rows in support])
+        return replaced(
+            self,
+            vectors=self.vectors[used],
+            support=np.split(places, ends[:-1]),
+            dual_coef=dual_coef,
+            intercept=self.intercept[point],
+        )
+
+    def _used_at(self, point: int, j: int) -> tuple[Integers, Floats]:
+        """A learner's support and coefficients, less the vectors that only other points of the path need."""
+        if not self.path:
+            return self.support[j], self.dual_coef[j]
+        coef = self.dual_coef[j][point]
+        used = coef != 0 if coef.any() else slice(1)
+        return self.support[j][used], coef[used]
+
+    @cached_property
+    def _expansions(self) -> list[Expansion]:
+        """One for each point of the path."""
+        units = [unit_for(scale) for scale in self.kernel_scale.tolist()]
+        scales = (self.kernel_scale / units).tolist()
+        shapes = list(map(Shape.of, self.kernel, scales, self.order, self.offset.tolist()))
+        frames = self._frames()
+        expansions = []
+        for point, intercepts in enumerate(np.atleast_2d(self.intercept).tolist()):
+            learners = [
+                Terms(*self._used_at(point, j), intercept, shapes[j], units[j], frames[j])
+                for j, intercept in enumerate(intercepts)
+            ]
+            expansions.append(Expansion(self.vectors, learners, raw=self.raw))
+        return expansions
 
     def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...]:
         return self.encoding.names(names)
 
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         """Whole strips of 32 rows, and few enough for workers to share and for an interrupt to be prompt."""
-        return max(32, block_rows(max(width, self.encoding.width, self.expansion.work / 2048)) // 32 * 32)
+        work = sum(each.work for each in self._expansions)
+        return block_rows(max(width, self.encoding.width, work / 2048))
 
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
         coded, incomplete = self.encoding.encode(table, rows)
-        scores = self.expansion.scores(coded.toarray() if is_sparse(coded) else coded)
-        if not (finite := np.isfinite(scores)).all():
+        scores = self._expansions[point].scores(coded.toarray() if is_sparse(coded) else coded)
+        finite = np.isfinite(scores)
+        if not finite.all():
             raise RowError(int(finite.all(axis=1).argmin()), "X is too large for this model: a kernel score overflows")
         if incomplete is not None:
             scores[incomplete] = np.nan
@@ -216,9 +276,22 @@ def _matrix(value: Any, name: str) -> Floats:
     return array
 
 
-def _rows_among(value: Any, count: int) -> Integers:
-    rows = np.array(value)
-    if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < count:
-        raise ValueError(f"each learner's support must be a non-empty list of rows from 0 to {count - 1}, got {rows}")
+def _checked_terms(
+    support: Sequence[Any], dual_coef: Sequence[Any], n_vectors: int, path: tuple[int, ...]
+) -> tuple[tuple[Integers, ...], tuple[Floats, ...]]:
+    """Read-only copies of each learner's rows and coefficients. They are checked end to end, which is quicker."""
+    support = list(map(np.asarray, support))
+    dual_coef = list(map(np.asarray, dual_coef))
+    for rows, coef in zip(support, dual_coef):
+        if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu":
+            raise ValueError(f"each learner's support must be a non-empty list of row numbers, got {rows}")
+        if coef.shape != (*path, len(rows)):
+            raise ValueError(f"dual_coef must be of shape {(*path, len(rows))}, got shape {coef.shape}")
+    rows = np.concatenate(support)
+    if not 0 <= rows.min() <= rows.max() < n_vectors:
+        raise ValueError(f"each learner's support must hold rows from 0 to {n_vectors - 1}")
+    rows = rows.astype(np.min_scalar_type(n_vectors))
     rows.flags.writeable = False
-    return rows
+    coef = parameter(np.concatenate(dual_coef, axis=-1), "dual_coef")
+    parts = [slice(*ends) for ends in pairwise(accumulate(map(len, support), initial=0))]
+    return tuple(rows[part] for part in parts), tuple(coef[..., part] for part in parts)

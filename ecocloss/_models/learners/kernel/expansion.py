@@ -1,33 +1,68 @@
 """Laying out kernel learners for the compiled loop, so that what they share is computed once."""
 
 import math
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from .... import _kernels
+from ...._inputs.arrays import Array
 from ....typing import Floats, Integers, SVMKernel
+from ..standardising import Standardisation
 
 _CHUNK = 96  # points whose values, for a strip of rows, stay in the L1 cache
+_OWN_KERNELS = -1  # in a chunk: its learners' kernels differ
 
 
-class KernelLearners(Protocol):
-    """What is read of a `KernelBank`."""
+def unit_for(kernel_scale: float) -> float:
+    """1; or for an extreme scale a power of two near it, in units of which no square overflows or vanishes."""
+    exponent = (math.frexp(kernel_scale)[1] + 64) // 128
+    return 2.0 ** (128 * min(max(exponent, -7), 7))
 
-    vectors: Floats
-    support: tuple[Integers, ...]
-    dual_coef: tuple[Floats, ...]
-    intercept: Floats
-    mean: Floats
-    scale: Floats
-    kernel_scale: Floats
-    kernel: tuple[SVMKernel, ...]
-    order: tuple[int, ...]
-    offset: Floats
 
-    def moments(self, j: int) -> Floats: ...
+class Shape(NamedTuple):
+    """A kernel as the loops take it: ``2^(gain * distance^2)``, or ``(gain * product + offset)^order``."""
 
-    def standardised(self, j: int, rows: Integers | slice) -> Floats: ...
+    gaussian: bool
+    gain: float
+    offset: float
+    order: int
+
+    @classmethod
+    def of(cls, kernel: SVMKernel, scale: float, order: int, offset: float = 1.0) -> "Shape":
+        gain = (1 / scale) ** 2
+        if kernel == "gaussian":
+            return cls(True, gain * (-1 / math.log(2)), 0, 1)
+        return cls(False, gain, offset, order) if kernel == "polynomial" else cls(False, gain, 0, 1)
+
+    @property
+    def is_linear(self) -> bool:
+        return not self.gaussian and self.order == 1 and self.offset == 0
+
+    @property
+    def numbers(self) -> tuple[float, float, int]:
+        return self.gain, self.offset, self.order
+
+
+class Terms(NamedTuple):
+    """One learner's score: ``sum_i coef[i] k(x, vectors[support[i]]) + intercept``, in its frame and its unit."""
+
+    support: Integers
+    coef: Floats
+    intercept: float
+    shape: Shape
+    unit: float
+    frame: Standardisation
+
+
+class _Team(NamedTuple):
+    """Learners with one frame: the points that any of them uses, and each term's point, learner and coefficient."""
+
+    points: Floats
+    place: Integers
+    learner: Integers
+    coef: Floats
 
 
 class Expansion:
@@ -43,54 +78,76 @@ class Expansion:
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, bank: KernelLearners) -> None:
-        # The frame takes up an extreme kernel scale, as a power of two, so that no square overflows or vanishes.
-        units = np.ldexp(1.0, np.clip((np.frexp(bank.kernel_scale)[1] + 64) // 128, -7, 7) * 128)
-        gaussian, linear = (np.array(bank.kernel) == name for name in ("gaussian", "linear"))
-        gain = (units / bank.kernel_scale) ** 2 * np.where(gaussian, -1 / math.log(2), 1)
-        shapes = np.c_[gain, np.where(linear, 0, bank.offset), np.where(linear | gaussian, 1, bank.order)]
-        teams: dict[Any, list[int]] = {}
-        for j, kernel in enumerate(bank.kernel):
-            moments = (each[j].tobytes() if each.ndim == 2 else None for each in (bank.mean, bank.scale))
-            teams.setdefault((kernel, units[j], *moments), []).append(j)
+    def __init__(self, vectors: Floats, learners: Sequence[Terms], *, raw: bool) -> None:
+        """If the vectors are `raw`, each learner has yet to standardise them."""
+        members: dict[object, list[int]] = {}
+        for j, each in enumerate(learners):
+            key = each.shape.gaussian, each.shape.is_linear, each.unit, *(part.tobytes() for part in each.frame)
+            members.setdefault(key, []).append(j)
+        teams = [_team(vectors, learners, numbers, raw) for numbers in members.values()]
 
-        points, frames, chunks, terms = [], [], [], []
-        n_points = n_chunks = 0
-        for frame, team in enumerate(teams.values()):
-            first = team[0]
-            own, place, learner, coef = _terms(bank, team, units[first])
-            starts = np.arange(0, len(own), _CHUNK)
-            shared = first if (shapes[team] == shapes[first]).all() else -1
-            chunks.append(np.c_[n_points + starts, np.tile([0, frame, gaussian[first], shared], (len(starts), 1))])
-            terms.append((n_chunks + place // _CHUNK, learner, (place % _CHUNK).astype(np.uint8), coef))
-            points.append(own)
-            frames.append(bank.moments(first) * [[1], [units[first]]])
-            n_points, n_chunks = n_points + len(own), n_chunks + len(starts)
+        chunks = []
+        frames = []
+        chunk_of_term = []
+        n_points = 0
+        for team, numbers in zip(teams, members.values()):
+            first = learners[numbers[0]]
+            shared = numbers[0] if all(learners[j].shape == first.shape for j in numbers) else _OWN_KERNELS
+            chunk_of_term.append(len(chunks) + team.place // _CHUNK)
+            starts = range(n_points, n_points + len(team.points), _CHUNK)
+            chunks += [(start, 0, len(frames), first.shape.gaussian, shared) for start in starts]
+            frames.append((first.frame.mean, first.frame.scale * first.unit))
+            n_points += len(team.points)
 
-        chunk, learner, place, coef = map(np.concatenate, zip(*terms))
+        # A run is one learner's terms in one chunk. Each table ends with an entry that closes the one before.
+        chunk = np.concatenate(chunk_of_term)
+        learner = np.concatenate([team.learner for team in teams])
         order = np.lexsort((learner, chunk))
-        chunk, learner = chunk[order], learner[order]
-        starts = np.flatnonzero(np.diff(chunk, prepend=-1) | np.diff(learner, prepend=-1))
-        table = np.vstack([*chunks, [n_points, 0, 0, 0, 0]]).astype(np.intp)
-        table[:, 1] = np.searchsorted(chunk[starts], np.arange(n_chunks + 1))
-        runs = np.c_[np.r_[starts, len(order)], np.r_[learner[starts], 0]].astype(np.intp)
-        stacked = points[0] if len(points) == 1 else np.vstack(points)
-        self._tables = table, runs, place[order], coef[order], np.c_[shapes, bank.intercept], stacked, np.array(frames)
-        self.n_learners, self.work = len(shapes), stacked.size + 8 * len(order)
+        chunk = chunk[order]
+        learner = learner[order]
+        run_starts = np.flatnonzero(np.diff(chunk, prepend=-1) | np.diff(learner, prepend=-1))
+        chunk_table = np.array([*chunks, (n_points, 0, 0, 0, 0)], np.intp)
+        chunk_table[:, 1] = np.searchsorted(chunk[run_starts], np.arange(len(chunks) + 1))
+        points = teams[0].points if len(teams) == 1 else np.vstack([team.points for team in teams])
+        self.n_learners = len(learners)
+        self.work = points.size + 8 * len(order)
+        self._loop = _kernels.vector.Expander(
+            chunks=chunk_table,
+            runs=np.column_stack([np.append(run_starts, len(order)), np.append(learner[run_starts], 0)]),
+            places=(np.concatenate([team.place for team in teams]) % _CHUNK).astype(np.uint8)[order],
+            coef=np.concatenate([team.coef for team in teams])[order],
+            shapes=np.array([(*each.shape.numbers, each.intercept) for each in learners], np.float64),
+            points=points,
+            frames=np.array(frames),
+        )
 
-    def scores(self, X: Any) -> Floats:
+    def scores(self, X: Array) -> Floats:
         """(n, B). Where anything overflows, they are not finite."""
         out = np.empty((len(X), self.n_learners))
-        _kernels.vector.expand(*self._tables, np.require(X, np.float64, ["C", "A"]), out)
+        self._loop.expand(np.require(X, np.float64, ["C", "A"]), out)
         return out
 
 
-def _terms(bank: KernelLearners, team: list[int], unit: float) -> tuple[Floats, Integers, Integers, Floats]:
-    """The points of learners with one frame, and for each term its point, its learner and its coefficient."""
-    if bank.kernel[team[0]] == "linear":
-        slopes = [bank.dual_coef[j] @ (bank.standardised(j, bank.support[j]) / unit) for j in team]
-        return np.array(slopes), np.arange(len(team)), np.array(team), np.ones(len(team))
-    used, place = np.unique(np.concatenate([bank.support[j] for j in team]), return_inverse=True)
-    points = bank.standardised(team[0], slice(None) if len(used) == len(bank.vectors) else used)
-    learner = np.repeat(team, [len(bank.support[j]) for j in team])
-    return points if unit == 1 else points / unit, place, learner, np.concatenate([bank.dual_coef[j] for j in team])
+def _team(vectors: Floats, learners: Sequence[Terms], numbers: list[int], raw: bool) -> _Team:
+    own = [learners[j] for j in numbers]
+
+    def seen(rows: Integers | slice) -> Floats:
+        points = own[0].frame.applied_to(vectors[rows]) if raw else vectors[rows]
+        return points if own[0].unit == 1 else points / own[0].unit
+
+    if own[0].shape.is_linear:
+        slopes = np.array([each.coef @ seen(each.support) for each in own])
+        return _Team(slopes, np.arange(len(own)), np.array(numbers), np.ones(len(own)))
+    used, place = np.unique(np.concatenate([each.support for each in own]), return_inverse=True)
+    return _Team(
+        seen(slice(None) if len(used) == len(vectors) else used),
+        place,
+        np.repeat(numbers, [len(each.support) for each in own]),
+        np.concatenate([each.coef for each in own]),
+    )
+
+
+def kernel_sums(shape: Shape, points: Floats, coef: Floats, X: Floats) -> Floats:
+    """``sum_i coef[i] k(x, points[i])`` for each row x of X."""
+    learner = Terms(np.arange(len(coef)), coef, 0, shape, 1, Standardisation.identity(points.shape[1]))
+    return Expansion(points, [learner], raw=False).scores(X)[:, 0]

@@ -1,266 +1,198 @@
-"""Training kernel SVMs, with scikit-learn's libsvm."""
+"""Training kernel SVMs."""
 
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...._inputs.arrays import Array, is_sparse
-from ...._inputs.checks import flag, listing, needing, option, warn
-from ...._inputs.parameters import positive
+from ...._inputs.arrays import is_sparse
+from ...._inputs.weights import shares
 from ....typing import Floats, Integers, SVMKernel
-from ..encoding import Encoding, fit_encoding
+from ..encoding import fit_encoding
 from ..problems import Problem, Problems
-from ..standardising import standardisation
-from ..template import BuiltInTemplate, Trainer
-from .bank import KERNELS, KernelBank, polynomial_order
+from ..standardising import Standardisation, spread, standardisation
+from ..template import Trainer, shape_of_path
+from .bank import KernelBank
+from .dual import Dual
+from .expansion import Shape, unit_for
+from .matrix import WIDE, KernelMatrix, products_of, scores_of, typical_point
+from .scale import automatic_scale
 
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
-_WIDE, _MAX_GRAM = 64, 4096  # columns from which, and rows up to which, BLAS computes the kernel and not libsvm
-_LARGE = 1e4  # a polynomial kernel beyond this has to be centred, or float32 blurs the margin
-_SAMPLE = 100  # rows a side, for the automatic scale
+_MAX_SHARED = 6144  # rows whose products, 300 MB, are computed once for all the learners
 _TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error shows beside MATLAB's scores
-_SLACK = 0.05  # a margin that is further than this from optimal is reported
+_SLACK = 1e-2  # a fit whose margins are further than this from optimal is refused
+_MAX_STEPS = 10**7  # for each value of C, and 100 more for each row
 
 
-class KernelSVM(BuiltInTemplate):
-    """A kernel support vector machine, like MATLAB's ``templateSVM``. Fitting one needs scikit-learn.
+class FittedSVM(NamedTuple):
+    support: Integers  # among the training set's rows
+    dual_coef: Floats  # (L, m), where L is 1 without a path
+    intercept: Floats  # (L,)
+    frame: Standardisation
+    kernel_scale: float
 
-    Row i has the box constraint ``C n v_i``, with n and v as for `LinearSVM`.
 
-    Parameters
-    ----------
-    kernel : {"gaussian", "polynomial", "linear"}
-        With ``u = x / scale``: ``exp(-|u - v|^2)``, ``(1 + u @ v)^order`` or ``u @ v``.
-    scale : float or "auto"
-        MATLAB's ``KernelScale``. ``"auto"`` is, for each learner, the median distance from its +1 rows to
-        the nearest -1 row, among up to 100 evenly spaced rows a side and ignoring distances of 0.
-    C : float
-        MATLAB's ``BoxConstraint``.
-    order : int
-        MATLAB's ``PolynomialOrder``.
-    standardize : bool
-        First centre and scale the predictors, on each learner's own rows and weights.
+class KernelTrainer(Trainer[FittedSVM]):
+    """Fits the learners of a `KernelSVM`, whose settings it takes."""
 
-    Examples
-    --------
-    >>> KernelSVM(kernel="polynomial", order=2)
-    KernelSVM(kernel='polynomial', scale='auto', C=1.0, order=2, standardize=False)
-    """
-
-    kernel: SVMKernel
-    scale: float | Literal["auto"]
-    C: float
-    order: int
-    standardize: bool
-
+    @np.errstate(all="ignore")
     def __init__(
         self,
+        problems: Problems,
         *,
-        kernel: SVMKernel = "gaussian",
-        scale: float | Literal["auto"] = "auto",
-        C: float = 1.0,
-        order: int = 3,
-        standardize: bool = False,
+        kernel: SVMKernel,
+        scale: float | str | None,
+        C: float | tuple[float, ...],
+        order: int,
+        standardize: bool | None,
     ) -> None:
-        self._set(
-            kernel=option(kernel, "kernel", KERNELS),
-            scale=option(scale, "scale", ["auto"], " or a number")
-            if isinstance(scale, str)
-            else float(positive(scale, "scale", ())),
-            C=float(positive(C, "C", ())),
-            order=polynomial_order(order),
-            standardize=flag(standardize, "standardize"),
-        )
+        self.kernel = kernel
+        self.scale = scale
+        self.rising_C = sorted(enumerate(C if isinstance(C, tuple) else [C]), key=lambda each: each[1])
+        self.path = shape_of_path(C)
+        self.order = order
+        self.each_standardises = bool(standardize)
 
-    def trainer(self, problems: Problems) -> "KernelTrainer":
-        return KernelTrainer(self, problems)
-
-
-class _Fitted(NamedTuple):
-    support: Integers  # among the training set's rows
-    dual_coef: Floats
-    intercept: float
-    mean: Floats
-    scale: Floats
-    kernel_scale: float
-    optimal: bool = True
-
-
-class KernelTrainer(Trainer[_Fitted]):
-    """A `Trainer` of `KernelSVM` learners."""
-
-    def __init__(self, settings: KernelSVM, problems: Problems) -> None:
-        with needing("scikit-learn", "sklearn", "fitting a KernelSVM"):
-            import sklearn  # noqa: F401
-        self.settings, data = settings, problems.data
+        data = problems.data
+        self.truth = data.truth
         _check_size(problems, data.table.n_columns)
         self.encoding = fit_encoding(data, problems.omit, 1e300)
         _check_size(problems, self.encoding.width)
         coded = self.encoding.encode(data.kept_table(), slice(None))[0]
-        self.coded = np.asarray(coded.toarray() if is_sparse(coded) else coded, np.float64)
-        self.truth, self.plain = data.truth, Encoding.plain(self.encoding.width)
-        # Nothing is random; but without this, scikit-learn would draw from NumPy's global generator.
-        self.random = np.random.RandomState(0)
+        self.coded = np.require(coded.toarray() if is_sparse(coded) else coded, np.float64, ["C", "A"])
+        if self.each_standardises:
+            return
+
+        # The learners see the same points, so whatever depends on the points alone is done once.
+        v = shares(data.weights)
+        self.frame = Standardisation.identity(self.encoding.width)
+        if standardize is None and scale is None:
+            self.frame = standardisation(self.coded, v, data.counts, self.encoding.indicators)
+        elif kernel == "linear":  # an offset only moves the intercept, where a large one would cancel
+            far = np.abs(self.coded[0]) > 1000 * np.ptp(self.coded, axis=0)
+            self.frame = self.frame._replace(mean=np.where(far, self.coded[0], 0))
+        self.points = self.frame.applied_to(self.coded)
+        self.spread = spread(self.points, v, data.counts) if scale is None else None
+        self.products = None
+        overlapping = (problems.sizes.astype(np.float64) ** 2).sum() > len(v) ** 2
+        if overlapping and len(v) <= _MAX_SHARED and self.encoding.width >= WIDE and kernel != "linear":
+            self.products = products_of(self.points, centred=kernel == "gaussian")
 
     @np.errstate(all="ignore")
-    def fit(self, problem: Problem, like: _Fitted | None = None) -> _Fitted:
-        settings, (rows, signs, v, n, _) = self.settings, problem
-        Z = self.coded[rows]
-        mean, scale = np.zeros(Z.shape[1]), np.ones(Z.shape[1])
-        if settings.standardize:
-            mean, scale = standardisation(Z, v, problem.counts, self.encoding.indicators)
-            Z = (Z - mean) / scale
-        elif settings.kernel == "linear":  # an offset only moves the intercept, where a large one would cancel
-            mean = np.where(np.abs(Z[0]) > 1000 * np.ptp(Z, axis=0), Z[0], 0)
-            Z -= mean
-        width = settings.scale if like is None else like.kernel_scale
-        width = automatic_scale(Z, signs) if isinstance(width, str) else width
+    def fit(self, problem: Problem, like: FittedSVM | None = None) -> FittedSVM:
+        if self.each_standardises:
+            own = self.coded[problem.rows]
+            frame = standardisation(own, problem.v, problem.counts, self.encoding.indicators)
+            points = frame.applied_to(own)
+            rows = np.arange(len(own))
+        else:
+            frame = self.frame
+            points = self.points
+            rows = problem.rows
+        scale = self._choose_scale(points, rows, problem) if like is None else like.kernel_scale
 
-        # libsvm expands squared distances and keeps its kernel in float32, so it gets small numbers.
-        centre = Z.mean(axis=0) if settings.kernel == "linear" else 0
-        U = _drawn_together(Z, width) if settings.kernel == "gaussian" else (Z - centre) / width
-        power = settings.order if settings.kernel == "polynomial" else 1
-        if not (largest := (1 + np.einsum("ij,ij->i", U, U).max()) ** power) < 1e38:
-            raise ValueError(
-                f"the {settings.kernel} kernel overflows on X at the scale {width:g}; "
-                "pass standardize=True or a larger scale"
-            )
-        box = settings.C * n * v
-        by_blas = len(U) <= _MAX_GRAM and (U.shape[1] >= _WIDE or (power > 1 and largest > _LARGE))
-        gram, means = _centred_gram(U, settings) if by_blas else (None, np.zeros(len(U)))
-        support, coef, own_intercept, finished = _solve(U, gram, signs, box, settings, self.random)
-        moved = U[support] @ (centre / width) if settings.kernel == "linear" else 0
-        intercept = own_intercept - float(coef @ (moved + means[support]))
-        fitted = _Fitted(rows[support], coef, intercept, mean, scale, width)
+        unit = unit_for(scale)
+        shape = Shape.of(self.kernel, scale / unit, self.order)
+        if unit == 1 and not shape.is_linear:
+            coef, intercept = self._solve(self._matrix(points, rows, shape), problem, scale)
+        else:
+            own = points[rows] / unit
+            centre = typical_point(own) if shape.is_linear else np.zeros(own.shape[1])  # it only moves the intercept
+            own -= centre
+            coef, intercept = self._solve(KernelMatrix(own, np.arange(len(own)), shape), problem, scale)
+            intercept -= shape.gain * (coef @ own) @ centre
+        used = coef.any(axis=0).nonzero()[0]
+        return FittedSVM(problem.rows[used], coef.take(used, axis=1), intercept, frame, scale)
 
-        alpha = np.zeros(len(rows))
-        alpha[support] = np.abs(coef)
-        can_fall, can_rise = alpha > 1e-9 * np.minimum(box, alpha.max()), alpha < box * (1 - 1e-9)
-        blur = 2.0**-24 * alpha.sum() * (1 if settings.kernel == "gaussian" else largest)  # the most that float32 does
-        if finished and blur < _SLACK / 2 and (can_fall & can_rise).any():
-            return fitted
-        scores = self.scores(fitted, rows) if gram is None else coef @ gram[support] + own_intercept
-        shift, optimal = _check_margins(signs - scores, signs, can_fall, can_rise)
-        return fitted._replace(intercept=intercept + shift, optimal=optimal)
+    def _matrix(self, points: Floats, rows: Integers, shape: Shape) -> KernelMatrix:
+        return KernelMatrix(points, rows, shape, None if self.each_standardises else self.products)
 
-    def scores(self, fitted: _Fitted, rows: Integers) -> Floats:
-        return self._pooled([fitted], self.plain).expansion.scores(self.coded[rows])[:, 0]
+    def _choose_scale(self, points: Floats, rows: Integers, problem: Problem) -> float:
+        if isinstance(self.scale, float):
+            return self.scale
+        if self.scale == "auto":
+            return automatic_scale(points, rows, problem)
+        r = spread(points, problem.v, problem.counts) if self.each_standardises else self.spread
+        if self.kernel != "gaussian":
+            return r or 1.0
+        # Where the sides overlap, the nearest row of the other side is too near to be the scale.
+        return max((r or 0) / 2, automatic_scale(points, rows, problem))
 
-    def bank(self, fitted: list[_Fitted]) -> KernelBank:
-        if stopped := [j for j, each in enumerate(fitted) if not each.optimal]:
-            warn(
-                f"the solver stopped short of the optimum for learners {listing(stopped)}; "
-                "try standardize=True, a larger scale or a smaller C",
-                RuntimeWarning,
-            )
-        return self._pooled(fitted, self.encoding)
+    def _solve(self, matrix: KernelMatrix, problem: Problem, scale: float) -> tuple[Floats, Floats]:
+        """The (L, n) coefficients and the (L,) intercepts. Each value of C starts from the next smaller one's."""
+        dual = Dual(matrix, problem.signs)
+        coef = np.empty((len(self.rising_C), len(problem.v)))
+        intercept = np.empty(len(self.rising_C))
+        for point, C in self.rising_C:
+            box = C * problem.n * problem.v
+            dual.solve(box, _TOLERANCE, dual.steps + _MAX_STEPS + 100 * len(box))
+            if dual.largest == np.inf:
+                raise ValueError(
+                    f"the {self.kernel} kernel overflows on X at the scale {scale:g}; "
+                    "pass standardize=True or a larger scale"
+                )
+            if not _is_optimal(dual, box):
+                raise ValueError(
+                    f"the {self.kernel} kernel at the scale {scale:g}, with C={C:g}, is too ill-conditioned "
+                    "on X for its optimum to be found; pass standardize=True, a larger scale or a smaller C"
+                )
+            coef[point] = dual.coef
+            intercept[point] = dual.intercept
+        return coef, intercept
 
-    def _pooled(self, fitted: list[_Fitted], encoding: Encoding) -> KernelBank:
-        """The pool is in order of class, so that a stretch of it concerns few learners."""
-        support, coef, intercept, mean, scale, widths, _ = zip(*fitted)
-        used, places = np.unique(np.concatenate(support), return_inverse=True)
-        order, B = np.argsort(self.truth[used], kind="stable"), len(fitted)
-        places = np.argsort(order).astype(np.min_scalar_type(len(used)))[places]
-        moments: Any = (mean, scale) if (raw := self.settings.standardize or bool(np.any(mean))) else (0, 1)
+    @np.errstate(all="ignore")
+    def scores(self, learner: FittedSVM, rows: Integers) -> Floats:
+        unit = unit_for(learner.kernel_scale)
+        shape = Shape.of(self.kernel, learner.kernel_scale / unit, self.order)
+        vectors = learner.frame.applied_to(self.coded[learner.support]) / unit
+        X = learner.frame.applied_to(self.coded[rows]) / unit
+        scores = np.array([scores_of(shape, vectors, coef, X) for coef in learner.dual_coef])
+        return (scores + learner.intercept[:, None]).reshape(*self.path, len(rows))
+
+    def bank(self, learners: list[FittedSVM]) -> KernelBank:
+        """The pool of vectors is in order of class, so that a stretch of it concerns few learners."""
+        used = np.zeros(len(self.truth), bool)
+        for each in learners:
+            used[each.support] = True
+        pool = np.flatnonzero(used)
+        pool = pool[np.argsort(self.truth[pool], kind="stable")]
+        place = np.zeros(len(used), np.intp)
+        place[pool] = np.arange(len(pool))
+
+        if self.each_standardises:
+            mean, scale = np.stack([each.frame for each in learners], axis=1)
+        else:
+            mean, scale = self.frame
         return KernelBank(
-            self.coded[used[order]],
-            np.split(places, np.cumsum(list(map(len, support)))[:-1]),
-            coef,
-            intercept,
-            moments[0],
-            moments[1],
-            widths,
-            [self.settings.kernel] * B,
-            [self.settings.order] * B,
-            encoding,
-            raw=raw,
+            vectors=self.coded[pool],
+            support=[place[each.support] for each in learners],
+            dual_coef=[each.dual_coef.reshape(*self.path, -1) for each in learners],
+            intercept=np.transpose([each.intercept for each in learners]).reshape(*self.path, -1),
+            mean=mean,
+            scale=scale,
+            kernel_scale=[each.kernel_scale for each in learners],
+            kernel=[self.kernel] * len(learners),
+            order=[self.order] * len(learners),
+            encoding=self.encoding,
+            raw=True,
         )
 
 
-def automatic_scale(Z: Floats, signs: Floats) -> float:
-    """The median distance from a +1 row to the nearest -1 row that differs from it; 1 if none does."""
-    from scipy.spatial.distance import cdist
-
-    sides = np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)
-    plus, minus = (
-        Z[rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE)).round().astype(int)]] for rows in sides
-    )
-    unit = np.ldexp(1.0, np.frexp(np.ptp(np.r_[plus, minus], axis=0).max())[1])  # so that no square overflows
-    distances = cdist(plus / unit, minus / unit)
-    nearest = distances.min(axis=1, where=distances > 0, initial=np.inf)
-    return float(np.median(nearest[nearest < np.inf]) * unit) if nearest.min() < np.inf else 1.0
-
-
-def _centred_gram(U: Floats, settings: KernelSVM) -> tuple[Floats, Floats]:
-    """The kernel between all the rows, at the scale 1, about their mean in feature space; and its rows' old means.
-
-    Centring only moves the intercept, and leaves float32 more digits for the differences.
-    """
-    gram = U @ U.T
-    if settings.kernel == "gaussian":
-        halves = gram.diagonal() / 2
-        gram -= halves
-        gram -= halves[:, None]
-        gram *= 2
-        return np.exp(gram, out=gram), np.zeros(len(U))  # at most 1, so it is left as it is
-    if settings.kernel == "polynomial":
-        gram += 1
-        gram **= settings.order
-    means = gram.mean(axis=0)
-    gram -= means
-    gram -= (means - means.mean())[:, None]
-    return gram, means
-
-
-def _solve(
-    U: Floats, gram: Floats | None, signs: Floats, box: Floats, settings: KernelSVM, random: Any
-) -> tuple[Integers, Floats, float, bool]:
-    """The support vectors' rows, their signed coefficients, the intercept, and whether libsvm finished."""
-    from sklearn import config_context
-    from sklearn.svm import SVC
-
-    names = {"gaussian": "rbf", "polynomial": "poly", "linear": "linear"}
-    solver = SVC(
-        kernel=names[settings.kernel] if gram is None else "precomputed",
-        gamma=1.0,
-        coef0=1.0,
-        degree=settings.order,
-        tol=_TOLERANCE,
-        max_iter=max(10**7, 100 * len(U)),  # libsvm's own limit, which scikit-learn lifts
-        random_state=random,
-    )
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        solver.fit(U if gram is None else gram, signs > 0, sample_weight=box)
-    return solver.support_, solver.dual_coef_[0], solver.intercept_[0], solver.fit_status_ == 0
-
-
-def _check_margins(residuals: Floats, signs: Floats, can_fall: Array, can_rise: Array) -> tuple[float, bool]:
-    """What to add to the intercept, and whether the conditions for an optimum then hold.
-
-    If every alpha is at a bound, a range of intercepts is optimal and MATLAB takes its middle. So does libsvm,
-    but it takes an end when rounding leaves one alpha a hair inside its box.
-    """
-    low = residuals[np.where(signs > 0, can_rise, can_fall)].max(initial=-np.inf)
-    high = residuals[np.where(signs > 0, can_fall, can_rise)].min(initial=np.inf)
-    shift = (low + high) / 2 if not (can_fall & can_rise).any() and np.isfinite(low + high) else 0.0
-    return shift, bool(low - _SLACK <= shift <= high + _SLACK)
-
-
-def _drawn_together(Z: Floats, width: float) -> Floats:
-    """Rows near 0 whose Gaussian kernel at the scale 1 is Z's at `width`."""
-    U = Z - Z[0]
-    U /= width
-    for j in np.flatnonzero(np.abs(U).max(axis=0) > 1000) if max(U.max(), -U.min()) > 1000 else ():
-        order = Z[:, j].argsort()
-        steps = np.diff(Z[order, j], prepend=Z[order[0], j]) / width
-        U[order, j] = np.minimum(steps, 30).cumsum()  # across any wider gap the kernel is 0 all the same
-    return U
+def _is_optimal(dual: Dual, box: Floats) -> bool:
+    """Where a large kernel's terms cancel, rounding can mislead the solver, so its residuals are worked out again."""
+    total = dual.coef.dot(dual.signs)
+    rounding = 2.0**-52 * dual.largest * total
+    if rounding > _TOLERANCE:
+        dual.residual[:] = dual.signs - dual.matrix.times(dual.coef)
+        dual.measure(box * dual.signs)
+    return bool(dual.violation <= _SLACK and rounding <= 100 * _SLACK and total > 0)
 
 
 def _check_size(problems: Problems, width: int) -> None:
-    table, n_rows = problems.data.table, len(problems.data.rows)
+    table = problems.data.table
+    n_rows = len(problems.data.rows)
     if (table.sparse or width > 2 * table.n_columns) and n_rows * width > _MAX_CELLS:
         raise ValueError(
             f"{n_rows} rows by {width} coded columns is too large for KernelSVM, which works on a dense matrix; "
-            "pass sparse X with learner=sklearn.svm.SVC()"
+            "pass sparse X with learner=LinearSVM() or learner=sklearn.svm.SVC()"
         )
