@@ -6,28 +6,60 @@ A class that only gained parameters needs nothing here, as long as their default
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from ._decoding.coding import coding_matrix
+from ._decoding.decoder import Decoder
+from ._inputs.tables import Table
 from ._models.learners.external.adopted import LabelRule
 from ._models.learners.external.bank import ExternalBank
-from ._models.learners.external.conventions import natural_factor
-from ._models.learners.external.fast_scores import is_libsvm
-from ._stored import MIGRATIONS
+from ._models.learners.external.conventions import is_libsvm
+from ._models.learners.external.scores import natural_factor
+from ._stored import MIGRATIONS, replaced, restore
+from .typing import Integers, ScoreType
+
+
+class _OneVsRest1:
+    """Stands in for a one-vs-rest estimator, of which format 1 kept only the learners."""
+
+    def __init__(self, bank: ExternalBank) -> None:
+        self.bank = bank
+        self.classes_ = np.arange(max(bank.n_learners, 2))
+        self.feature_names_in_ = bank.names
+        self.score_type: ScoreType = "decision" if "decision" in bank.score_types else "probability"
+        self.decoder = Decoder(
+            coding_matrix(len(self.classes_), "onevsall"),
+            binary_loss="linear" if self.score_type == "decision" else "quadratic",
+            score_type=self.score_type,
+        )
+
+    def predict(self, X: Any) -> Integers:
+        return self.decoder.decode(self.bank.scores(Table(X, documents=True), slice(None), 0, self.score_type))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, ("OneVsRest", 1, {"bank": self.bank})
+
+
+def _as_one_vs_rest(bank: ExternalBank) -> ExternalBank:
+    return replaced(bank, label_rule=LabelRule(_OneVsRest1(bank), rule=None))
 
 
 def _outside_bank_1(*, estimators: Sequence[Any], one_vs_rest: bool, **same: Any) -> ExternalBank:
-    """Format 1 kept only the learners of a one-vs-rest estimator, and left an SVM's scores to libsvm."""
-    return ExternalBank(
-        estimators,
-        factors=[natural_factor(each, additive=False) for each in estimators],
-        label_rule=LabelRule(None, "nearest") if one_vs_rest else None,
-        verbatim=is_libsvm(estimators[0]),
-        **same,
-    )
+    """Format 1 left an SVM's scores to libsvm, and did not undo AdaBoost's scaling."""
+    factors = [natural_factor(each, additive=False) for each in estimators]
+    bank = ExternalBank(estimators, factors=factors, verbatim=is_libsvm(estimators[0]), **same)
+    return _as_one_vs_rest(bank) if one_vs_rest else bank
 
 
-def _outside_bank_2(*, referee: LabelRule | None, **same: Any) -> ExternalBank:
-    return ExternalBank(label_rule=referee, **same)
+def _outside_bank_2(*, referee: dict[str, Any] | None, **same: Any) -> ExternalBank:
+    if referee is None:
+        return ExternalBank(**same)
+    if referee["estimator"] is None:  # it was opened from format 1, and stored again
+        return _as_one_vs_rest(ExternalBank(**same))
+    return ExternalBank(label_rule=LabelRule(**referee), **same)
 
 
+MIGRATIONS["OneVsRest", 1] = _OneVsRest1
 MIGRATIONS["OutsideBank", 1] = _outside_bank_1
 MIGRATIONS["OutsideBank", 2] = _outside_bank_2
-MIGRATIONS["Referee", 2] = LabelRule
+MIGRATIONS["Referee", 2] = dict  # its bank makes a LabelRule of it

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._decoding.coding import coding_matrix
+from .._decoding.coding import Coding, coding_matrix
 from .._inputs.checks import is_a, logger
 from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.model import ECOCModel
 from .._models.learners.external.adopted import LabelRule
 from .._models.learners.external.bank import ExternalBank
-from .._models.learners.external.conventions import innermost, is_stock, layers, natural_factor, natural_loss
+from .._models.learners.external.conventions import innermost, is_pipeline, is_stock, layers
+from .._models.learners.external.pipelines import first_reader, recorded_names, transformers_in
+from .._models.learners.external.scores import natural_factor, natural_loss
 from .adopted_bayes import adopt_naive_bayes
 
 _SUPPORTED = {
@@ -20,13 +22,14 @@ _SUPPORTED = {
     "sklearn.naive_bayes": ("GaussianNB", "MultinomialNB", "CategoricalNB"),
 }
 _LABEL_METHODS = "predict", "_dense_predict", "_sparse_predict", "decision_function"
+_WRAPPER_METHODS = "predict", "predict_proba", "_iter"
 
 
 def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOCModel | NaiveBayesModel:
     """Make a model of a fitted estimator, which by default predicts exactly what the estimator does.
 
-    Naming a `binary_loss` decodes its learners' scores that way instead. Naive Bayes estimators keep
-    their posteriors. The model holds a copy, so neither is affected by the other.
+    Naming a `binary_loss` decodes its learners' scores that way instead. If the estimator has
+    ``predict_proba``, the model gives the same posteriors. It holds a copy, so neither is affected by the other.
 
     Parameters
     ----------
@@ -38,6 +41,7 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
         By default a naive Bayes estimator's own. The others hold none, so their losses are then plain
         weighted means.
     cost : (K, K) array, optional
+        ``cost[i, j]`` is the cost of predicting j when the truth is i.
 
     Examples
     --------
@@ -46,57 +50,37 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
     >>> from_sklearn(SVC().fit(*load_iris()))
     <ECOCModel: 3 classes, 3 SVC learners, binary_loss='hamming'>
     """
-    kind = next(
-        (name for module, names in _SUPPORTED.items() for name in names if is_a(innermost(estimator), module, name)),
-        None,
-    )
-    if kind is None:
-        raise TypeError(_refusal(type(innermost(estimator)).__name__))
-    steps, inner = _unwrap(copy.deepcopy(estimator))
-    if not hasattr(inner, "classes_"):
+    kind = _kind_of(innermost(estimator))
+    _check_wrappers(estimator)
+    estimator = copy.deepcopy(estimator)
+    classifier = innermost(estimator)
+    if not hasattr(classifier, "classes_"):
         raise ValueError(_refusal(f"an unfitted {kind}"))
-    if getattr(inner, "multilabel_", False):
+    if getattr(classifier, "multilabel_", False):
         raise ValueError(_refusal(f"a multilabel {kind}"))
 
-    first = _first_reader(steps[0]) if steps else inner
-    shared = {
-        "classes": inner.classes_,
+    steps = _steps_in_front(estimator)
+    reader = first_reader(estimator)
+    description = {
+        "classes": classifier.classes_,
         "cost": cost,
         "transformers": steps,
-        "predictors": getattr(first, "feature_names_in_", None),
-        "n_predictors": getattr(first, "n_features_in_", None),
+        "predictors": getattr(reader, "feature_names_in_", None),
+        "n_predictors": getattr(reader, "n_features_in_", None),
     }
     logger.debug("adopting a %s behind %d pipeline steps", kind, len(steps))
-    if kind.endswith("NB"):
-        return adopt_naive_bayes(kind, inner, prior, **shared)
-    coding, learners = _coding_and_learners(kind, inner)
-    by_pairs = kind in ("SVC", "NuSVC", "OneVsOneClassifier")
-    bank = ExternalBank(
-        learners,
-        coding.shape[1],
-        getattr(learners[0], "feature_names_in_", None),
-        [natural_factor(each, additive=by_pairs) for each in learners],
-        signed=kind == "OutputCodeClassifier",
-        columns=getattr(inner, "pairwise_indices_", None),
-        label_rule=LabelRule(inner, _voting_rule(kind, inner, learners)),
-    )
-    binary_loss = natural_loss(learners)
-    if len(coding) > 2 and (by_pairs or kind == "OutputCodeClassifier"):
-        binary_loss = "hamming" if by_pairs else "linear"
-    return ECOCModel(coding, bank, binary_loss=binary_loss, prior=prior, **shared)
+    if kind in _SUPPORTED["sklearn.naive_bayes"]:
+        return adopt_naive_bayes(kind, classifier, prior, **description)
+    return _adopt_ecoc(kind, classifier, prior, **description)
 
 
-def _voting_rule(kind: str, estimator: Any, learners: list[Any]) -> str | None:
-    """How the estimator's labels follow from the learners' decision scores, if it chooses them in the stock way."""
-    if not all(is_stock(each, *_LABEL_METHODS) for each in (estimator, *learners)):
-        return None
-    if getattr(estimator, "break_ties", False) and estimator.decision_function_shape == "ovo":
-        return None  # it refuses to predict
-    if len(estimator.classes_) == 2 and kind != "OutputCodeClassifier":
-        return "votes"
-    if kind in ("SVC", "NuSVC"):
-        return "confidence" if estimator.break_ties else "votes"
-    return {"OneVsOneClassifier": "confidence", "OutputCodeClassifier": "nearest"}.get(kind, "largest")
+def _kind_of(classifier: Any) -> str:
+    """The name of the supported class that it is, or derives from."""
+    for module, names in _SUPPORTED.items():
+        for name in names:
+            if is_a(classifier, module, name):
+                return name
+    raise TypeError(_refusal(type(classifier).__name__))
 
 
 def _refusal(got: str) -> str:
@@ -104,37 +88,80 @@ def _refusal(got: str) -> str:
     return f"estimator must be a fitted, single-label {names}, alone or in a Pipeline or search; got {got}"
 
 
-def _unwrap(estimator: Any) -> tuple[list[Any], Any]:
-    """The transformers in front of the classifier, and the classifier."""
-    *outer, inner = (layer for layer, _ in layers(estimator))
-    return [each for layer in outer for _, step in getattr(layer, "steps", ())[:-1] for each in _flat(step)], inner
+def _check_wrappers(estimator: Any) -> None:
+    """A model keeps only the steps and the classifier, so what is around them must do nothing of its own."""
+    for wrapper in layers(estimator)[:-1]:
+        if not is_stock(wrapper, *_WRAPPER_METHODS):
+            raise TypeError(
+                f"{type(wrapper).__name__} predicts in its own way, which a model of its parts would lose; "
+                "for its loss, call ecocloss.sklearn.loss_scorer()(estimator, X, y), which gives it negated"
+            )
 
 
-def _flat(step: Any) -> list[Any]:
-    """The transformers in a step, which may be a pipeline, "passthrough" or a sampler."""
-    if hasattr(step, "steps"):
-        return [each for _, inner in step.steps for each in _flat(inner)]
-    return [step] if hasattr(step, "transform") else []
+def _steps_in_front(estimator: Any) -> list[Any]:
+    """The transformers that X passes through on its way to the classifier."""
+    steps = []
+    for pipeline in filter(is_pipeline, layers(estimator)):
+        for _, step in pipeline.steps[:-1]:
+            steps += transformers_in(step)
+    return steps
 
 
-def _first_reader(step: Any) -> Any:
-    """What saw the training columns. A union reports only its first part's, which may be "passthrough"."""
-    parts = [flat[0] for _, part in getattr(step, "transformer_list", ()) if (flat := _flat(part))]
-    return next((each for each in map(_first_reader, parts) if hasattr(each, "n_features_in_")), step)
+def _adopt_ecoc(kind: str, classifier: Any, prior: Any, **description: Any) -> ECOCModel:
+    coding, learners = _coding_and_learners(kind, classifier)
+    by_pairs = kind in ("SVC", "NuSVC", "OneVsOneClassifier")
+    by_code_book = kind == "OutputCodeClassifier"
+    rule = _label_rule(kind, classifier, learners)
+    bank = ExternalBank(
+        learners,
+        n_learners=coding.shape[1],
+        names=recorded_names(learners[0]),
+        factors=[natural_factor(each, additive=by_pairs) for each in learners],
+        signed=by_code_book,
+        columns=getattr(classifier, "pairwise_indices_", None),
+        label_rule=LabelRule(classifier, rule, own_posteriors=hasattr(classifier, "predict_proba")),
+        keeps_frames=kind != "OneVsOneClassifier",  # which makes a matrix of X for its learners
+    )
+    if len(coding) > 2 and by_pairs:
+        binary_loss = "hamming"
+    elif len(coding) > 2 and by_code_book:
+        binary_loss = "linear"
+    else:
+        binary_loss = natural_loss(learners)
+    return ECOCModel(coding, bank, binary_loss=binary_loss, prior=prior, **description)
 
 
-def _coding_and_learners(kind: str, estimator: Any) -> tuple[Any, list[Any]]:
-    K = len(estimator.classes_)
+def _coding_and_learners(kind: str, classifier: Any) -> tuple[Coding, list[Any]]:
+    K = len(classifier.classes_)
     if kind in ("SVC", "NuSVC"):
-        pairs = copy.copy(estimator)
-        pairs.decision_function_shape, pairs.break_ties = "ovo", False
-        return coding_matrix(K), [pairs]
+        by_pairs = copy.copy(classifier)
+        by_pairs.decision_function_shape = "ovo"
+        by_pairs.break_ties = False
+        return coding_matrix(K), [by_pairs]
+    if kind == "LinearSVC":
+        return coding_matrix(K, "onevsall"), [classifier]
+    if kind == "OneVsRestClassifier":
+        return coding_matrix(K, "onevsall"), list(classifier.estimators_)
     if kind == "OneVsOneClassifier":  # here the later class is the positive one
-        return coding_matrix(K) * (1 if K == 2 else -1), list(estimator.estimators_)
+        return coding_matrix(K) * (1 if K == 2 else -1), list(classifier.estimators_)
+    book = np.where(classifier.code_book_ > 0, 1, -1)
+    varying = np.flatnonzero(np.ptp(book, axis=0))
+    if not len(varying):
+        raise ValueError(f"the code book gives all the classes {classifier.classes_.tolist()} the same word")
+    return book[:, varying], [classifier.estimators_[j] for j in varying]
+
+
+def _label_rule(kind: str, classifier: Any, learners: list[Any]) -> str | None:
+    """How its labels follow from the learners' decision scores, if it chooses them in the stock way."""
+    if not all(is_stock(each, *_LABEL_METHODS) for each in (classifier, *learners)):
+        return None
+    breaks_ties = kind in ("SVC", "NuSVC") and classifier.break_ties
+    if breaks_ties and classifier.decision_function_shape == "ovo":
+        return None  # it refuses to predict
     if kind == "OutputCodeClassifier":
-        book = np.where(estimator.code_book_ > 0, 1, -1)
-        varying = np.flatnonzero(np.ptp(book, axis=0))
-        if not len(varying):
-            raise ValueError(f"the code book gives all the classes {estimator.classes_.tolist()} the same word")
-        return book[:, varying], [estimator.estimators_[j] for j in varying]
-    return coding_matrix(K, "onevsall"), [estimator] if kind == "LinearSVC" else list(estimator.estimators_)
+        return "nearest"
+    if len(classifier.classes_) == 2:
+        return "votes"
+    if kind in ("LinearSVC", "OneVsRestClassifier"):
+        return "largest"
+    return "confidence" if breaks_ties or kind == "OneVsOneClassifier" else "votes"

@@ -22,7 +22,8 @@ from .._models.bayes.fit import fit_naive_bayes
 from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.fit import fit_ecoc
 from .._models.ecoc.model import ECOCModel
-from .._models.learners.external.conventions import layers
+from .._models.ecoc.scores import rule_for
+from .._models.learners.external.conventions import is_pipeline, layers
 from .._models.learners.linear.templates import LinearSVM
 from .._models.learners.template import BuiltInTemplate
 from .._stored import parameters_of, replaced
@@ -57,22 +58,22 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if is_dict(X) or getattr(getattr(X, "dtype", None), "names", None):  # tables that only the model reads
             return X
         if column_names(X) is None:
-            piped = any(hasattr(layer, "steps") for layer, _ in layers(getattr(self, "learner", None)))
-            if piped and np.ndim(X) == 1:
-                return X  # documents, for a text pipeline
+            if self._reads_documents() and np.ndim(X) == 1:
+                return X
             X = X if is_sparse(X) or isinstance(X, np.ndarray) else as_array(X, "X")
             cells = validate_data(self, X, reset=reset, dtype=None, accept_sparse=True, ensure_all_finite=False)
             return X if np.ma.isMaskedArray(X) else cells
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
+    def _reads_documents(self) -> bool:
+        """Whether X may be a flat sequence of texts."""
+        return False
+
     def _fit(self, fit: Callable[..., Any], X: Any, y: Any, options: dict[str, Any]) -> Self:
         """`classes_` is sorted, as scikit-learn assumes, whatever order the model has."""
         X = self._checked(X, reset=True)
-        declared = is_a(y, "pandas", "Series", "Categorical") or is_a(y, "polars", "Series")
-        if options["classes"] is None and declared and (column := as_column(y, "y")).declared:
-            weights = options["sample_weight"]
-            weights = None if weights is None else column_of_length(weights, "sample_weight", len(column), "y")
-            options["classes"] = self._order(in_order(column.distinct(None, weights), column.order, "y"), column.ranked)
+        if options["classes"] is None:
+            options["classes"] = self._declared_classes(y, options["sample_weight"])
         y = column_or_1d(as_array(y, "y") if isinstance(y, list | tuple) else y, warn=True)
         if y.dtype.kind == "f":
             if not np.isfinite(y).all():
@@ -83,8 +84,20 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         self.classes_ = label_array(in_order(labels, None, "y")).astype(y.dtype)
         return self
 
+    def _declared_classes(self, y: Any, weights: Any) -> list[Any] | None:
+        """The `classes` that y stands for if it is a categorical, which scikit-learn's checks would forget."""
+        if not (is_a(y, "pandas", "Series", "Categorical") or is_a(y, "polars", "Series")):
+            return None
+        column = as_column(y, "y")
+        if not column.declared:
+            return None
+        if weights is not None:
+            weights = column_of_length(weights, "sample_weight", len(column), "y")
+        categories = in_order(column.distinct(None, weights), column.order, "y")
+        return self._order(categories, column.ranked)
+
     def _order(self, categories: list[Any], ranked: bool) -> list[Any] | None:
-        """The `classes` that a categorical y stands for."""
+        """The order that the model is to give a categorical's classes."""
         return in_order(categories, None, "y")
 
     def _by_class(self, scores: Floats) -> Floats:
@@ -98,7 +111,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         return tags
 
 
@@ -174,6 +188,9 @@ class ECOCClassifier(_Classifier):
     def _learner(self) -> Any:
         return LinearSVM() if self.learner is None else self.learner
 
+    def _reads_documents(self) -> bool:
+        return any(map(is_pipeline, layers(self.learner)))
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters.
 
@@ -201,7 +218,8 @@ class ECOCClassifier(_Classifier):
             return super().set_params(**nested)
         settings = parameters_of(learner)
         changes = {name.removeprefix("learner__"): value for name, value in nested.items()}
-        if unknown := changes.keys() - settings.keys():
+        unknown = changes.keys() - settings.keys()
+        if unknown:
             raise ValueError(f"{type(learner).__name__} has the parameters {list(settings)}, not {sorted(unknown)}")
         self.learner = replaced(learner, **changes)
         return self
@@ -218,15 +236,22 @@ class ECOCClassifier(_Classifier):
         """
         learner = self._learner()
         if isinstance(learner, BuiltInTemplate) and learner.path:
-            raise ValueError("an estimator cannot take a path; search over the learner's values, or use fit_ecoc")
+            raise ValueError("an estimator cannot take a path; search over the learner's C or lambdas, or use fit_ecoc")
         options = self.get_params(deep=False) | {"learner": learner, "sample_weight": sample_weight}
         del options["binary_loss"], options["decoding"]
         options["rng"] = options.pop("random_state")
         self._fit(fit_ecoc, X, y, options)
-        self.model_._scores(self.binary_loss, self.decoding)  # so that a bad rule is refused now
+        self._check_decoding()
         return self
 
+    def _check_decoding(self) -> None:
+        """Refuse a `binary_loss` or a `decoding` that the model cannot use, without waiting for a prediction."""
+        model = self.model_
+        offered = model.bank.score_types + (("probability",) if model.has_probabilities else ())
+        rule_for(offered, model.binary_loss, self.binary_loss, self.decoding)
+
     def _order(self, categories: list[Any], ranked: bool) -> list[Any] | None:
+        """Only the ordinal code depends on the order. With any other, the classes are sorted."""
         ordered = super()._order(categories, ranked)
         if not (isinstance(self.coding, str) and self.coding.lower() == "ordinal"):
             return ordered
@@ -377,5 +402,7 @@ class NaiveBayesClassifier(_Classifier):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         counts = isinstance(self.distribution, str) and self.distribution.lower() == "mn"
-        tags.input_tags.sparse = tags.input_tags.positive_only = tags.classifier_tags.poor_score = counts
+        tags.input_tags.sparse = counts
+        tags.input_tags.positive_only = counts
+        tags.classifier_tags.poor_score = counts
         return tags

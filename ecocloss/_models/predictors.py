@@ -1,16 +1,15 @@
 """Finding a model's predictors in X, and running the steps in front of the model."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 from .._evaluation.source import Block
 from .._inputs.checks import listing
-from .._inputs.tables import Table, column_names
+from .._inputs.tables import Table
 from .._stored import Stored
 from ..typing import Floats
-from .learners.external.pipelines import run_pipeline
+from .learners.external.pipelines import as_spelled_in, run_pipeline
 
 
 class Step(Stored, ABC):
@@ -29,7 +28,7 @@ class Predictors:
     names
         The columns' names in training, if X was a table.
     count
-        How many there are, or None if X is a flat sequence of documents.
+        How many there are; None if that is unknown, or if X is a flat sequence of documents.
     steps
         Another library's transformers, and then any `Step` objects.
     needs_table
@@ -58,7 +57,7 @@ class Predictors:
         """The predictors, in training order. A `Table` has been opened already."""
         if isinstance(X, Table):
             return X
-        names = _as_spelled_in(X, self.names) if self.names and self.renamed else self.names
+        names = as_spelled_in(X, self.names) if self.names and self.renamed else self.names
         table = Table(X, names, documents=self.count is None)
         if self.count not in (None, table.n_columns):
             hint = "; if X is the transpose, use observations_in" if table.n_rows == self.count else ""
@@ -74,20 +73,9 @@ class Predictors:
         table = block.source.data
         rows = block.rows
         if self.pipeline:
-            table = Table(run_pipeline(self.pipeline, table, rows, self.names))
+            table = run_pipeline(self.pipeline, table, rows, self.names)
             rows = slice(None)
         for step in self.own_steps:
             table = Table(step.apply(table, rows))
             rows = slice(None)
         return table, rows
-
-
-def _as_spelled_in(X: Any, names: Sequence[Hashable]) -> list[Hashable]:
-    """An adopted booster may know the column "col a" only as "col_a"."""
-
-    def plain(name: Hashable) -> str:
-        return re.sub(r"\W", "_", str(name))
-
-    present = set(column_names(X) or ())
-    others = {plain(name): name for name in present.difference(names)}
-    return [name if name in present else others.get(plain(name), name) for name in names]

@@ -50,9 +50,9 @@ def test_an_adopted_svm_is_scored_here_to_within_its_bound(svm, K, form, monkeyp
     expected = fitted.set_params(decision_function_shape="ovo").decision_function(test).reshape(100, -1)
     for name in ("predict", "decision_function"):
         monkeypatch.setattr(type(svm), name, None)
-    doubt = model.bank.shortcut.doubt(Table(test), slice(None))
+    bound = model.bank.fast.error_bound(Table(test), slice(None))
     assert (
-        np.abs(model.binary_scores(test) - expected) <= np.minimum(doubt, 1e-12 * sizes_of_terms(fitted, X[100:]))
+        np.abs(model.binary_scores(test) - expected) <= np.minimum(bound, 1e-12 * sizes_of_terms(fitted, X[100:]))
     ).all()
     assert_array_equal(model.predict(test), labels)
 
@@ -73,7 +73,7 @@ def test_svms_as_learners_share_one_pool(svm):
         ec.from_sklearn(OneVsOneClassifier(svm).fit(X, y)),
         ec.from_sklearn(OneVsRestClassifier(svm if isinstance(svm, SVC) else NuSVC(nu=0.3)).fit(X, y)),
     ):
-        assert len(model.bank.shortcut.bank.vectors) <= len(X)
+        assert len(model.bank.fast.bank.vectors) <= len(X)
         assert_allclose(model.binary_scores(X).T, [each.decision_function(X) for each in model.learners], atol=1e-10)
 
 

@@ -1,4 +1,4 @@
-"""How an adopted estimator chooses its label."""
+"""The labels and the posteriors of an adopted estimator."""
 
 from typing import Any
 
@@ -9,66 +9,99 @@ from ...._decoding.plan import Plan
 from ...._decoding.rule import Rule
 from ...._evaluation.scores import best_class
 from ...._inputs.arrays import Array
+from ...._inputs.checks import flag, option
 from ...._inputs.columns import as_column
-from ...._inputs.handover import native, private_copy
+from ...._inputs.handover import private_copy
 from ...._inputs.labels import Classes
 from ...._inputs.tables import Table, take_rows
 from ...._stored import Stored
 from ....typing import Floats, Integers
 from ..bank import Adopted
-from .fast_scores import EPSILON
+from .fast_scores import EPSILON, FastScores
+from .pipelines import input_for, recorded_names
+from .scores import result_of
+
+_RULES = ("largest", "nearest", "votes", "confidence")
 
 
 class LabelRule(Stored):
-    """An estimator, and the `rule` that gives its labels from the binary scores; with None, it is asked every time.
+    """An adopted estimator, and how its results follow from the binary scores.
 
-    The rule is ``"largest"`` (score), ``"nearest"`` (code word), ``"votes"`` or ``"confidence"`` (a tie in votes goes
-    to the largest sum of scores). Wherever rounding could change its outcome, the estimator is asked after all.
+    Attributes
+    ----------
+    estimator
+        A fitted classifier. It decides the rows where rounding could change the outcome of the rule.
+    rule : str or None
+        The ``"largest"`` score, the ``"nearest"`` code word, the most ``"votes"``, or ``"confidence"``: the most
+        votes, with a tie going to the largest sum of scores. With None, the estimator decides every row.
+    own_posteriors : bool
+        Whether the model's posteriors are those of the estimator's ``predict_proba``.
     """
 
     estimator: Any
     rule: str | None
+    own_posteriors: bool
 
-    def __init__(self, estimator: Any, rule: str | None) -> None:
-        self._set(estimator=estimator, rule=rule)
+    def __init__(self, estimator: Any, rule: str | None, own_posteriors: bool = False) -> None:
+        if not (hasattr(estimator, "predict") and hasattr(estimator, "classes_")):
+            raise TypeError(f"estimator must be a fitted classifier, got {estimator!r}")
+        if flag(own_posteriors, "own_posteriors") and not hasattr(estimator, "predict_proba"):
+            raise TypeError(f"own_posteriors needs an estimator with predict_proba, got {estimator!r}")
+        self._set(
+            estimator=estimator,
+            rule=None if rule is None else option(rule, "rule", _RULES, " or None"),
+            own_posteriors=bool(own_posteriors),
+        )
 
 
 class AdoptedEstimator(Adopted):
-    def __init__(self, bank: Any, label_rule: LabelRule) -> None:
-        self.bank = bank
+    """An estimator's results. Its labels come from the `fast` scores of its learners, wherever those settle them."""
+
+    def __init__(self, label_rule: LabelRule, n_learners: int, fast: FastScores | None) -> None:
         self.estimator = label_rule.estimator
         self.rule = label_rule.rule
+        self.has_probabilities = label_rule.own_posteriors
+        self.classes = Classes(self.estimator.classes_)
+        self.fast = None if self.rule is None else fast
+
+        K = len(self.classes)
+        n_pairs = K * (K - 1) // 2
+        needed = {"largest": K, "votes": n_pairs, "confidence": n_pairs}.get(self.rule or "", n_learners)
+        if n_learners != needed:
+            raise ValueError(f"the rule {self.rule!r} needs {needed} learners for {K} classes, got {n_learners}")
 
     @np.errstate(all="ignore")
     def predict(self, plan: Plan, table: Table, rows: slice) -> Integers:
-        bank = self.bank
-        if self.estimator is None:  # one-vs-rest, as format 1 stored it
-            scores = bank.scores(table, rows, 0, kind := bank.score_types[0])
-            return _decode(plan, "linear" if kind == "decision" else "quadratic", scores)
-        shortcut = bank.shortcut
-        if self.rule is None or shortcut is None or (found := shortcut.scores(table, rows)) is None:
-            return self._ask(table, rows, slice(None))
-        doubt = shortcut.doubt(table, rows)
-        if self.rule == "largest":
-            chosen, close = _leader(found, 2 * doubt)
-        elif self.rule == "nearest":
-            chosen, close = _nearest(plan, found, doubt)
-        else:
-            chosen, close = _most_votes(plan, found, doubt, self.rule == "confidence")
+        if len(plan.coding) != len(self.classes):
+            raise ValueError(f"coding has {len(plan.coding)} rows, and the estimator has {len(self.classes)} classes")
+        scores = self.fast.scores(table, rows) if self.fast else None
+        if self.fast is None or scores is None:
+            return self._own_labels(self._input(table, rows))
+        chosen, close = self._by_rule(plan, scores, self.fast.error_bound(table, rows))
         if close.any():
-            chosen[close] = self._ask(table, rows, np.flatnonzero(close))
+            chosen[close] = self._own_labels(take_rows(self._input(table, rows), np.flatnonzero(close)))
         return chosen
 
-    def _ask(self, table: Table, rows: slice, among: Array | slice) -> Integers:
-        X = take_rows(native(table, rows, getattr(self.estimator, "feature_names_in_", None)), among)
+    def predict_proba(self, table: Table, rows: slice) -> Floats:
+        X = private_copy(self._input(table, rows))
+        return result_of(self.estimator, "predict_proba", X, (X.shape[0], len(self.classes))).astype(np.float64)
+
+    def _input(self, table: Table, rows: slice) -> Any:
+        return input_for(self.estimator, table, rows, recorded_names(self.estimator))
+
+    def _own_labels(self, X: Any) -> Integers:
         labels = as_column(self.estimator.predict(private_copy(X)), "the estimator's prediction")
-        return Classes(self.estimator.classes_).encode(labels, slice(None))
+        return self.classes.encode(labels, slice(None))
 
-
-def _decode(plan: Plan, binary_loss: str, scores: Floats, values: Floats | None = None) -> Integers:
-    chosen = np.empty(len(scores), np.intp)
-    plan.kernel.decode(Rule(binary_loss).numbers, scores, values, chosen)
-    return chosen
+    def _by_rule(self, plan: Plan, scores: Floats, error: Floats) -> tuple[Integers, Array]:
+        """Each row's class, and whether an `error` of that size in its scores could change it."""
+        if self.rule == "largest":
+            return _leader(scores, 2 * error)
+        if self.rule == "nearest":
+            return _nearest(plan, scores, error)
+        chosen = np.empty(len(scores), np.intp)
+        _kernels.vector.most_votes(scores, plan.pairs, len(plan.coding), error, self.rule == "confidence", chosen)
+        return chosen, chosen < 0
 
 
 def _leader(values: Floats, slack: Floats) -> tuple[Integers, Array]:
@@ -78,14 +111,11 @@ def _leader(values: Floats, slack: Floats) -> tuple[Integers, Array]:
     return chosen, np.einsum("ik->i", near, dtype=np.intp) != 1
 
 
-def _nearest(plan: Plan, scores: Floats, doubt: Floats) -> tuple[Integers, Array]:
-    totals = np.empty((len(scores), len(plan.coding)))
-    _decode(plan, "linear", scores, totals)
-    rounding = 8 * EPSILON * (1 + np.einsum("ij->i", np.abs(scores))[:, None]) ** 2  # it expands a squared distance
-    return _leader(totals, 2 * doubt + scores.shape[1] * rounding)
-
-
-def _most_votes(plan: Plan, scores: Floats, doubt: Floats, by_confidence: bool) -> tuple[Integers, Array]:
-    chosen = np.empty(len(scores), np.intp)
-    _kernels.vector.most_votes(scores, plan.pairs, len(plan.coding), doubt, by_confidence, chosen)
-    return chosen, chosen < 0
+def _nearest(plan: Plan, scores: Floats, error: Floats) -> tuple[Integers, Array]:
+    """All the code words have one length, so the nearest is the one of least linear loss."""
+    neg_losses = np.empty((len(scores), len(plan.coding)))
+    plan.kernel.decode(Rule("linear").numbers, scores, neg_losses, None)
+    # scikit-learn expands each squared distance, and so rounds terms as large as this size squared.
+    size = 1 + np.einsum("ij->i", np.abs(scores))[:, None]
+    rounding = 8 * EPSILON * size**2
+    return _leader(neg_losses, 2 * error + scores.shape[1] * rounding)

@@ -7,41 +7,45 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._inputs.arrays import is_sparse
-from ...._inputs.checks import is_a
 from ...._inputs.tables import Table
 from ....typing import Floats, Integers, SVMKernel
 from ..bank import Bank
 from ..encoding import Encoding
 from ..kernel.bank import KernelBank, pooled
 from ..linear.bank import LinearBank
-from .conventions import is_stock
+from .conventions import is_libsvm, is_stock
 
 EPSILON = 2.0**-52  # two roundings: one of ours, and one of theirs
-_DECIDING = (
-    *("decision_function", "_decision_function", "_dense_decision_function", "_sparse_decision_function"),
-    *("_compute_kernel", "_validate_for_predict"),
-)
+_SINGLE_EPSILON = 2.0**-23  # the same, for an estimator that computes in float32
+_UNDERFLOW = 1e-300  # more than all the terms that are too small to be held
 _GROWTH = 64  # how many times its own size a sparse model may take up as a dense one; past that libsvm is as fast
+_SCORING_METHODS = (
+    "decision_function",
+    "_decision_function",
+    "_dense_decision_function",
+    "_sparse_decision_function",
+    "_compute_kernel",
+    "_validate_for_predict",
+)
 
 
-class Shortcut(NamedTuple):
+class FastScores(NamedTuple):
     """A bank whose scores are the estimators' decision scores, but for rounding.
 
     For a row x, the two differ by less than ``floor + factor * (|x| @ reach + base)^power``.
     """
 
     bank: Bank
-    n_columns: int
     floor: float
     factor: float = 0
     reach: Floats | None = None
     base: float = 0
     power: int = 1
-    dense_only: bool = False
+    dense_only: bool = False  # whether the estimators refuse sparse X
 
     def scores(self, table: Table, rows: slice) -> Floats | None:
         """None if it is for the estimators to say what the rows mean: they hold text or a missing cell, say."""
-        if table.n_columns != self.n_columns or (table.sparse and self.dense_only):
+        if table.n_columns != self.bank.n_predictors or (table.sparse and self.dense_only):
             return None
         try:
             scores = self.bank.scores(table, rows, 0, "decision")
@@ -50,91 +54,151 @@ class Shortcut(NamedTuple):
         return None if np.isnan(scores[:, 0]).any() else scores
 
     @np.errstate(all="ignore")
-    def doubt(self, table: Table, rows: slice) -> Floats:
-        """(n, 1): how far from its `scores` each row's own may be."""
+    def error_bound(self, table: Table, rows: slice) -> Floats:
+        """(n, 1): how far the estimators' own scores of each row may be from `scores`."""
         if self.reach is None:
             return np.full((len(range(table.n_rows)[rows]), 1), self.floor)
         size = (abs(table.numbers(rows)) @ self.reach + self.base) ** self.power
-        return np.fmin(self.floor + self.factor * size + 1e-300, np.inf)[:, None]
+        bound = self.floor + self.factor * size + _UNDERFLOW
+        return np.fmin(bound, np.inf)[:, None]  # which turns NaN into infinity
 
 
-def shortcut_for(estimators: Sequence[Any]) -> Shortcut | None:
-    """None unless the estimators are all of one kind that is known here, and decide in the stock way."""
-    if not all(is_stock(each, *_DECIDING) for each in estimators):
+class _BinarySVM(NamedTuple):
+    """One column of an SVM's ``decision_function``."""
+
+    owner: int  # the number of that SVM
+    support: Integers  # rows of its support_vectors_
+    coef: Floats
+    intercept: float
+
+
+def fast_scores_for(estimators: Sequence[Any]) -> FastScores | None:
+    """None unless the estimators are all of one kind that is known here, and score in the stock way."""
+    if not all(is_stock(each, *_SCORING_METHODS) for each in estimators):
         return None
-    if all(map(is_libsvm, estimators)):
+    if all(map(_is_dense_linear, estimators)):
+        return _of_linear_classifiers(estimators)
+    if all(map(_is_known_svm, estimators)) and len({(each.kernel, each.degree) for each in estimators}) == 1:
         return _of_svms(estimators)
-    for each in estimators:
-        method = getattr(type(each), "decision_function", None)
-        if getattr(method, "__qualname__", "") != "LinearClassifierMixin.decision_function":
-            return None
-        if not isinstance(each.coef_, np.ndarray):
-            return None
+    return None
+
+
+def _is_dense_linear(estimator: Any) -> bool:
+    method = getattr(type(estimator), "decision_function", None)
+    is_linear = getattr(method, "__qualname__", "") == "LinearClassifierMixin.decision_function"
+    return is_linear and isinstance(getattr(estimator, "coef_", None), np.ndarray)
+
+
+def _is_known_svm(svm: Any) -> bool:
+    """Whether it is a fitted SVM that scores each pair of its classes, by a kernel of ours that is not constant."""
+    if not (is_libsvm(svm) and hasattr(svm, "support_vectors_") and svm.support_vectors_.shape[0]):
+        return False
+    K = len(svm.classes_)
+    if len(svm._intercept_) != K * (K - 1) // 2 or (K > 2 and svm.decision_function_shape != "ovo"):
+        return False
+    if svm.kernel == "linear":
+        return True
+    is_ours = svm.kernel == "rbf" or (svm.kernel == "poly" and svm.degree > 0)
+    return is_ours and 0 < svm._gamma < np.inf
+
+
+def _of_linear_classifiers(estimators: Sequence[Any]) -> FastScores:
     coefs = [np.atleast_2d(each.coef_) for each in estimators]
     intercept = np.concatenate([np.broadcast_to(each.intercept_, len(coef)) for each, coef in zip(estimators, coefs)])
     coef = np.vstack(coefs)
-    p, epsilon = coef.shape[1], 2.0**-23 if any(each.dtype == np.float32 for each in coefs) else EPSILON
-    bank, error = LinearBank(coef, intercept, 0, 1, Encoding.plain(p)), (p + 4) * epsilon
-    return Shortcut(bank, p, error * float(np.abs(intercept).max()), error, np.abs(coef, dtype=np.float64).max(axis=0))
-
-
-def is_libsvm(estimator: Any) -> bool:
-    return is_a(estimator, "sklearn.svm", "SVC", "NuSVC")
+    p = coef.shape[1]
+    epsilon = _SINGLE_EPSILON if any(each.dtype == np.float32 for each in coefs) else EPSILON
+    error = (p + 4) * epsilon
+    return FastScores(
+        LinearBank(coef, intercept, mean=0, scale=1, encoding=Encoding.plain(p)),
+        floor=error * float(np.abs(intercept).max()),
+        factor=error,
+        reach=np.abs(coef, dtype=np.float64).max(axis=0),
+    )
 
 
 @np.errstate(all="ignore")
-def _of_svms(svms: Sequence[Any]) -> Shortcut | None:
-    kernel, degree = svms[0].kernel, svms[0].degree
-    if not all(_is_plain(each) and (each.kernel, each.degree) == (kernel, degree) for each in svms):
-        return None
-    own = [each.support_vectors_ for each in svms]
-    learners = [(i, *terms) for i, each in enumerate(svms) for terms in _binary_learners(each)]
-    owners, support, coefs, intercept = zip(*learners)
-    B, p = len(learners), own[0].shape[1]
-    dense_cells = p * (B if kernel == "linear" else sum(each.shape[0] for each in own))
-    too_sparse = any(map(is_sparse, own)) and dense_cells > max(1 << 20, _GROWTH * sum(each.size for each in own))
-    if too_sparse or not all(map(len, support)):
+def _of_svms(svms: Sequence[Any]) -> FastScores | None:
+    """They have one kernel and one degree."""
+    learners = [learner for owner, svm in enumerate(svms) for learner in _binary_svms(svm, owner)]
+    if _is_too_sparse(svms, len(learners)) or not all(len(each.support) for each in learners):
         return None
 
     # A term is rounded about p + 8 times for each factor of its kernel, and once for each term of the sum.
-    power = degree if kernel == "poly" else 1
-    error = (power * (p + 8) + max(map(len, support)) + 256) * EPSILON  # 256 is for our exponential
-    floor, factor = error * np.abs(intercept).max(), error * max(np.abs(coef).sum() for coef in coefs)
-    dense_only, encoding = not all(each._sparse for each in svms), Encoding.plain(p)
-    if kernel == "linear":
-        slopes, sizes = zip(*((a @ own[i][rows], np.abs(a) @ abs(own[i][rows])) for i, rows, a, _ in learners))
-        bank: Bank = LinearBank(slopes, intercept, 0, 1, encoding)
-        return Shortcut(bank, p, floor, error, np.max(sizes, axis=0), dense_only=dense_only)
+    p = svms[0].support_vectors_.shape[1]
+    n_terms = max(len(each.support) for each in learners)
+    error = (_power(svms[0]) * (p + 8) + n_terms + 256) * EPSILON  # 256 is for our exponential
+    build = _of_linear_svms if svms[0].kernel == "linear" else _of_kernel_svms
+    return build(svms, learners, error)._replace(dense_only=not all(each._sparse for each in svms))
 
-    vectors, places = pooled([_dense(each) for each in own])
-    gamma, offset = np.array([(svms[i]._gamma, svms[i].coef0) for i in owners], np.float64).T
-    rows = [places[i][each] for i, each in zip(owners, support)]
-    kernels: list[SVMKernel] = ["gaussian" if kernel == "rbf" else "polynomial"] * B
-    bank = KernelBank(vectors, rows, coefs, intercept, 0, 1, gamma**-0.5, kernels, [power] * B, encoding, offset)
-    if kernel == "rbf":
-        return Shortcut(bank, p, floor + factor, dense_only=dense_only)
+
+def _of_linear_svms(svms: Sequence[Any], learners: list[_BinarySVM], error: float) -> FastScores:
+    """Each learner's support vectors add up to one row of slopes."""
+    slopes = []
+    sizes = []
+    for learner in learners:
+        vectors = svms[learner.owner].support_vectors_[learner.support]
+        slopes.append(learner.coef @ vectors)
+        sizes.append(np.abs(learner.coef) @ abs(vectors))
+    intercept = [each.intercept for each in learners]
+    return FastScores(
+        LinearBank(slopes, intercept, mean=0, scale=1, encoding=Encoding.plain(len(slopes[0]))),
+        floor=error * np.abs(intercept).max(),
+        factor=error,
+        reach=np.max(sizes, axis=0),
+    )
+
+
+def _of_kernel_svms(svms: Sequence[Any], learners: list[_BinarySVM], error: float) -> FastScores:
+    vectors, places = pooled([_dense(each.support_vectors_) for each in svms])
+    gamma = np.array([svms[each.owner]._gamma for each in learners], np.float64)
+    offset = np.array([svms[each.owner].coef0 for each in learners], np.float64)
+    intercept = [each.intercept for each in learners]
+    kernel: SVMKernel = "gaussian" if svms[0].kernel == "rbf" else "polynomial"
+    power = _power(svms[0])
+    bank = KernelBank(
+        vectors,
+        support=[places[each.owner][each.support] for each in learners],
+        dual_coef=[each.coef for each in learners],
+        intercept=intercept,
+        mean=0,
+        scale=1,
+        kernel_scale=gamma**-0.5,
+        kernel=[kernel] * len(learners),
+        order=[power] * len(learners),
+        encoding=Encoding.plain(vectors.shape[1]),
+        offset=offset,
+    )
+    floor = error * np.abs(intercept).max()
+    factor = error * max(np.abs(each.coef).sum() for each in learners)
+    if kernel == "gaussian":  # its values are at most 1, whatever the row
+        return FastScores(bank, floor + factor)
     reach = gamma.max() * np.abs(vectors).max(axis=0)
-    return Shortcut(bank, p, floor, factor, reach, np.abs(offset).max(), power, dense_only)
+    return FastScores(bank, floor, factor, reach, base=np.abs(offset).max(), power=power)
 
 
-def _is_plain(svm: Any) -> bool:
-    """Whether its kernel is one of ours and not a constant, and it scores each pair of its classes."""
-    K = len(svm.classes_)
-    known = svm.kernel in ("rbf", "poly") and 0 < svm._gamma < np.inf and (svm.kernel == "rbf" or svm.degree > 0)
-    by_pairs = len(svm._intercept_) == K * (K - 1) // 2 and (K == 2 or svm.decision_function_shape == "ovo")
-    return (known or svm.kernel == "linear") and by_pairs and svm.support_vectors_.shape[0] > 0
+def _power(svm: Any) -> int:
+    return svm.degree if svm.kernel == "poly" else 1
 
 
-def _binary_learners(svm: Any) -> Iterator[tuple[Integers, Floats, float]]:
-    """For each column of ``decision_function``: its rows of ``support_vectors_``, their coefficients, its intercept.
+def _is_too_sparse(svms: Sequence[Any], n_learners: int) -> bool:
+    """Whether a dense bank would be large, and many times larger than the SVMs are."""
+    matrices = [each.support_vectors_ for each in svms]
+    n_dense_rows = n_learners if svms[0].kernel == "linear" else sum(each.shape[0] for each in matrices)
+    n_stored = sum(each.size for each in matrices)
+    return any(map(is_sparse, matrices)) and n_dense_rows * matrices[0].shape[1] > max(1 << 20, _GROWTH * n_stored)
 
-    libsvm keeps the vectors in order of class, with a row of coefficients for each of the other classes.
-    """
+
+def _binary_svms(svm: Any, owner: int) -> Iterator[_BinarySVM]:
+    """libsvm keeps the vectors in order of class, with a row of coefficients for each of the other classes."""
     members = [np.arange(*ends) for ends in pairwise(np.r_[0, np.cumsum(svm._n_support)])]
-    table, sign = _dense(svm._dual_coef_), -1 if len(members) == 2 else 1
+    table = _dense(svm._dual_coef_)
+    sign = -1 if len(members) == 2 else 1  # with two classes, scikit-learn makes the second one positive
     for (i, j), intercept in zip(combinations(range(len(members)), 2), svm._intercept_):
+        support = np.concatenate([members[i], members[j]])
         coef = np.concatenate([table[j - 1, members[i]], table[i, members[j]]])
-        yield np.concatenate([members[i], members[j]])[coef != 0], sign * coef[coef != 0], sign * intercept
+        used = coef != 0
+        yield _BinarySVM(owner, support[used], sign * coef[used], sign * intercept)
 
 
 def _dense(matrix: Any) -> Floats:

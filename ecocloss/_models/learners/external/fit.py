@@ -1,32 +1,134 @@
 """Training binary learners from other libraries."""
 
 import copy
-import inspect
-import sys
-from typing import Any
-
-import numpy as np
+from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
+from typing import Any, NamedTuple
 
 from ...._inputs.checks import is_a
 from ...._inputs.handover import native, private_copy
 from ...._inputs.tables import take_rows
-from ....typing import Floats, Integers
+from ....typing import BinaryLossName, Floats, Integers
 from ...training import TrainingSet
 from ..problems import Problem, Problems
 from ..template import Template, Trainer
 from .bank import ExternalBank
-from .conventions import is_search, layers, natural_factor, natural_loss, offered_scores
+from .conventions import contents, is_frozen, is_libsvm, is_pipeline, is_search, layers
+from .scores import (
+    MAX_LOG_ODDS,
+    has_only_probabilities,
+    log_odds,
+    log_odds_limit,
+    natural_factor,
+    natural_loss,
+    offered_scores,
+    sigmoid_input,
+)
+from .weights import row_weights, surely_takes_weights, weights_argument
 
-_Fitted = tuple[Any, Integers]  # an estimator, and its training rows
+
+class ExternalTemplate(Template):
+    """Another library's classifier, as the template of a learner."""
+
+    reads_documents = True
+
+    def __init__(self, learner: Any) -> None:
+        _check_learner(learner)
+        self.learner = learner
+        # The lock is here, and not in a trainer, since the folds of a cross-validation each have their own trainer.
+        self.turn = Lock() if any(map(_uses_a_global_generator, contents(learner))) else nullcontext()
+
+    def __repr__(self) -> str:
+        return repr(self.learner)
+
+    def judge(self, data: TrainingSet) -> None:
+        if data.declared:
+            raise ValueError("categorical= is for ecocloss's own learners; give this one an encoder in a pipeline")
+
+    def trainer(self, problems: Problems) -> "ExternalTrainer":
+        return ExternalTrainer(self.learner, problems, self.turn)
+
+
+class FittedClone(NamedTuple):
+    estimator: Any
+    rows: Integers  # of the table, on which it was fitted
+    weighted: bool
+    log_odds_limit: float
+
+
+class ExternalTrainer(Trainer[FittedClone]):
+    """Fits clones of a classifier, for which the +1 side is class 1 and the other class 0. Each waits its `turn`."""
+
+    def __init__(self, learner: Any, problems: Problems, turn: AbstractContextManager[Any]) -> None:
+        table = problems.data.table
+        self.learner = learner
+        self.turn = turn
+        self.rows = problems.data.rows
+        self.calibrated = problems.calibrated
+        self.pairwise = (
+            is_a(learner, "sklearn.base", "BaseEstimator") and learner.__sklearn_tags__().input_tags.pairwise
+        )
+        if self.pairwise and table.n_rows != table.n_columns:
+            shape = table.n_rows, table.n_columns
+            raise ValueError(f"a learner with a precomputed kernel needs square X, got shape {shape}")
+        self.names = None if self.pairwise else table.names
+        self.X = native(table, slice(None), self.names)
+
+    def fit(self, problem: Problem, like: FittedClone | None = None) -> FittedClone:
+        learner = self.learner if like is None else _with_winners(like.estimator)
+        weights = row_weights(problem)
+        if like and not like.weighted and not surely_takes_weights(learner):
+            weights = None  # they are not the caller's, and only make up for the rows that were held out
+        rows = self.rows[problem.rows]
+        X = self._input(rows, rows)
+        y = (problem.signs > 0).astype(int)
+
+        clone = learner.__sklearn_clone__() if hasattr(learner, "__sklearn_clone__") else copy.deepcopy(learner)
+        with self.turn:
+            clone.fit(X, y, **weights_argument(learner, weights))
+        if not offered_scores(clone):
+            raise _not_a_learner(learner)
+
+        # The folds' scores must be on the scale of the learner that their sigmoid is for.
+        limit = like.log_odds_limit if like else self._log_odds_limit(clone, rows)
+        return FittedClone(clone, rows, weights is not None, limit)
+
+    def scores(self, learner: FittedClone, rows: Integers) -> Floats:
+        X = self._input(self.rows[rows], learner.rows)
+        factor = natural_factor(learner.estimator)
+        return sigmoid_input(learner.estimator, X, len(rows), factor, learner.log_odds_limit)[:, 0]
+
+    def bank(self, learners: list[FittedClone]) -> ExternalBank:
+        return ExternalBank(
+            [each.estimator for each in learners],
+            n_learners=len(learners),
+            names=self.names,
+            factors=[natural_factor(each.estimator) for each in learners],
+            columns=[each.rows for each in learners] if self.pairwise else None,
+            log_odds_limits=[each.log_odds_limit for each in learners] if self.calibrated else None,
+        )
+
+    def binary_loss(self, learners: list[FittedClone]) -> BinaryLossName:
+        return natural_loss([each.estimator for each in learners]) if learners else "hinge"
+
+    def _input(self, rows: Integers, training_rows: Integers) -> Any:
+        """A copy of some rows of the table. Of a precomputed kernel, a learner reads its training rows' columns."""
+        X = take_rows(self.X, rows)
+        return X[:, training_rows] if self.pairwise else private_copy(X)
+
+    def _log_odds_limit(self, estimator: Any, rows: Integers) -> float:
+        if not (self.calibrated and has_only_probabilities(estimator)):
+            return MAX_LOG_ODDS  # nothing will read it
+        return log_odds_limit(log_odds(estimator, self._input(rows, rows), len(rows)))
 
 
 def _check_learner(learner: Any) -> None:
     """What can be told before fitting. Some learners, such as stacks, show their scores only afterwards."""
     if isinstance(learner, type) or not hasattr(learner, "fit"):
         raise _not_a_learner(learner)
-    for layer, _ in layers(learner):
+    for layer in layers(learner):
         while layer is not None:  # through wrappers such as CalibratedClassifierCV
-            if is_a(layer, "sklearn.frozen", "FrozenEstimator"):
+            if is_frozen(layer):
                 raise TypeError(
                     "learner must be trained for each column, and a FrozenEstimator never is; "
                     "pass the estimator inside it, or adopt a fitted one with from_sklearn"
@@ -41,92 +143,27 @@ def _not_a_learner(learner: Any) -> TypeError:
     )
 
 
-class ExternalTemplate(Template):
-    """Another library's classifier, as the template of a learner."""
+def _uses_a_global_generator(part: Any) -> bool:
+    """Whether a part of a learner, or a setting in its grid, makes it draw from liblinear's or libsvm's generator.
 
-    reads_documents = True
-
-    def __init__(self, learner: Any) -> None:
-        _check_learner(learner)
-        self.learner = learner
-
-    def __repr__(self) -> str:
-        return repr(self.learner)
-
-    def judge(self, data: TrainingSet) -> None:
-        if data.declared:
-            raise ValueError("categorical= is for ecocloss's own learners; give this one an encoder in a pipeline")
-
-    def trainer(self, problems: Problems) -> "ExternalTrainer":
-        return ExternalTrainer(self.learner, problems)
-
-
-class ExternalTrainer(Trainer[_Fitted]):
-    """A `Trainer` of clones of a classifier, for which the +1 side is class 1 and the other class 0."""
-
-    def __init__(self, learner: Any, problems: Problems) -> None:
-        data = problems.data
-        self.learner, self.rows = learner, data.rows
-        tagged = is_a(learner, "sklearn.base", "BaseEstimator")
-        self.pairwise = tagged and learner.__sklearn_tags__().input_tags.pairwise
-        if self.pairwise and data.table.n_rows != data.table.n_columns:
-            shape = data.table.n_rows, data.table.n_columns
-            raise ValueError(f"a learner with a precomputed kernel needs square X, got shape {shape}")
-        self.names = None if self.pairwise else data.table.names
-        self.X = native(data.table, slice(None), self.names)
-
-    def fit(self, problem: Problem, like: _Fitted | None = None) -> _Fitted:
-        learner = self.learner if like is None else _with_winners(like[0])
-        clone = learner.__sklearn_clone__() if hasattr(learner, "__sklearn_clone__") else copy.deepcopy(learner)
-        rows = self.rows[problem.rows]
-        X = take_rows(self.X, rows)
-        clone.fit(
-            X[:, rows] if self.pairwise else private_copy(X),
-            (problem.signs > 0).astype(int),
-            **_weights_argument(learner, problem, in_a_fold=like is not None),
-        )
-        if not offered_scores(clone):
-            raise _not_a_learner(learner)
-        return clone, rows
-
-    def scores(self, fitted: _Fitted, rows: Integers) -> Floats:
-        return self.bank([fitted]).ask(take_rows(self.X, self.rows[rows]), None)[:, 0]
-
-    def bank(self, fitted: list[_Fitted]) -> ExternalBank:
-        estimators, columns = zip(*fitted)
-        factors = list(map(natural_factor, estimators))
-        return ExternalBank(estimators, len(fitted), self.names, factors, columns=columns if self.pairwise else None)
-
-    def binary_loss(self, learners: list[_Fitted]) -> Any:
-        return natural_loss([estimator for estimator, _ in learners]) if learners else "hinge"
+    Each has one for the whole process, so two fits at once take each other's numbers. libsvm draws only to fit
+    probabilities.
+    """
+    if isinstance(part, str):
+        return part == "liblinear" or part.rpartition("__")[2] == "probability"
+    if is_libsvm(part):
+        return hasattr(part, "predict_proba")
+    if is_a(part, "sklearn.calibration", "CalibratedClassifierCV"):
+        return part.estimator is None  # which stands for a LinearSVC
+    return is_a(part, "sklearn.svm", "LinearSVC", "LinearSVR")
 
 
 def _with_winners(estimator: Any) -> Any:
     """A fitted estimator with each search replaced by its winner, so that a clone gives scores of the same kind."""
     if is_search(estimator):
         return _with_winners(estimator.best_estimator_)
-    if hasattr(estimator, "steps"):
+    if is_pipeline(estimator):
         *before, (name, last) = estimator.steps
         estimator = copy.copy(estimator)
         estimator.steps = [*before, (name, _with_winners(last))]
     return estimator
-
-
-def _weights_argument(learner: Any, problem: Problem, *, in_a_fold: bool) -> dict[str, Floats]:
-    weights = problem.v * problem.n
-    if np.abs(weights - 1).max() <= 1e-12:  # within the rounding of scaling them to the prior
-        return {}
-    *_, (inner, prefix) = layers(learner)
-    parameters = inspect.signature(inner.fit).parameters
-    if "sample_weight" not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
-        if in_a_fold:  # the whole problem had no weights, so these only make up for the rows held out
-            return {}
-        raise TypeError(
-            f"learner {type(inner).__name__} takes no sample_weight, and the rows have unequal "
-            "weights from sample_weight, prior or cost"
-        )
-    routed = (
-        is_a(learner, "sklearn.base", "BaseEstimator")
-        and sys.modules["sklearn"].get_config()["enable_metadata_routing"]
-    )
-    return {f"{'' if routed else prefix}sample_weight": weights}
