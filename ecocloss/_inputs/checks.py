@@ -3,12 +3,14 @@
 import logging
 import sys
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any, SupportsInt
+from typing import Any, SupportsInt, TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 logger = logging.getLogger("ecocloss")
 
@@ -23,12 +25,13 @@ class RowError(ValueError):
         return "row {}: {}".format(*self.args)
 
 
-@contextmanager
-def counting_from(start: int) -> Iterator[None]:
+def counting_from(start: int, work: Callable[..., T], *arguments: Any) -> T:
+    """Call `work` on some data whose first row is number `start` of the whole."""
     try:
-        yield
+        return work(*arguments)
     except RowError as error:
-        error.args = (error.args[0] + start, error.args[1])
+        row, problem = error.args
+        error.args = (start + row, problem)
         raise
 
 
@@ -47,14 +50,19 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("ecocloss._"):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, category, stacklevel=level)
 
 
 def is_a(value: object, library: str, *classes: str) -> bool:
     """`isinstance` for a library that we do not import: if it is not loaded, `value` is not from it."""
     module = sys.modules.get(library)
-    return module is not None and isinstance(value, tuple(getattr(module, name, ()) for name in classes))
+    if module is not None:
+        for name in classes:  # a plain loop, since every call asks this many times
+            if isinstance(value, getattr(module, name, ())):
+                return True
+    return False
 
 
 def option(value: object, name: str, valid: Collection[str], alternative: str = "") -> Any:

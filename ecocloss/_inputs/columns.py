@@ -44,7 +44,8 @@ class Column:
         """Whether the values are text, booleans or categories, and not numbers."""
         if self.values.dtype != object:
             return self.values.dtype.kind in "bUST"
-        examples = {type(cell): cell for cell in np.ma.compressed(self.values) if not is_missing(cell)}.values()
+        present = (cell for cell in np.ma.compressed(self.values) if not is_missing(cell))
+        examples = {type(cell): cell for cell in present}.values()  # one of each type
         numbers = [cell for cell in examples if not isinstance(cell, str | bytes | bool | np.bool_ | Enum)]
         if 0 < len(numbers) < len(examples):
             raise TypeError(
@@ -56,7 +57,9 @@ class Column:
     def numbers(self, rows: slice) -> Array:
         """The rows as floats, NaN where missing."""
         block = self.values[rows]
-        return floats(real_array(block.astype(object) if block.dtype.kind in "UST" else block, self.name), self.name)
+        if block.dtype.kind in "UST":  # so that the error shows a cell
+            block = block.astype(object)
+        return floats(real_array(block, self.name), self.name)
 
     def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
         block = self.values[rows]
@@ -82,14 +85,16 @@ class Column:
     def distinct(self, enough: int | None = None, weights: "Column | None" = None) -> list[Any]:
         """The values present (in rows of some weight), in order of appearance. Reading stops at `enough`."""
         found: dict[Any, None] = {}
-        start, step = 0, 1 << 10
+        start = 0
+        step = 1 << 10  # small at first, since `enough` values are often among the first rows
         while start < len(self) and (enough is None or len(found) < enough):
             rows = slice(start, start + step)
             codes, values = self.factorize(rows)
             if weights is not None:
                 values = [values[code] for code in np.unique(codes[weights.numbers(rows) != 0]).tolist()]
             found.update((value, None) for value in dict.fromkeys(values) if not is_missing(value))
-            start, step = start + step, min(4 * step, _SCAN_ROWS)
+            start += step
+            step = min(4 * step, _SCAN_ROWS)
         return list(found)
 
 
@@ -144,9 +149,9 @@ class _PolarsColumn(Column):
 
     def numbers(self, rows: slice) -> Array:
         block = self.values[rows]
-        return floats(
-            real_array((block.cast(float) if block.dtype.is_integer() else block).to_numpy(), self.name), self.name
-        )
+        if block.dtype.is_integer():
+            block = block.cast(float)
+        return floats(real_array(block.to_numpy(), self.name), self.name)
 
     def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
         block = self.values[rows]

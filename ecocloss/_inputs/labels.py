@@ -17,6 +17,7 @@ from .columns import Column, as_column
 from .spelling import both, gist
 
 UNKNOWN = -2
+_IGNORE_MARKS = (-100, -1, 255)  # of PyTorch, of semi-supervised learning, and of segmentation masks
 
 
 def label_array(labels: Sequence[Any], like: Column | None = None) -> Array:
@@ -39,7 +40,8 @@ def look_up(column: Column, rows: slice, index: dict[Any, int]) -> Integers:
     numbers = list(map(index.get, values, repeat(UNKNOWN)))
     if UNKNOWN in numbers:
         numbers = [NO_CLASS if k == UNKNOWN and is_missing(value) else k for k, value in zip(numbers, values)]
-    return np.array(numbers, dtype=np.intp).take(codes, out=codes if codes.flags.writeable else None, mode="clip")
+    in_place = codes if codes.flags.writeable else None
+    return np.array(numbers, dtype=np.intp).take(codes, out=in_place, mode="clip")  # "clip" spares a buffer
 
 
 def in_order(labels: Iterable[Any], order: list[Any] | None, name: str) -> list[Any]:
@@ -94,6 +96,12 @@ class Classes:
         labels = in_order(found, None, name)
         if len(labels) != n_classes:
             raise ValueError(_cannot_infer(name, f"holds {len(labels)} distinct labels, {listing(labels)}", n_classes))
+        if marks := _marks_among(labels, n_classes):
+            raise ValueError(
+                f"{name} holds {marks[0]!r} beside class numbers, so it looks like a mark for rows to ignore. Pass "
+                f"classes=range({n_classes}) and give those rows a sample_weight of 0; or, if it is a class, pass "
+                "classes= with the label of each class in order"
+            )
         if order is not None and (own := in_order(labels, order, name)) != labels:
             problem = f"is a categorical whose order, {listing(own)}, is not the sorted one"
             raise ValueError(_cannot_infer(name, problem, n_classes))
@@ -112,7 +120,10 @@ class Classes:
         codes = look_up(column, rows, self.index)
         if codes.min(initial=0) != UNKNOWN:
             return codes
-        if (unknown := (codes == UNKNOWN) & (True if weights is None else weights != 0)).any():
+        unknown = codes == UNKNOWN
+        if weights is not None:
+            unknown &= weights != 0
+        if unknown.any():
             row = int(unknown.argmax())
             places, values = column.factorize(rows)
             label = values[places[row]]
@@ -121,6 +132,16 @@ class Classes:
                 raise RowError(row, _cannot_infer(column.name, problem, len(self)))
             raise RowError(row, f"{column.name} holds {label!r}, which is not in classes {listing(self.index)}")
         return np.maximum(codes, NO_CLASS)
+
+
+def _marks_among(labels: list[Any], n_classes: int) -> list[Any]:
+    """Those of K sorted labels that would stand in for a class which the rows lack, though they mean "no label"."""
+    marks = [label for label in labels if label in _IGNORE_MARKS]
+    others = set(labels).difference(marks)
+    if not marks or not others or not others <= set(range(n_classes)):
+        return []
+    consecutive = labels[-1] - labels[0] == n_classes - 1
+    return [] if consecutive or labels == [-1, 1] else marks
 
 
 def _cannot_infer(name: str, problem: str, n_classes: int) -> str:
@@ -140,7 +161,8 @@ def rows_by_class(codes: Integers, n_classes: int) -> list[Integers]:
 class Levels:
     """The values that a categorical predictor took in training."""
 
-    MISSING, UNSEEN = NO_CLASS, UNKNOWN
+    MISSING = NO_CLASS
+    UNSEEN = UNKNOWN
 
     def __init__(self, values: Any) -> None:
         column = as_column(values, "levels")
@@ -159,12 +181,13 @@ class Levels:
         along with the training rows.
         """
         codes = look_up(column, rows, self.index)
-        if self.index and not judged and len(unseen := np.flatnonzero(codes == UNKNOWN)):
+        unseen = np.flatnonzero(codes == UNKNOWN)
+        if self.index and not judged and len(unseen):
             places, values = column.factorize(rows)
-            for value in dict.fromkeys(values[place] for place in np.unique(places[unseen]).tolist()):
-                if problem := self._misreading(value):
-                    row = np.array([not is_missing(each) and each == value for each in values])[places].argmax()
-                    raise RowError(int(row), f"{column.name} {problem}")
+            _, firsts = np.unique(places[unseen], return_index=True)
+            for row in np.sort(unseen[firsts]).tolist():
+                if problem := self._misreading(values[places[row]]):
+                    raise RowError(row, f"{column.name} {problem}")
         return codes
 
     def _misreading(self, value: Any) -> str | None:

@@ -1,6 +1,6 @@
 """Matching the names along an axis (of scores, a coding matrix, a prior or a cost) to the classes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Iterable
 from itertools import takewhile
 from typing import Any
 
@@ -11,9 +11,18 @@ from .checks import is_a, listing
 from .spelling import gist, text_form
 from .tables import column_names
 
+_Reading = list[Hashable]  # what each of some names or labels may stand for
+
+
+class _DefaultIndex(list[int]):
+    """0, 1, ...: what pandas fills in, but also what it makes of those keys in a dict. It is false, as None is."""
+
+    def __bool__(self) -> bool:
+        return False
+
 
 def axis_names(value: Any, axis: int) -> list[Any] | None:
-    """The names along the first (0) or the last (-1) axis, unless they are just what the library fills in."""
+    """The names along the first (0) or the last (-1) axis. The result is false if the library just filled them in."""
     if type(value) is np.ndarray:
         return None
     if is_a(value, "pandas", "DataFrame", "Series") or is_a(value, "dask.dataframe", "DataFrame"):
@@ -22,14 +31,13 @@ def axis_names(value: Any, axis: int) -> list[Any] | None:
         index = value.indexes.get(value.dims[axis])
     else:
         index = column_names(value) if axis else None
-    names = [] if index is None else list(index)
-    if is_a(index, "pandas", "RangeIndex") and _are_positions(names):
+    if index is None:
         return None
-    return None if names == [f"column_{j}" for j in range(len(names))] else names
-
-
-def _are_positions(names: list[Any]) -> bool:
-    return list(map(text_form, names)) == list(map(str, range(len(names))))
+    names = list(index)
+    if is_a(index, "pandas", "RangeIndex") and names == list(range(len(names))):
+        return _DefaultIndex(names)
+    polars_default = [f"column_{j}" for j in range(len(names))]
+    return None if names == polars_default else names
 
 
 def places_of(labels: Collection[Any], names: list[Any]) -> Integers | None:
@@ -45,19 +53,25 @@ def places_of(labels: Collection[Any], names: list[Any]) -> Integers | None:
 def class_order(
     names: list[Any] | None, labels: Collection[Any], what: str, *, strict: bool = False
 ) -> Integers | None:
-    """Where each class stands along a named axis, or None to go by position.
+    """Where each class stands along an axis with these `axis_names`, or None to go by position.
 
-    Names that are nearly the classes are refused, and if `strict` so are ones that have nothing to do with them.
+    Names that are nearly the classes are refused, unless they are in the classes' order. If `strict`, so are names
+    that have nothing to do with them.
     """
     if names is None or len(names) != len(labels):
         return None
-    if (places := places_of(labels, names)) is not None:
-        return places
-    if _are_positions(names):
-        return None
-    ours, theirs = ([gist(text_form(each)) for each in side] for side in (labels, names))
-    stems = _stems(theirs, ours)
-    if stems != ours and (strict or set(ours) & {*theirs, *stems}):
+    if names:
+        places = places_of(labels, names)
+        if places is not None:
+            return places
+    positions = list(range(len(labels)))
+    if not names or list(map(gist, names)) == positions:
+        if _is_reordering(list(map(gist, labels)), positions):
+            raise ValueError(
+                f"{what} is labelled {listing(positions)}, which may be positions, or the classes {listing(labels)} "
+                "in another order; put it in the order of the classes, and pass it as np.asarray(...)"
+            )
+    elif not _may_go_by_position(names, labels, strict=strict):
         raise ValueError(
             f"{what} is labelled {listing(names)}, which are not the classes {listing(labels)}; "
             "use the classes' own names, or pass it as np.asarray(...) to match by position"
@@ -65,22 +79,55 @@ def class_order(
     return None
 
 
-def _stems(names: list[str], labels: list[str]) -> list[str]:
-    """Names such as p_spam and p_ham, less the part that they share. Numbers such as p1 and p2 are only positions."""
-    if all(label.isdigit() for label in labels):
-        return []
-    start, end = _shared_start(names), _shared_start([name[::-1] for name in names])
-    cuts = ([name[i : len(name) - j] for name in names] for i in range(start + 1) for j in range(end + 1))
-    return next((cut for cut in cuts if set(cut) == set(labels)), [])
+def _may_go_by_position(names: list[Any], labels: Collection[Any], *, strict: bool) -> bool:
+    of_names = _readings(names)
+    of_labels = _readings(labels)
+    if any(reading in of_labels for reading in of_names):
+        return True
+    if strict or not set(of_names[0]).isdisjoint(of_labels[0]):
+        return False
+
+    K = len(labels)
+    countings = [list(range(K)), list(range(1, K + 1))]
+    label_forms = set().union(*of_labels) - {""}
+    for reading in of_names:
+        if reading in countings:  # p1 and p2 only number the columns, unless the classes are just 1 and 2
+            misleads = _is_reordering(of_labels[0], reading)
+        else:
+            is_shuffled = any(_is_reordering(reading, counting) for counting in countings)
+            misleads = is_shuffled or not label_forms.isdisjoint(reading)
+        if misleads:
+            return False
+    return True
 
 
-def _shared_start(names: list[str]) -> int:
-    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names))))
+def _readings(values: Iterable[Any]) -> list[_Reading]:
+    """The values' gists: first whole, and then less each start and end that they share, as p_spam and p_ham do."""
+    texts = list(map(text_form, values))
+    shared_start = _shared_length(texts)
+    shared_end = _shared_length([text[::-1] for text in texts])
+    readings = []
+    for start in range(shared_start + 1):
+        for end in range(shared_end + 1):
+            stems: _Reading = [text[start : len(text) - end] for text in texts]
+            gists: _Reading = list(map(gist, stems))
+            readings.append(gists if len(set(gists)) == len(gists) else stems)  # hid and hId stay apart
+    return readings
+
+
+def _shared_length(texts: list[str]) -> int:
+    """How many characters they all start with."""
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts))))
+
+
+def _is_reordering(first: list[Any], second: list[Any]) -> bool:
+    return first != second and set(first) == set(second)
 
 
 def classes_named(names: list[Any] | None, found: list[Any]) -> list[Any] | None:
     """The classes, if an axis has the name of every label `found`; a label takes the place of its text form."""
-    if names is None or (places := places_of(found, names)) is None:
+    places = places_of(found, names) if names else None
+    if names is None or places is None:
         return None
     classes = list(names)
     for place, label in zip(places, found):

@@ -2,37 +2,34 @@
 
 import sys
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .arrays import as_array, first_cell, floats, is_sparse, real_array
+from ..typing import Floats, Integers
+from .arrays import Array, as_array, first_cell, floats, is_sparse
 from .checks import RowError, is_a, listing, option
 from .columns import Column, as_column, column_of_length
+from .frames import column_names, is_dict, is_frame, is_records, open_frame, select_columns
 
+__all__ = [
+    "Name",
+    "Table",
+    "as_name",
+    "column_names",
+    "is_dict",
+    "is_frame",
+    "labels_and_weights",
+    "named_column",
+    "rows_first",
+    "select_columns",
+    "take_rows",
+    "unsplit_hint",
+]
 
-def is_frame(value: object) -> bool:
-    return (
-        is_a(value, "pandas", "DataFrame")
-        or is_a(value, "polars", "DataFrame")
-        or is_a(value, "pyarrow", "Table", "RecordBatch")
-    )
-
-
-def is_dict(value: object) -> bool:
-    return isinstance(value, Mapping) and not is_sparse(value)  # SciPy's DOK format is a dict too
-
-
-def column_names(X: Any) -> list[Any] | None:
-    """The names of a table's columns, or None if X is not a table."""
-    if is_dict(X):
-        return list(X)
-    if isinstance(X, np.ndarray):
-        return list(X.dtype.names) if X.dtype.names else None
-    if is_frame(X) or is_a(X, "dask.dataframe", "DataFrame"):
-        return list(X.column_names if hasattr(type(X), "column_names") else X.columns)
-    return None
+_SHORT = 1 << 10  # a frame of no more rows is converted once, since each conversion has a cost for every column
+_FIELD_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 class Name:
@@ -44,21 +41,27 @@ class Name:
 
 def as_name(value: Any, X: Any) -> Any:
     """A `Name` if `value` is meant as the name of a column of X, else `value`."""
+    if isinstance(value, str | bytes | int | np.integer):
+        return Name(value)
     if isinstance(value, tuple):  # of a column with several header rows
         named = any(isinstance(name, tuple) and len(name) == len(value) for name in column_names(X) or ())
     else:
         named = value is not None and not hasattr(value, "__len__") and value in (column_names(X) or ())
-    return Name(value) if named or isinstance(value, str | bytes | int | np.integer) else value
+    return Name(value) if named else value
 
 
 def named_column(X: Any, value: Any, argument: str) -> Any:
     """`value` itself, or the column of X that it names."""
-    if isinstance(value, Name) and column_names(X) is None:
+    if not isinstance(value, Name):
+        return value
+    if column_names(X) is None:
         raise ValueError(f"{argument} is needed as values: X is not a table, so it has no column {value.name!r}")
-    return Table(X, [value.name]).column(0) if isinstance(value, Name) else value
+    return Table(X, [value.name]).column(0)
 
 
-def labels_and_weights(X: Any, y: Any, weights: Any, n_rows: int, names: tuple[str, str]) -> Any:
+def labels_and_weights(
+    X: Any, y: Any, weights: Any, n_rows: int, names: tuple[str, str]
+) -> tuple[Column, Column | None]:
     """Two columns for the rows of X; the second may be None. `names` are X's and y's."""
     labels = as_column(named_column(X, y, names[1]), names[1])
     if len(labels) != n_rows:
@@ -74,37 +77,39 @@ def take_rows(value: Any, rows: Any) -> Any:
     """Rows by position (a slice or ascending numbers), in the container they came in."""
     if is_dict(value):
         return {name: take_rows(column, rows) for name, column in value.items()}
-    if isinstance(rows, slice):
-        if is_a(value, "pandas", "DataFrame", "Series"):
-            return value.iloc[rows]
-    elif is_a(value, "pandas", "DataFrame") and any(hasattr(kind, "pyarrow_dtype") for kind in value.dtypes):
-        return sys.modules["pandas"].concat([take_rows(column, rows) for _, column in value.items()], axis=1)
-    elif is_a(value, "pandas", "Series") and hasattr(value.dtype, "pyarrow_dtype"):
+    if is_a(value, "pandas", "DataFrame", "Series"):
+        return value.iloc[rows] if isinstance(rows, slice) else _pandas_rows(value, rows)
+    if not isinstance(rows, slice):
+        if is_a(value, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+            return _arrow_rows(value, rows)
+        if isinstance(value, Sequence):
+            return [value[row] for row in rows]
+    if is_sparse(value):
+        return value.tocsr()[rows]
+    return value[rows] if hasattr(value, "__getitem__") else as_array(value, "X")[rows]
+
+
+def _pandas_rows(value: Any, rows: Any) -> Any:
+    """Columns that Arrow holds go through `_arrow_rows`."""
+    if value.ndim == 2:
+        if any(hasattr(kind, "pyarrow_dtype") for kind in value.dtypes.tolist()):
+            return sys.modules["pandas"].concat([_pandas_rows(column, rows) for _, column in value.items()], axis=1)
+    elif hasattr(value.dtype, "pyarrow_dtype"):
         cells = type(value.array)(_arrow_rows(value.array.__arrow_array__(), rows))
         return type(value)(cells, value.index[rows], name=value.name)
-    elif is_a(value, "pandas", "DataFrame", "Series"):
-        return value.iloc[rows]
-    elif is_a(value, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
-        return _arrow_rows(value, rows)
-    elif isinstance(value, Sequence):
-        return [value[row] for row in rows]
-    return (value.tocsr() if is_sparse(value) else value if hasattr(value, "__getitem__") else as_array(value, "X"))[
-        rows
-    ]
-
-
-def select_columns(frame: Any, names: list[Hashable]) -> Any:
-    """Some columns of a frame, as a frame."""
-    return frame[names] if is_a(frame, "pandas", "DataFrame") else frame.select(names)
+    return value.iloc[rows]
 
 
 def _arrow_rows(value: Any, rows: Any) -> Any:
     """By `filter`, since `take` joins the chunks, which some dictionaries forbid. Neither takes the view types."""
     if hasattr(value, "schema"):
         return type(value).from_arrays([_arrow_rows(column, rows) for column in value.columns], value.column_names)
-    kind, kept = str(value.type), np.zeros(len(value), bool)
+    kind = str(value.type)
+    if kind.endswith("_view"):
+        value = value.cast("large_" + kind.removesuffix("_view"))
+    kept = np.zeros(len(value), bool)
     kept[rows] = True
-    return (value.cast("large_" + kind.removesuffix("_view")) if kind.endswith("_view") else value).filter(kept)
+    return value.filter(kept)
 
 
 def _canonical(X: Any) -> Any:
@@ -120,93 +125,189 @@ def rows_first(X: Any, observations_in: str) -> Any:
     """X with one observation a row: a view, never a copy."""
     if option(observations_in, "observations_in", ("rows", "columns")) == "rows":
         return X
+    if is_sparse(X) or is_a(X, "dask.array", "Array") or is_a(X, "xarray", "DataArray"):
+        return X.T
     if column_names(X) is not None:
         raise ValueError('observations_in="columns" needs a matrix, got a table, whose rows are observations')
-    return (X if is_sparse(X) or is_a(X, "dask.array", "Array") else as_array(X, "X")).T
+    return as_array(X, "X").T
+
+
+def unsplit_hint(names: Sequence[Hashable] | None) -> str:
+    """The end of a message, if these are the columns of a file that was read with the wrong separator."""
+    if names is not None and len(names) == 1 and isinstance(names[0], str):
+        for separator, word in _FIELD_SEPARATORS.items():
+            if separator in names[0]:
+                return (
+                    f". It looks like a file whose fields are separated by {word}, read as one column; "
+                    f"read it again with that separator (in pandas, sep={separator!r})"
+                )
+    return ""
+
+
+def _places(names: list[Hashable], present: list[Hashable]) -> Integers | None:
+    """Where each of the names stands among those present, or None if they are the same list."""
+    if names == present and len(set(names)) == len(names):
+        return None
+    place_of = dict(zip(present, range(len(present))))
+    if len(place_of) < len(present):
+        counts = Counter(present)
+        if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
+            raise ValueError(f"X has more than one column named {listing(repeated)}")
+    try:
+        return np.fromiter(map(place_of.__getitem__, names), np.intp, len(names))
+    except KeyError:
+        absent = [name for name in names if name not in place_of]
+        message = f"X lacks the columns {listing(absent)}; it has {listing(place_of)}{unsplit_hint(present)}"
+        raise ValueError(message) from None
 
 
 class Table:
-    """The p predictors of n rows."""
+    """The p predictors of n rows.
+
+    Attributes
+    ----------
+    source
+        X as it was given.
+    names : list or None
+        The names of the columns, if X is a table.
+    matrix : 2-D array, CSR matrix or None
+        The cells, if X is not a table.
+    flat : bool
+        Whether X is a flat sequence of documents, which `matrix` holds as its one column.
+    """
+
+    names: list[Any] | None = None
+    matrix: Any = None
+    flat = False
+    sparse = False
+    _converted: Floats | None = None  # all the plain columns of a short frame
 
     def __init__(
         self, X: Any, names: Sequence[Hashable] | None = None, *, documents: bool = False, judged: bool = False
     ) -> None:
         """Take all of X, or only the columns of a table that `names` lists, in that order.
 
-        With `documents`, X may be a flat sequence of texts or objects, for another library's pipeline to read.
-        `judged` rows were part of a training table, so their spellings are known to be meant.
+        With `documents`, X may be a flat sequence of texts or objects, for another library's pipeline to read. So are
+        records, unless some of their keys are named. `judged` rows were part of a training table, so their spellings
+        are known to be meant.
         """
         self.source = X
         self.judged = judged
-        self.matrix: Any = None
-        self.flat = False
-        present = column_names(X)
-        self.names = present if names is None or present is None else list(names)
-        if self.names is None:
-            self.matrix = _canonical(X) if is_sparse(X) else as_array(X, "X")
-            if documents and self.matrix.ndim == 1 and self.matrix.dtype.kind in "OUST":
-                self.matrix, self.flat = self.matrix[:, None], True
-            if self.matrix.ndim != 2:
-                got = type(X).__name__ + (f" of shape {self.matrix.shape}" if self.matrix.ndim else "")
-                flat_numbers = self.matrix.ndim == 1 and self.matrix.dtype != object
-                hint = "; X[:, None] is one predictor, and X[None] is one row" if flat_numbers else ""
-                raise ValueError(f"X must be a 2-D array or a table of columns in memory, got {got}{hint}")
-            if self.matrix.dtype.kind == "c":
-                raise TypeError(f"X must hold real numbers, got complex numbers of dtype {self.matrix.dtype}")
-            self.n_rows, self.n_columns = self.matrix.shape
+        if documents and names is None and is_records(X):
+            present = None
+        elif names and isinstance(X, list) and not X:  # no records, of which none lacks a key
+            present = list(names)
         else:
-            counts = Counter(present)
-            if absent := [name for name in self.names if not counts[name]]:
-                raise ValueError(f"X lacks the columns {listing(absent)}; it has {listing(counts)}")
-            if repeated := [name for name in counts if counts[name] > 1 and name in self.names]:
-                raise ValueError(f"X has more than one column named {listing(repeated)}")
-            self._columns = [as_column(X[name], f"column {name!r}") for name in self.names]
-            self.n_columns = len(self._columns)
-            self.n_rows = len(self._columns[0]) if self._columns else 0
-            for column in self._columns:
-                if len(column) != self.n_rows:
-                    raise ValueError(f"{column.name} has {len(column)} rows but {self.name(0)} has {self.n_rows}")
-        self.sparse = is_sparse(self.matrix)
+            present = column_names(X)
+        if present is None:
+            self._open_matrix(X, documents=documents)
+        else:
+            self._open_frame(X, present if names is None else list(names), present)
         self.cells_a_row = self.matrix.nnz / max(self.n_rows, 1) if self.sparse else self.n_columns
+
+    def _open_matrix(self, X: Any, *, documents: bool) -> None:
+        self.sparse = is_sparse(X)
+        matrix = _canonical(X) if self.sparse else as_array(X, "X")
+        if documents and matrix.ndim == 1 and matrix.dtype.kind in "OUST":
+            matrix = matrix[:, None]
+            self.flat = True
+        if matrix.ndim != 2:
+            got = type(X).__name__ + (f" of shape {matrix.shape}" if matrix.ndim else "")
+            flat_numbers = matrix.ndim == 1 and matrix.dtype != object
+            hint = "; X[:, None] is one predictor, and X[None] is one row" if flat_numbers else ""
+            raise ValueError(f"X must be a 2-D array or a table of columns in memory, got {got}{hint}")
+        if matrix.dtype.kind == "c":
+            raise TypeError(f"X must hold real numbers, got complex numbers of dtype {matrix.dtype}")
+        self.matrix = matrix
+        self.n_rows, self.n_columns = matrix.shape
+
+    def _open_frame(self, X: Any, names: list[Hashable], present: list[Hashable]) -> None:
+        self.names = names
+        self.n_columns = len(names)
+        self._frame = open_frame(X, names, _places(names, present))
+        self._columns: dict[int, Column] = {}
+        self.n_rows = self._common_length() if self._frame.n_rows is None else self._frame.n_rows
+
+    def _common_length(self) -> int:
+        columns = list(map(self.column, range(self.n_columns)))
+        for column in columns:
+            if len(column) != len(columns[0]):
+                raise ValueError(f"{column.name} has {len(column)} rows but {columns[0].name} has {len(columns[0])}")
+        return len(columns[0]) if columns else 0
 
     def name(self, j: int) -> str:
         return f"column {j if self.names is None else self.names[j]!r}"
 
     def column(self, j: int) -> Column:
-        return self._columns[j] if self.matrix is None else Column(self.matrix[:, j], self.name(j))
+        if self.matrix is not None:
+            return Column(self.matrix[:, j], self.name(j))
+        if j not in self._columns:
+            self._columns[j] = as_column(self._frame.cells(j), self.name(j))
+        return self._columns[j]
 
-    def categorical(self) -> list[bool]:
-        """For each column, whether it holds text, booleans or categories."""
-        if self.sparse or (self.matrix is not None and self.matrix.dtype.kind in "iuf"):
-            return [False] * self.n_columns
-        return [self.column(j).categorical for j in range(self.n_columns)]
+    @property
+    def plain(self) -> Array:
+        """Which columns are known by their type to hold numbers, and are read together. The others may do too."""
+        if self.matrix is None:
+            return self._frame.plain
+        return np.full(self.n_columns, self.sparse or self.matrix.dtype.kind in "iuf")
 
-    def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
-        """The given rows and ascending columns as floats, NaN where missing. Sparse stays sparse."""
-        columns = range(self.n_columns) if columns is None else columns
+    def categorical(self, declared: Collection[int] = ()) -> list[bool]:
+        """For each column, whether it is among those `declared`, or holds text, booleans or categories."""
+        flags = [False] * self.n_columns
+        for j in declared:
+            flags[j] = True
+        for j in np.flatnonzero(~self.plain).tolist():
+            flags[j] = flags[j] or self.column(j).categorical
+        return flags
+
+    def numbers(self, rows: slice, columns: Sequence[int] | Integers | None = None) -> Any:
+        """The given rows and ascending columns as floats, NaN where missing. Sparse stays sparse.
+
+        The result may be the caller's own memory. A table's is float64, stored by column, whatever its library.
+        """
+        if columns is not None and len(columns) == self.n_columns:
+            columns = None
         if self.matrix is not None and self.matrix.dtype.kind in "iufb":
-            block = self.matrix[rows]
-            block = block if len(columns) == self.n_columns else block[:, columns]
-            return block.astype(np.float64) if self.sparse else floats(real_array(block, "X"), "X")
-        block = np.empty((len(range(self.n_rows)[rows]), len(columns)), order="F")
-        for place, j in enumerate(columns):
-            block[:, place] = self.column(j).numbers(rows)
+            block = self.matrix[rows] if columns is None else self.matrix[rows][:, columns]
+            return block.astype(np.float64) if self.sparse else floats(block, "X")
+
+        wanted = np.arange(self.n_columns) if columns is None else np.asarray(columns, np.intp)
+        together = self.plain[wanted]
+        if len(wanted) and together.all():
+            return np.asfortranarray(self._plain_numbers(rows, wanted), np.float64)
+        block = np.empty((len(range(self.n_rows)[rows]), len(wanted)), order="F")
+        if together.any():
+            block[:, together] = self._plain_numbers(rows, wanted[together])
+        for place in np.flatnonzero(~together).tolist():
+            block[:, place] = self.column(int(wanted[place])).numbers(rows)
         return block
 
-    def check_numbers(self, block: Any, columns: Sequence[int], *, counts: bool = False) -> None:
+    def _plain_numbers(self, rows: slice, columns: Integers) -> Floats:
+        if self.n_rows > _SHORT:
+            return self._frame.numbers(rows, columns)
+        if self._converted is None:
+            self._converted = self._frame.numbers(slice(None), self.plain.nonzero()[0])
+        block = self._converted[rows]
+        if len(columns) == block.shape[1]:
+            return block
+        place_among_plain = self.plain.cumsum() - 1
+        return block.T[place_among_plain[columns]].T
+
+    def check_numbers(self, block: Any, columns: Sequence[int] | Integers, *, counts: bool = False) -> None:
         """Name the first infinite cell of a block from `numbers`, or with `counts` a negative one too."""
         cells = block.data if is_sparse(block) else block
         bad = np.isinf(cells) | (cells < 0) if counts else np.isinf(cells)
         if bad.any():
             if is_sparse(block):
                 entry = bad.argmax()
-                row, place = int(np.searchsorted(block.indptr, entry, side="right")) - 1, block.indices[entry]
+                row = int(np.searchsorted(block.indptr, entry, side="right")) - 1
+                place = block.indices[entry]
             else:
                 row, place = first_cell(bad)
             expected = "a finite count, not negative," if counts else "finite"
-            raise RowError(
-                row, f"{self.name(columns[place])} of X must be {expected} or missing, got {block[row, place]}"
-            )
+            name = self.name(int(columns[place]))
+            raise RowError(row, f"{name} of X must be {expected} or missing, got {block[row, place]}")
 
     def copy_of(self, rows: Any) -> Any:
         """The predictors of some ascending rows, in their own container and memory."""
@@ -216,4 +317,4 @@ class Table:
         if is_frame(X):
             part = take_rows(select_columns(X, self.names), rows)
             return part.copy() if is_a(part, "pandas", "DataFrame") else part  # the others never change in place
-        return take_rows({name: X[name] for name in self.names}, rows)
+        return {name: take_rows(self._frame.cells(j), rows) for j, name in enumerate(self.names)}

@@ -1,8 +1,9 @@
 """What every fit starts with: the response, the predictors, the rows that count, and the prior."""
 
 import copy
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from .._inputs.columns import Column
 from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
 from .._inputs.leaks import group_columns, own_column, refuse_leaks
 from .._inputs.naming import classes_named
-from .._inputs.spelling import check_labels, check_text_column
-from .._inputs.tables import Name, Table, as_name, column_names, labels_and_weights, rows_first, take_rows
+from .._inputs.slips import check_labels, check_text_column
+from .._inputs.tables import Name, Table, as_name, column_names, labels_and_weights, rows_first, unsplit_hint
 from .._inputs.weights import as_cost, as_prior, check_weights, shares
 from .._kernels import NO_CLASS
 from .._running.chunks import is_lazy
@@ -84,13 +85,15 @@ class TrainingSet:
 
         response = own_column(X, y)
         self.response = response[0] if response else None
-        taken = [*response, *group_columns(X, groups)]
+        taken = list(response)
         if isinstance(sample_weight, Name):
             taken.append(sample_weight.name)
-        self.table = Table(X, [name for name in column_names(X) or () if name not in taken], documents=documents)
-        if not self.table.n_columns:
-            raise ValueError("X must have at least one predictor, got none")
+        self.table = _without(X, taken, documents=documents)
+        if grouping := group_columns(self.table, groups):
+            self.table = _without(X, taken + grouping, documents=documents)
         self.declared = _named_predictors(categorical, self.table)
+        if not self.declared:
+            _refuse_unsplit_file(self.table)
 
         self.labels, weights = labels_and_weights(X, y, sample_weight, self.table.n_rows, ("X", "y"))
         self.all_weights = None if weights is None else _checked_weights(weights, self.weighting)
@@ -106,7 +109,7 @@ class TrainingSet:
         self.keep(weighted & (self.truth != NO_CLASS), "a label and some weight")
         if classes is None and not self.labels.declared:
             check_labels(self._tallied(self.classes.index, self.truth), self.labels.name)
-        refuse_leaks(self.table, self.labels, self.rows, self.declared, y_is_apart=not response)
+        refuse_leaks(self.table, self.labels, self.rows, self.truth, self.declared, y_is_apart=not response)
 
         self._stated_prior = as_prior(prior, self.classes)
         self.cost = as_cost(cost, self.classes)
@@ -159,9 +162,7 @@ class TrainingSet:
     @cached_property
     def categorical(self) -> list[bool]:
         """For each predictor, whether it is categorical, by its type or by being named so."""
-        if not self.declared:
-            return self.table.categorical()
-        return [j in self.declared or self.table.column(j).categorical for j in range(self.table.n_columns)]
+        return self.table.categorical(self.declared)
 
     def judge_categories(self, columns: Iterable[int], declared: set[int]) -> None:
         """Read the categorical `columns`. Those that are not `declared` to be categories must look like them."""
@@ -210,10 +211,9 @@ class TrainingSet:
         table = self.table
         if len(self.rows) == table.n_rows:
             return table
-        whole = table.source if table.matrix is None or table.flat else table.matrix
-        return Table(take_rows(whole, self.rows), table.names, documents=table.flat)
+        return Table(table.copy_of(self.rows), table.names, documents=table.flat)
 
-    def numbers(self, columns: list[int], *, tokens: bool = False) -> Any:
+    def numbers(self, columns: Sequence[int] | Integers, *, tokens: bool = False) -> Any:
         """The given columns of the rows that count, as float64: finite or missing, and as `tokens` not negative."""
         block = self.table.numbers(slice(None), columns)
         if len(self.rows) < self.table.n_rows:
@@ -231,15 +231,14 @@ class TrainingSet:
         table = self.table
         if table.sparse:
             return ~rows_with_gaps(table.matrix)[self.rows]
-        complete = np.ones(len(self.rows), bool)
-        for j, categorical in enumerate(table.categorical()):
-            if categorical:
-                codes, values = table.column(j).factorize(slice(None))
-                gaps = np.array(list(map(is_missing, values)))[codes[self.rows]]
-            else:
-                gaps = np.isnan(table.column(j).numbers(slice(None)))[self.rows]
-            complete &= ~gaps | gaps.all()
-        return complete
+        categorical = np.array(table.categorical())
+        gaps = np.empty((len(self.rows), table.n_columns), bool)
+        gaps[:, ~categorical] = np.isnan(table.numbers(slice(None), np.flatnonzero(~categorical)))[self.rows]
+        for j in np.flatnonzero(categorical).tolist():
+            codes, values = table.column(j).factorize(slice(None))
+            gaps[:, j] = np.array(list(map(is_missing, values)))[codes[self.rows]]
+        gaps[:, gaps.all(axis=0)] = False
+        return np.logical_not(gaps.any(axis=1))
 
     def description(self) -> dict[str, Any]:
         """The constructor arguments that all models share."""
@@ -257,6 +256,21 @@ class TrainingSet:
 def refuse_lazy(*arguments: Any) -> None:
     if any(map(is_lazy, arguments)):
         raise TypeError("fitting needs data in memory, got a Dask collection; compute() it, or a sample of it")
+
+
+def _without(X: Any, taken: list[Hashable], *, documents: bool) -> Table:
+    """The predictors: all of X but the columns that are `taken` for something else."""
+    names = list(filterfalse(set(taken).__contains__, column_names(X) or ())) if taken else None
+    table = Table(X, names, documents=documents)
+    if not table.n_columns:
+        raise ValueError(f"X must have at least one predictor, got none{unsplit_hint(column_names(X))}")
+    return table
+
+
+def _refuse_unsplit_file(table: Table) -> None:
+    hint = unsplit_hint(table.names)
+    if hint and table.column(0).categorical:
+        raise ValueError(f"X has only {table.name(0)}{hint}. If it really is one predictor, rename it")
 
 
 def _checked_weights(column: Column, weighting: str | None) -> Floats:

@@ -41,19 +41,29 @@ class Run:
 
     def blocks(self, work: Callable[[slice], T], n_rows: int, size: int, unit: str = "row") -> Iterator[T]:
         """The results of `work` on each block of rows (or other units), in order. A `RowError` counts from row 0."""
-        blocks = (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+        def work_on(start: int) -> T:
+            rows = slice(start, min(start + size, n_rows))
+            return counting_from(start if unit == "row" else 0, work, rows)
+
+        starts = range(0, n_rows, size)
+        threaded = self.workers > 1 and len(starts) > 1
+        if threaded or callable(self.progress) or self.progress:
+            return self._managed(work_on, starts, unit, threaded=threaded)
+        return (work_on(start) for start in starts)
+
+    def _managed(self, work: Callable[[int], T], starts: range, unit: str, *, threaded: bool) -> Iterator[T]:
+        """The same results, with a pool of threads or a progress bar that must be closed."""
         with ExitStack() as stack:
-            report = _progress_bar(stack, n_rows, unit) if self.progress is True else self.progress
-            pooled = _threaded(stack, work, blocks, self.workers) if self.workers > 1 and n_rows > size else None
-            for start in range(0, n_rows, size):
-                with counting_from(start if unit == "row" else 0):
-                    result = work(next(blocks)) if pooled is None else next(pooled)
-                yield result
+            report = _progress_bar(stack, starts.stop, unit) if self.progress is True else self.progress
+            results = _threaded(stack, work, iter(starts), self.workers) if threaded else map(work, starts)
+            for start in starts:
+                yield next(results)
                 if callable(report):
-                    report(min(start + size, n_rows), n_rows)
+                    report(min(start + starts.step, starts.stop), starts.stop)
 
 
-def _threaded(stack: ExitStack, work: Callable[[slice], T], items: Iterator[slice], workers: int) -> Iterator[T]:
+def _threaded(stack: ExitStack, work: Callable[[int], T], items: Iterator[int], workers: int) -> Iterator[T]:
     """Like `Executor.map`, but with few results in flight, so that memory does not grow with the items."""
     pool = ThreadPoolExecutor(workers, "ecocloss")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._inputs.arrays import as_array
 from .._inputs.checks import RowError, counting_from, is_a
-from .._inputs.tables import Name, is_dict, take_rows
+from .._inputs.tables import Name, Table, is_dict, take_rows
 from .context import with_callers_settings
 
 T = TypeVar("T")
@@ -20,9 +20,14 @@ _SHUFFLE = re.compile(r"(?:(?:disk|task|simple|p2p)shuffle|hashjoin\w*)-\w+")  #
 
 def is_lazy(value: Any) -> bool:
     """Whether this is a Dask array, frame or series. Other ways of holding Dask's data are refused."""
-    if not hasattr(type(value), "__dask_graph__"):
-        if isinstance(value, dict) and any(map(is_lazy, value.values())):
+    if type(value) is np.ndarray:
+        return False
+    if isinstance(value, dict):
+        may_be_lazy = any(hasattr(kind, "__dask_graph__") for kind in set(map(type, value.values())))
+        if may_be_lazy and any(map(is_lazy, value.values())):
             raise TypeError("a dict of Dask columns would have to be gathered; pass a Dask data frame")
+        return False
+    if not hasattr(type(value), "__dask_graph__"):
         return False
     if is_a(value, "dask.array", "Array") or is_a(value, "dask.dataframe", "DataFrame", "Series", "Index"):
         return True
@@ -69,8 +74,9 @@ class Chunks:
         alone = sum(map(is_lazy, rowwise.values())) == 1
         parts = {name: _split(value, optimize=alone) for name, value in rowwise.items()}
         sizes = {name: _known_sizes(value) for name, value in rowwise.items()}
+        self.shuffles = {name: _shuffles_behind(each[0]) for name, each in parts.items()}
         if len(rowwise) > 1:  # only the sizes can show which rows belong together
-            _refuse_separate_shuffles(parts)
+            _refuse_separate_shuffles(self.shuffles)
             unknown = [name for name in rowwise if sizes[name] is None]
             sizes.update(dask.compute({name: list(map(dask.delayed(_n_rows), parts[name])) for name in unknown})[0])
 
@@ -80,7 +86,8 @@ class Chunks:
         first = next(iter(rowwise))
         if sizes[first] is None:
             cuts = {first: [(part, None) for part in parts[first]]}
-            self.starts, self.sizes = [None] * len(parts[first]), [np.nan] * len(parts[first])
+            self.starts = [None] * len(parts[first])
+            self.sizes = [np.nan] * len(parts[first])
         else:
             edges = {name: np.cumsum([0, *size]) for name, size in sizes.items()}  # type: ignore[misc]
             for name, edge in edges.items():
@@ -88,30 +95,25 @@ class Chunks:
                     raise ValueError(f"{name} has {edge[-1]} rows but {first} has {edges[first][-1]}")
             spans = list(pairwise(np.unique(np.concatenate(list(edges.values()))).tolist())) or [(0, 0)]
             cuts = {name: [_cut(parts[name], edges[name], *span) for span in spans] for name in rowwise}
-            self.starts, self.sizes = [start for start, _ in spans], [stop - start for start, stop in spans]
+            self.starts = [start for start, _ in spans]
+            self.sizes = [stop - start for start, stop in spans]
         self.segments = [
             [cuts[name][i] if name in cuts else (value, None) for name, value in arguments.items()]
             for i in range(len(self.starts))
         ]
 
     def _tasks(self, work: Callable[..., Any], *first: Any) -> list[Any]:
+        """A delayed ``work(*first, *segment)`` for each segment."""
         import dask
 
-        shared = dask.delayed(
-            [with_callers_settings(work)], traverse=False
-        )  # one node of the graph, so a model is sent once
-        task = dask.delayed(_run_segment)
-        return [
-            task(
-                shared,
-                number,
-                start,
-                [*(None for _ in first), *(rows for _, rows in segment)],
-                *first,
-                *(part for part, _ in segment),
-            )
-            for number, (start, segment) in enumerate(zip(self.starts, self.segments))
-        ]
+        # One node of the graph, so that a model is sent once.
+        shared = dask.delayed([with_callers_settings(work)], traverse=False)
+        run_segment = dask.delayed(_run_segment)
+        tasks = []
+        for number, (start, segment) in enumerate(zip(self.starts, self.segments)):
+            parts, rows = zip(*[(value, None) for value in first], *segment)
+            tasks.append(run_segment(shared, number, start, list(rows), *parts))
+        return tasks
 
     def reduce(self, work: Callable[..., T], combine: Callable[[list[T]], T]) -> T:
         """Compute `work` on each segment, and combine the results in a tree."""
@@ -133,9 +135,16 @@ class Chunks:
         import dask.array as da
         from dask.highlevelgraph import HighLevelGraph
 
+        if shuffled := [name for name, shuffles in self.shuffles.items() if shuffles]:
+            raise ValueError(
+                f"the rows of a lazy result cannot be matched with those of {shuffled[0]}: a shuffle (also by merge, "
+                "sort_values or set_index) may order them differently each time it runs. Call persist() on the frame "
+                "after the shuffle, and use what that returns"
+            )
         tasks = self._tasks(work, first)
         name = f"ecocloss-{dask.base.tokenize(tasks[0].key)}"
-        before, after = (0,) * axis, (0,) * (empty.ndim - axis - 1)
+        before = (0,) * axis
+        after = (0,) * (empty.ndim - axis - 1)
         layer = {(name, *before, i, *after): task.key for i, task in enumerate(tasks)}
         chunks = [tuple(self.sizes) if i == axis else (size,) for i, size in enumerate(empty.shape)]
         return da.Array(HighLevelGraph.from_collections(name, layer, tasks), name, chunks, meta=empty)
@@ -151,7 +160,7 @@ def _row_axis(value: Any) -> int:
 
 def _n_rows(value: Any) -> int:
     if is_dict(value):
-        return len(next(iter(value.values())))
+        return Table(value, list(value)[:1]).n_rows
     return value.shape[_row_axis(value)] if hasattr(value, "shape") else len(value)
 
 
@@ -181,12 +190,21 @@ def _split(value: Any, *, optimize: bool) -> list[Any]:
     return [Delayed(key, shared, layer=layer) for key in frame.__dask_keys__()]
 
 
-def _refuse_separate_shuffles(parts: dict[str, list[Any]]) -> None:
+def _shuffles_behind(part: Any) -> set[str]:
+    """The names of the shuffles that are yet to run. A persisted one may keep its name."""
+    if not is_a(part, "dask.delayed", "Delayed"):
+        return set()
+    steps = {str(key[0]) for key, task in part.dask.items() if isinstance(key, tuple) and _is_yet_to_run(task)}
+    return set(_SHUFFLE.findall(" ".join(steps)))
+
+
+def _is_yet_to_run(task: Any) -> bool:
+    """Dask writes a task as a tuple, or as a `Task`. Data, futures and aliases are neither."""
+    return type(task).__name__ in ("tuple", "Task")
+
+
+def _refuse_separate_shuffles(shuffles: dict[str, set[str]]) -> None:
     """A shuffle orders the rows anew each time, so only arguments that come from the very same one match."""
-    shuffles = {}
-    for name, (part, *_) in parts.items():
-        keys = part.dask if is_a(part, "dask.delayed", "Delayed") else ()
-        shuffles[name] = set(_SHUFFLE.findall(" ".join({str(key[0]) for key in keys if isinstance(key, tuple)})))
     first, *others = shuffles
     if other := next((name for name in others if shuffles[name] != shuffles[first]), None):
         raise ValueError(
@@ -219,8 +237,7 @@ def _run_segment(
     work: list[Callable[..., T]], number: int, start: int | None, rows: list[slice | None], *parts: Any
 ) -> T:
     try:
-        with counting_from(start or 0):
-            return work[0](*map(_take, parts, rows))
+        return counting_from(start or 0, work[0], *map(_take, parts, rows))
     except RowError as error:
         if start is None:
             raise ValueError(f"chunk {number}, {error}") from None

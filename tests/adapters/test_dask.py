@@ -152,6 +152,12 @@ def test_on_a_cluster_of_two_processes(lose_a_worker, tmp_path):
             model.loss(FRAME, sample_weight="weight"), rel=1e-13
         )
         assert_array_equal(model.predict(lazy).compute(), model.predict(FRAME))
+        if not lose_a_worker:
+            shuffled = REORDERINGS["merge"](dd.from_pandas(FRAME.assign(key=np.arange(120) % 5), 3))
+            with pytest.raises(ValueError, match="persist"):
+                model.predict(shuffled)
+            kept = shuffled.persist()
+            assert_array_equal(model.predict(kept).compute(), model.predict(kept.compute()))
     assert os.path.exists(marker) == lose_a_worker
 
 
@@ -204,6 +210,25 @@ def test_rows_from_separate_shuffles_are_never_matched(reorder, method):
         kept = lazy.persist()
         for got in (model.loss(lazy), model.loss(lazy, lazy["fruit"]), model.loss(kept, kept["fruit"].values)):
             assert got == pytest.approx(model.loss(frame))
+
+
+@pytest.mark.parametrize("reorder", REORDERINGS)
+@pytest.mark.parametrize("method", ["disk", "tasks"])
+def test_a_lazy_result_needs_its_shuffle_persisted(reorder, method):
+    frame = FRAME[["count", "weight", "fruit"]].assign(key=np.arange(120) % 5)
+    model = ec.fit_naive_bayes(frame.drop(columns="key"), "fruit")
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        lazy = REORDERINGS[reorder](dd.from_pandas(frame, npartitions=3))
+        for call in (
+            lambda: model.predict(lazy),
+            lambda: model.margin(lazy, lazy["fruit"]),
+            lambda: model.predict_proba(lazy[["count", "weight"]].values),
+        ):
+            with pytest.raises(ValueError, match="lazy result cannot be matched.*persist"):
+                call()
+        kept = lazy.persist()
+        predicted, truth = model.predict(kept).compute(), kept["fruit"].compute()
+        assert np.mean(predicted != truth) == pytest.approx(model.loss(frame))
 
 
 def test_an_arrays_own_reordering_is_no_shuffle():

@@ -62,7 +62,7 @@ def test_members_of_an_enum(fit, iris):
     model = fit(X, y)
     assert model.classes.tolist() == list(Species)
     assert [label.name for label in model.predict(X)] == fit(*iris).predict(X).tolist()
-    assert fit({"kind": y}, np.arange(150) // 50).predict({"kind": [Species.virginica]}) == 2
+    assert fit({"kind": y, "k": np.arange(150) // 50}, "k").predict({"kind": [Species.virginica]}) == 2
 
 
 @both

@@ -55,7 +55,8 @@ def test_default_and_unrelated_names_go_by_position():
     ):
         for y in (["a", "b"], [1, 2]):
             assert ec.classification_loss(y, scores) == 0
-        assert ec.classification_loss([1, 0], scores, classes=[1, 0]) == 0
+        assert ec.classification_loss([2, 0], scores, classes=[2, 0]) == 0
+    assert ec.classification_loss([1, 0], pl.DataFrame(S), classes=[1, 0]) == 0
     assert ec.classification_loss([1, 2], pd.DataFrame(S, columns=["0", "1"])) == 0
 
 
@@ -102,3 +103,84 @@ def test_a_labelled_coding(iris):
     for call in (lambda c: ec.fit_ecoc(X, y, coding=c), lambda c: ec.ecoc_loss(y, scores, c)):
         with pytest.raises(ValueError, match="coding is labelled"):
             call(coding.rename(str.upper))
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        ([0, 1], ["prob_0", "prob_1"]),
+        ([0.0, 1.0], ["P(y=0.0)", "P(y=1.0)"]),
+        ([-1, 1], ["p_-1", "p_1"]),
+        ([1, 2, 10], ["class_1", "class_2", "class_10"]),
+        ([1, 2, 10], ["01", "02", "10"]),
+        ([False, True], ["0", "1"]),
+        ([False, True], ["p0", "p1"]),
+        ([0, 1], ["prob_FALSE", "prob_TRUE"]),
+        (["boston", "new york"], ["Boston", "new_york"]),
+        (["Iris-setosa", "Iris-virginica"], ["Iris.setosa", "Iris.virginica"]),
+        (["Iris-setosa", "Iris-virginica"], ["p_setosa", "p_virginica"]),
+        (["spam", "sport"], ["pSpam", "pSport"]),
+        (["hId", "hid"], ["p_hId", "p_hid"]),
+        (["A+", "A-"], ["p_A+", "p_A-"]),
+        (["no", "yes"], ["prob_0", "prob_1"]),
+    ],
+)
+def test_names_that_stand_for_the_classes_pass_only_in_their_order(labels, names):
+    scores = pd.DataFrame(np.eye(len(labels)), columns=names)
+    turned = scores.iloc[:, np.roll(range(len(labels)), 1)]
+    for classes in (None, labels):
+        assert ec.classification_loss(labels, scores, classes=classes) == 0
+        with pytest.raises(ValueError, match="y_score is labelled .*np.asarray"):
+            ec.classification_loss(labels, turned, classes=classes)
+    assert ec.classification_loss(labels, turned.set_axis(np.roll(labels, 1), axis=1)) == 0
+
+
+def test_names_that_count_the_columns_are_not_digit_labels():
+    scores = pd.DataFrame(np.eye(3), columns=["p1", "p2", "p3"])
+    for labels in ([0, 1, 2], [2, 3, 4], [1, 2, 3], [3, 1, 7]):
+        assert ec.classification_loss(labels, scores, classes=labels) == 0
+    with pytest.raises(ValueError, match="is labelled"):  # now they may just as well be the labels
+        ec.classification_loss([3, 1, 2], scores, classes=[3, 1, 2])
+
+
+def test_one_name_that_stands_for_a_class_is_enough_to_refuse():
+    with pytest.raises(ValueError, match="is labelled"):
+        ec.classification_loss(["ham", "spam"], pd.DataFrame(np.eye(2), columns=["p_spam", "p_other"]))
+
+
+@pytest.mark.parametrize("classes", [[1, 0], [1.0, 0.0], [True, False], ["1", "0"]])
+def test_a_default_index_that_may_be_the_classes_in_another_order(classes):
+    S = np.array([[0.9, 0.1], [0.8, 0.2]])
+    for what, options in [
+        ("prior", {"y_score": S, "prior": pd.Series([0.9, 0.1])}),
+        ("y_score", {"y_score": pd.DataFrame(S)}),
+        ("cost", {"y_score": S, "cost": pd.DataFrame([[0, 1], [5, 0]]), "loss_fun": "classifcost"}),
+    ]:
+        with pytest.raises(ValueError, match=f"{what} is labelled .*another order.*np.asarray"):
+            ec.classification_loss(classes, classes=classes, **options)
+    with pytest.raises(ValueError, match="coding is labelled"):
+        ec.ecoc_loss(classes, [[2], [-2]], pd.DataFrame([[1], [-1]]), classes=classes)
+    assert ec.classification_loss(classes, S, classes=classes, prior=np.asarray([0.9, 0.1])) == pytest.approx(0.1)
+
+
+def test_a_prior_made_from_a_dict_is_never_read_by_position():
+    options = {"y_true": [1, 0], "y_score": [[1, 0], [1, 0]], "classes": [1, 0]}
+    assert ec.classification_loss(**options, prior={0: 0.9, 1: 0.1}) == pytest.approx(0.9)
+    assert ec.classification_loss(**options, prior=pd.Series({1: 0.1, 0: 0.9})) == pytest.approx(0.9)
+    with pytest.raises(ValueError, match="prior is labelled"):
+        ec.classification_loss(**options, prior=pd.Series([0.9, 0.1], pd.RangeIndex(2)))
+
+
+@pytest.mark.parametrize("mark", [-100, -1, 255, -100.0])
+def test_a_mark_for_rows_to_ignore_is_no_class(mark):
+    y = np.array([0, 2, mark, 2])
+    S = np.eye(3)[[0, 2, 0, 2]]
+    with pytest.raises(ValueError, match=rf"holds {mark} beside class numbers.*classes=range\(3\)"):
+        ec.classification_loss(y, S)
+    assert ec.classification_loss(y, S, classes=range(3), sample_weight=y != mark) == 0
+    assert ec.classification_loss(y, S, classes=[0, mark, 2]) == 0.25
+
+
+@pytest.mark.parametrize("labels", [[-1, 1], [-1, 0], [-1, 0, 1], [-100, 100], [-1, 5], [128, 255], list(range(256))])
+def test_ordinary_labels_are_no_marks(labels):
+    assert ec.classification_loss(labels, np.eye(len(labels))) == 0

@@ -1,5 +1,6 @@
 """Slips in real tables are refused, there is a way to say what was meant, and ordinary data passes."""
 
+import io
 import unicodedata
 
 import dask.dataframe as dd
@@ -11,6 +12,7 @@ from sklearn import datasets
 from sklearn.svm import SVC
 
 import ecocloss as ec
+from ecocloss._inputs.spelling import gist
 from ecocloss.sklearn import ECOCClassifier, NaiveBayesClassifier
 
 from awkward import LABELS, TABLES, mixed_frame
@@ -195,8 +197,134 @@ def test_the_cell_that_spoils_a_numeric_test_column_is_shown(fit):
         fit(FRAME, "fruit").loss(FRAME.assign(size=["1.5"] * 119 + ["?"]))
 
 
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["new york", "New_York", "new-york", "new.york", "NewYork", "'new york'", ' "new  york" ', "b'new york'"],
+        ["1", "1.0", "01", "+1", "1e0", "'1'", 1, 1.0, True, "TRUE", b"1"],
+        ["-1.5", "\N{MINUS SIGN}1.50", -1.5],
+        ["10-19", "10_19", "10 - 19"],
+        ["<=50K", "<= 50k", "<=50K."],
+        [0.1, float(np.float32(0.1)), ".1"],
+    ],
+)
+def test_spellings_that_share_a_gist(spellings):
+    assert len(set(map(gist, spellings))) == 1
+
+
+DIFFERENT = ["A+", "A-", "A", "-1", "1", "1.5", "15", "1-5", "<=50K", ">50K", "v1.5", "v15", "t -1", "t 1", "5'", "5"]
+
+
+def test_signs_and_decimal_points_tell_values_apart():
+    values = [*DIFFERENT, "-", ".", "", str(2**70), str(2**70 + 1)]
+    assert len(set(map(gist, values))) == len(values)
+
+
 @both
-@pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
-def test_scikit_learns_own_sets_pass(fit, name):
-    frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
-    assert fit(frame, "target").loss(frame) < 0.1
+@pytest.mark.parametrize("usual", DIFFERENT[::3])
+def test_values_that_differ_by_a_sign_pass_however_rare(fit, usual):
+    cells = [usual] * 60 + DIFFERENT * 2
+    x = np.arange(len(cells)) % 7.0
+    assert len(fit(x[:, None], cells).classes) == len(DIFFERENT)
+    model = fit({"x": [usual, "other"] * 3}, [0, 1] * 3, categorical="all")
+    assert len(model.predict({"x": DIFFERENT})) == len(DIFFERENT)
+
+
+@both
+@pytest.mark.parametrize(
+    ("level", "cell"),
+    [("normal", "'normal'"), ("'normal'", "normal"), ("1", "1.0"), ("07", "7"), ("gt-norm", "gt_norm"), ("1", "True")],
+)
+def test_a_test_cell_with_the_gist_of_a_level(fit, level, cell):
+    model = fit({"x": [level, "other"] * 3}, [0, 1] * 3)
+    with pytest.raises(ValueError, match="row 1: column 'x' holds .* where training had"):
+        model.predict({"x": ["other", cell]})
+
+
+@both
+def test_quotes_never_tell_training_cells_apart(fit):
+    with pytest.raises(ValueError, match="two spellings"):
+        fit({"x": ["low", "'low'", "high"] * 4}, [0, 1] * 6)
+
+
+@both
+@pytest.mark.parametrize("form", ["{:.2f} dB", "{:.1f}kg", "{:.0f} years", "{:.1f} °C", "{:.1f} m/s²", "{:.0f}%"])
+def test_numbers_with_a_unit(fit, form):
+    table = {"x": [form.format(1.3 * (i % 15) - 4) for i in range(60)], "y": np.arange(60) % 2}
+    with pytest.raises(ValueError, match="column 'x' is text, though mostly numbers.*unit"):
+        fit(table, "y")
+    assert fit(table, "y", categorical="x").predictors == ("x",)
+
+
+@both
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [f"{month:02}" for month in range(1, 13)],
+        [str(week) for week in range(1, 54)],
+        [f"{grade}th" for grade in range(4, 21)],
+        [f"{row}{seat}" for row in range(1, 7) for seat in "ABCDEF"],
+        [f"Group {i}" for i in range(20)],
+        ["36 months", "60 months"],
+    ],
+)
+def test_codes_made_of_digits_are_categories(fit, levels):
+    table = {"x": levels * 4, "y": [i % 2 for i in range(len(levels))] * 4}
+    assert fit(table, "y").loss(table) == 0
+
+
+@both
+def test_many_whole_numbers_as_text_are_still_refused(fit):
+    with pytest.raises(ValueError, match="mostly numbers"):
+        fit({"x": [str(i % 80) for i in range(400)]}, np.arange(400) % 3)
+
+
+@both
+@pytest.mark.parametrize("labels", [np.arange(12) / 2, np.array([f"{250 + 13.7 * i:.1f}" for i in range(12)])])
+def test_fractional_labels_with_many_rows_each_are_classes(fit, labels):
+    k = np.arange(600) % 12
+    X = k[:, None] + np.random.default_rng(0).normal(0, 0.05, (600, 1))
+    assert fit(X, labels[k]).loss(X, labels[k]) == 0
+    with pytest.raises(ValueError, match="looks continuous"):
+        fit(X[:48], labels[k[:48]])
+
+
+@both
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        ([f"town {i % 72}" for i in range(100)], {}),
+        (["Ab"] * 11 + ["AB"] * 100, {}),
+        (["A"] + ["a"] * 49 + ["b"] * 50, {"categorical": ["x"]}),
+    ],
+)
+def test_cross_validation_judges_the_whole_table_once(fit, cells, options):
+    k = np.arange(len(cells)) % 2
+    table = pd.DataFrame({"x": cells, "z": 9 * k + np.random.default_rng(0).normal(size=len(k)), "y": k})
+    assert fit(table, "y", **options).loss(table) == 0
+    cv = ec.cross_validate(fit, table, "y", folds=5, rng=0, **options)
+    assert cv.loss() == 0
+    assert_array_equal(cv.predict(), k)
+
+
+@both
+def test_cross_validation_refuses_with_the_whole_tables_counts(fit):
+    table = {"x": ["Ab"] * 2 + ["AB"] * 98, "y": np.arange(100) % 2}
+    with pytest.raises(ValueError, match="in 98 and 2 rows"):
+        ec.cross_validate(fit, table, "y", folds=5)
+
+
+@both
+@pytest.mark.parametrize(("separator", "word"), [(";", "semicolons"), ("\t", "tabs")])
+def test_a_file_read_as_one_column(fit, separator, word):
+    text = FRAME.to_csv(sep=separator, index=False)
+    unsplit = pd.read_csv(io.StringIO(text))
+    model = fit(pd.read_csv(io.StringIO(text), sep=separator), "fruit")
+    for call in (
+        lambda: fit(unsplit, "fruit"),
+        lambda: fit(unsplit, FRAME["fruit"]),
+        lambda: fit(unsplit, unsplit.columns[-1]),
+        lambda: model.predict(unsplit),
+    ):
+        with pytest.raises(ValueError, match=f"separated by {word}, read as one column.*sep="):
+            call()

@@ -1,0 +1,254 @@
+"""Named columns in each library's container, behind one interface that reads columns of plain numbers together."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from ..typing import Floats, Integers
+from .arrays import Array, is_sparse
+from .checks import is_a
+
+_NUMPY_NUMBERS = [np.dtype(code) for code in np.typecodes["AllInteger"] + "efd"]
+_PLAIN_DTYPES = frozenset(map(type, _NUMPY_NUMBERS))
+_PLAIN_CELLS = frozenset([float, type(None), *(dtype.type for dtype in _NUMPY_NUMBERS), int])
+# Of Polars and Arrow. UInt64 is left out, since they may convert it and a signed column to a common integer.
+_PLAIN_TYPES = ("Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt32", "UInt16", "UInt8")
+
+
+def is_frame(value: object) -> bool:
+    return (
+        is_a(value, "pandas", "DataFrame")
+        or is_a(value, "polars", "DataFrame")
+        or is_a(value, "pyarrow", "Table", "RecordBatch")
+    )
+
+
+def is_dict(value: object) -> bool:
+    return isinstance(value, Mapping) and not is_sparse(value)  # SciPy's DOK format is a dict too
+
+
+def is_records(value: object) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and is_dict(value[0])
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """The names of a table's columns, or None if X is not a table."""
+    if isinstance(X, np.ndarray):
+        return list(X.dtype.names) if X.dtype.names else None
+    if is_dict(X):
+        return list(X)
+    if is_a(X, "pandas", "DataFrame") or is_a(X, "dask.dataframe", "DataFrame"):
+        return X.columns.tolist()
+    if is_a(X, "polars", "DataFrame"):
+        return X.columns
+    if is_a(X, "pyarrow", "Table", "RecordBatch"):
+        return X.schema.names
+    if is_records(X):
+        return _keys_of(X)
+    if is_a(X, "xarray", "DataArray") and X.ndim == 2 and X.dims[1] in X.indexes:
+        return X.indexes[X.dims[1]].tolist()
+    return None
+
+
+def _keys_of(records: Sequence[Any]) -> list[Any]:
+    """Those that any record has, in order of appearance."""
+    for row, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise TypeError(f"X is a list of records, so each must be a dict; row {row} is {record!r}")
+    return list(dict.fromkeys(chain.from_iterable(records)))
+
+
+class Frame(ABC):
+    """The chosen columns of a table, numbered from 0.
+
+    Attributes
+    ----------
+    plain : (p,) booleans
+        The columns of ordinary integers or floats, which `numbers` can read in one go.
+    n_rows : int or None
+        None if each column has a length of its own.
+    """
+
+    plain: Array
+    n_rows: int | None
+
+    @abstractmethod
+    def cells(self, j: int) -> Any:
+        """One column, as its library holds it."""
+
+    def numbers(self, rows: slice, columns: Integers) -> Floats:
+        """Some rows of some ascending plain columns, NaN where missing."""
+        raise NotImplementedError("only a frame with plain columns reads them together")
+
+
+def open_frame(X: Any, names: list[Hashable], places: Integers | None) -> Frame:
+    """The columns of a table that have these `names`, and stand at these `places`; None is all of them, in order."""
+    if isinstance(X, list | tuple):
+        return _Records(X, names)
+    if is_dict(X):
+        return _Records([X], names) if names and _is_scalar(X[names[0]]) else _SeparateColumns(X, names)
+    if is_a(X, "pandas", "DataFrame"):
+        return _Pandas(X, names, places)
+    if is_a(X, "polars", "DataFrame"):
+        return _Polars(X, names, places)
+    if is_a(X, "pyarrow", "Table", "RecordBatch"):
+        return _Arrow(X, names, places)
+    if is_a(X, "xarray", "DataArray"):
+        return _DataArray(X, names, places)
+    return _SeparateColumns(X, names)
+
+
+def select_columns(frame: Any, names: list[Hashable]) -> Any:
+    """Some columns of a frame, as a frame."""
+    if is_a(frame, "pandas", "DataFrame"):
+        return frame[names]
+    if is_a(frame, "polars", "DataFrame"):  # by number, since it takes a name such as ^a.*$ for a pattern
+        places = dict(zip(frame.columns, range(frame.width)))
+        return frame[:, list(map(places.__getitem__, names))]
+    return frame.select(names)
+
+
+def _is_scalar(value: Any) -> bool:
+    if isinstance(value, str | bytes | np.generic):
+        return True
+    return not (hasattr(value, "__len__") or hasattr(value, "__array__") or hasattr(value, "__dlpack__"))
+
+
+def _are_among(values: Iterable[Any], allowed: frozenset[Any]) -> Array:
+    return np.frombuffer(bytes(map(allowed.__contains__, values)), bool)
+
+
+class _SeparateColumns(Frame):
+    """A dict of columns or a structured array, whose columns can only be read one by one."""
+
+    def __init__(self, X: Any, names: list[Hashable]) -> None:
+        self.X = X
+        self.names = names
+        self.plain = np.zeros(len(names), bool)
+        self.n_rows = None
+
+    def cells(self, j: int) -> Any:
+        return self.X[self.names[j]]
+
+
+class _Records(Frame):
+    """A dict for each row. A key that a record lacks is a missing cell."""
+
+    def __init__(self, records: Sequence[Any], names: list[Hashable]) -> None:
+        shape = (len(records), len(names))
+        cells = list(chain.from_iterable(map(record.get, names) for record in records))
+        self.matrix = np.fromiter(cells, object, len(cells)).reshape(shape)
+        are_plain = _are_among(map(type, cells), _PLAIN_CELLS).reshape(shape)
+        self.plain = np.logical_and.reduce(are_plain)
+        self.n_rows = len(records)
+
+    def cells(self, j: int) -> Array:
+        return self.matrix[:, j]
+
+    def numbers(self, rows: slice, columns: Integers) -> Floats:
+        try:
+            return self.matrix[rows].take(columns, axis=1).astype(np.float64)  # which makes None NaN
+        except OverflowError:
+            raise ValueError("X holds an integer too large for float64") from None
+
+
+class _TypedFrame(Frame):
+    """A container that knows the type of each column, and can select columns and convert them without our help."""
+
+    def __init__(self, X: Any, names: list[Hashable], places: Integers | None) -> None:
+        self.X = X
+        self.names = names
+        self.places = places
+        self.n_rows = len(X)
+        self.plain_in_X = self.find_plain()
+        self.plain = self.plain_in_X if places is None else self.plain_in_X[places]
+
+    @abstractmethod
+    def find_plain(self) -> Array:
+        """Which of all the columns of X are plain."""
+
+    @abstractmethod
+    def select(self, X: Any, places: Integers) -> Any:
+        """Some columns, in the same kind of container."""
+
+    @abstractmethod
+    def convert(self, X: Any) -> Array:
+        """A container of plain columns, as a matrix that holds their values as exactly as float64 would."""
+
+    def cells(self, j: int) -> Any:
+        return self.X[self.names[j]]
+
+    def numbers(self, rows: slice, columns: Integers) -> Floats:
+        X = self.X if rows.indices(len(self.X)) == (0, self.n_rows, 1) else self.slice_of(rows)
+        width = len(self.plain_in_X)
+        if self.places is None and len(columns) == width:
+            return self.convert(X)
+        places = columns if self.places is None else self.places[columns]
+        if 2 * len(places) >= width and self.plain_in_X.all():  # NumPy selects much faster than they do
+            return self.convert(X).T[places].T
+        return self.convert(self.select(X, places))
+
+    def slice_of(self, rows: slice) -> Any:
+        return self.X[rows]
+
+
+class _Pandas(_TypedFrame):
+    def find_plain(self) -> Array:
+        return _are_among(map(type, self.X.dtypes.tolist()), _PLAIN_DTYPES)
+
+    def slice_of(self, rows: slice) -> Any:
+        return self.X.iloc[rows]
+
+    def select(self, X: Any, places: Integers) -> Any:
+        return X.take(places, axis=1)
+
+    def convert(self, X: Any) -> Array:
+        return X.to_numpy(np.float64)
+
+
+class _Polars(_TypedFrame):
+    def find_plain(self) -> Array:
+        kinds = frozenset(getattr(sys.modules["polars"], name) for name in _PLAIN_TYPES)
+        return _are_among(map(type, self.X.dtypes), kinds)
+
+    def select(self, X: Any, places: Integers) -> Any:
+        return X[:, places.tolist()]
+
+    def convert(self, X: Any) -> Array:
+        return X.to_numpy()
+
+
+class _Arrow(_TypedFrame):
+    def find_plain(self) -> Array:
+        arrow = sys.modules["pyarrow"]
+        kinds = frozenset(getattr(arrow, name.lower())().id for name in _PLAIN_TYPES)
+        return _are_among(map(attrgetter("id"), self.X.schema.types), kinds)
+
+    def select(self, X: Any, places: Integers) -> Any:
+        return X.select(places.tolist())
+
+    def convert(self, X: Any) -> Array:
+        batches = X.to_batches() if is_a(X, "pyarrow", "Table") else [X]
+        parts = [batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches if len(batch)]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, X.num_columns)), *parts])
+
+
+class _DataArray(_TypedFrame):
+    """xarray's matrix, whose second axis has an index."""
+
+    def find_plain(self) -> Array:
+        return np.full(self.X.shape[1], type(self.X.dtype) in _PLAIN_DTYPES)
+
+    def cells(self, j: int) -> Any:
+        return self.X.to_numpy()[:, j if self.places is None else self.places[j]]
+
+    def select(self, X: Any, places: Integers) -> Any:
+        return X[:, places]
+
+    def convert(self, X: Any) -> Array:
+        return X.to_numpy()
