@@ -1,6 +1,11 @@
+import pickle
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.integrate import trapezoid
@@ -9,6 +14,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
 
 import ecocloss as ec
+from ecocloss._stored import parameters_of
 
 import reference
 import shared
@@ -307,3 +313,101 @@ def test_what_cannot_be_added_up_or_does_not_fit_the_classes_is_refused(iris):
         ec.fit_naive_bayes(np.eye(2), [0, 1], distribution="mn", smoothing=1e308)
     with pytest.raises(ValueError, match=r"bandwidth must be a number or have shape \(3,\)"):
         ec.fit_naive_bayes(*iris, distribution="kernel", bandwidth={0: [1, 2]})
+
+
+def test_a_table_of_counts():
+    table = {"test": ["pos", "neg", "pos", "neg"], "state": ["ill", "ill", "well", "well"], "n": [99, 1, 20, 880]}
+    model = ec.fit_naive_bayes(table, "state", sample_weight="n", weighting="counts")
+    assert model.predict_proba({"test": ["pos"]})[0, 0] == pytest.approx(0.824, abs=5e-4)
+    assert model.loss(table, sample_weight="n") == pytest.approx(0.021)
+    with pytest.raises(ValueError, match="weighting='counts'"):
+        ec.fit_naive_bayes(table, "state", sample_weight="n")
+    relative = ec.fit_naive_bayes(table, "state", sample_weight="n", weighting="relative")
+    assert relative.predict_proba({"test": ["pos"]})[0, 0] == pytest.approx(0.241, abs=5e-4)
+
+
+def assert_same_densities(got, expected):
+    for ours, theirs in zip(got.densities, expected.densities, strict=True):
+        assert type(ours) is type(theirs)
+        for name, value in parameters_of(ours).items():
+            wanted = getattr(theirs, name)
+            if name in ("samples", "weights"):
+                assert_allclose(np.concatenate(value), np.concatenate(wanted), rtol=1e-12)
+            elif name in ("kernel", "support", "levels"):
+                assert_array_equal(value, wanted)
+            else:
+                assert_allclose(value, wanted, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"distribution": "mvmn", "smoothing": 0.5},
+        {"distribution": "mn"},
+        {"distribution": "kernel"},
+        {"distribution": "kernel", "bandwidth": "matlab", "support": "positive"},
+    ],
+    ids=str,
+)
+@settings(max_examples=12)
+@given(seed=st.integers(0, 2**32), gaps=st.sampled_from([0, 0.2, 0.7]))
+def test_counts_give_the_fit_of_the_repeated_rows(options, seed, gaps):
+    rng = np.random.default_rng(seed)
+    y = np.r_[np.arange(13) % 2, 2, 2]  # the last class is rare, so that a fold may lack it
+    n = len(y)
+    X = np.c_[rng.random(n) + 1, rng.integers(1, 4, n), rng.choice([1, 2, 9], n, p=[0.8, 0.1, 0.1]), y + 1, np.ones(n)]
+    X[rng.random(X.shape) < gaps] = NAN
+    counts = rng.choice([1, 1, 2, 3, 20], n)
+    counts[rng.integers(n - 1)] = 0
+    repeated = np.repeat(np.arange(n), counts)
+    counted = options | {"sample_weight": counts, "weighting": "counts"}
+
+    got = ec.fit_naive_bayes(X, y, **counted)
+    expected = ec.fit_naive_bayes(X[repeated], y[repeated], **options)
+    assert_same_densities(got, expected)
+    assert_allclose(got.prior, expected.prior)
+
+    folds = rng.permutation(n) % 2
+    got = ec.cross_validate(ec.fit_naive_bayes, X, y, folds=folds, **counted)
+    expected = ec.cross_validate(ec.fit_naive_bayes, X[repeated], y[repeated], folds=folds[repeated], **options)
+    for pair in zip(got.models, expected.models, strict=True):
+        assert_same_densities(*pair)
+    assert_allclose(got.predict_proba()[repeated], expected.predict_proba(), atol=1e-9)
+    assert got.loss(loss_fun="crossentropy") == pytest.approx(expected.loss(loss_fun="crossentropy"))
+
+
+def test_counts_too_large_to_repeat():
+    n = 10**15
+
+    def fitted(distribution):
+        X = [[1, 1], [3, 1], [5, 1], [9, 1]]
+        options = {"distribution": distribution, "sample_weight": [n] * 4, "weighting": "counts"}
+        return ec.fit_naive_bayes(X, [0, 0, 1, 1], **options).densities[0]
+
+    assert_allclose(fitted("normal").std, [1, 2])
+    assert_allclose(fitted("kernel").bandwidth, np.array([1, 2]) / 0.6745 * (4 / (6 * n)) ** 0.2)
+    assert_allclose(fitted("mvmn").probability[0], [0.5, 0.5, 0.5 / n, 0.5 / n])
+    assert_allclose(fitted("mn").probability, [4 / 6, 14 / 16])
+
+
+@pytest.mark.parametrize("distribution", [None, "mn", "a list"])
+def test_fitting_storing_and_opening_take_no_python_for_each_column(distribution):
+    def python_calls(p):
+        X = np.random.default_rng(0).random((8, p))
+        X[0] = NAN
+        X[:, ::3] = 1
+        stated = ["normal"] * p if distribution == "a list" else distribution
+        events = []
+        previous = sys.getprofile()
+        sys.setprofile(lambda *_: events.append(1))
+        try:
+            model = pickle.loads(pickle.dumps(ec.fit_naive_bayes(X, [0, 1] * 4, distribution=stated)))
+            model.predict(X)
+        finally:
+            sys.setprofile(previous)
+        assert len(model.densities) == p
+        return len(events)
+
+    python_calls(10)  # which may import modules
+    assert python_calls(1010) - python_calls(10) < 200

@@ -1,30 +1,41 @@
 """One predictor's distribution in each class."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._inputs.arrays import Array, is_missing
 from ..._inputs.checks import listing, option
 from ..._inputs.labels import Levels
-from ..._inputs.parameters import parameter, require
+from ..._inputs.parameters import parameter, positive, require
 from ..._inputs.weights import shares
 from ..._stored import Stored
 from ...typing import Floats
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
-_SMALLEST_WIDTH = np.finfo(np.float64).tiny  # its reciprocal is finite
+LOG_UNDERFLOW = -1075 * math.log(2)  # the exponential of anything lower rounds to 0
+SMALLEST_WIDTH = np.finfo(np.float64).tiny  # its reciprocal is finite
 _SLACK = 1e-3  # in a sum of probabilities, which may have been copied to four digits
-_SUPPORTS = {"unbounded": (-math.inf, math.inf), "positive": (0.0, math.inf)}
 
-# Each kernel has variance 1: its height at 0, and its half-width.
+Support = tuple[float, float]
+UNBOUNDED = (-math.inf, math.inf)
+_SUPPORTS = {"unbounded": UNBOUNDED, "positive": (0.0, math.inf)}
+
+
+class KernelShape(NamedTuple):
+    """A kernel of variance 1."""
+
+    height: float  # at 0
+    half_width: float
+
+
 KERNELS = {
-    "normal": (math.exp(-LOG_ROOT_TWO_PI), math.inf),
-    "box": (1 / (2 * math.sqrt(3)), math.sqrt(3)),
-    "triangle": (1 / math.sqrt(6), math.sqrt(6)),
-    "epanechnikov": (3 / (4 * math.sqrt(5)), math.sqrt(5)),
+    "normal": KernelShape(math.exp(-LOG_ROOT_TWO_PI), math.inf),
+    "box": KernelShape(1 / (2 * math.sqrt(3)), math.sqrt(3)),
+    "triangle": KernelShape(1 / math.sqrt(6), math.sqrt(6)),
+    "epanechnikov": KernelShape(3 / (4 * math.sqrt(5)), math.sqrt(5)),
 }
 
 
@@ -44,11 +55,8 @@ class NormalDensity(Stored):
 
     def __init__(self, mean: Any, std: Any) -> None:
         mean = _vector(mean, "mean", finite=False)
-        std = _by_class(std, "std", len(mean), finite=False)
-        if not (np.isnan(mean).all() and np.isnan(std).all()):
-            require(np.isfinite(mean), mean, "mean", "finite")
-            if std.any() or (mean != mean[0]).any():
-                require((std >= _SMALLEST_WIDTH) & (std < np.inf), std, "std", "positive and finite")
+        std = by_class(std, "std", len(mean))
+        check_normal(mean, std)
         self._set(mean=mean, std=std)
 
 
@@ -68,15 +76,17 @@ class CategoricalDensity(Stored):
     def __init__(self, levels: Any, probability: Any) -> None:
         if isinstance(levels, set | frozenset):
             raise TypeError("levels must be in order, got a set")
-        levels, probability = Levels(levels).values, _probabilities(parameter(probability, "probability"))
-        m, listed = len(levels), levels.tolist()
+        levels = Levels(levels).values
+        listed = levels.tolist()
+        m = len(listed)
         if any(map(is_missing, listed)) or len(set(listed)) < m:
             raise ValueError(f"levels must be distinct and not missing, got {listing(listed)}")
+        probability = parameter(probability, "probability")
         if probability.ndim != 2 or probability.shape[1] != m:
             hint = "; its transpose would fit" if probability.ndim == 2 and len(probability) == m else ""
             raise ValueError(f"probability must have shape (K, {m}), classes by levels; got {probability.shape}{hint}")
         if m:  # a column that was empty in training has no levels
-            _check_totals(probability.sum(axis=1), "the levels")
+            check_distributions(probability, "the levels")
         self._set(levels=levels, probability=probability)
 
 
@@ -92,33 +102,9 @@ class TokenDensity(Stored):
     probability: Floats
 
     def __init__(self, probability: Any) -> None:
-        self._set(probability=_probabilities(_vector(probability, "probability")))
-
-
-def as_support(support: Any) -> tuple[float, float]:
-    if isinstance(support, str):
-        return _SUPPORTS[option(support, "support", _SUPPORTS, " or (low, high)")]
-    pair = parameter(support, "support", finite=False)
-    if pair.shape != (2,) or not pair[0] < pair[1]:
-        raise ValueError(f"support must be 'unbounded', 'positive' or (low, high) with low < high, got {support!r}")
-    return float(pair[0]), float(pair[1])
-
-
-@np.errstate(all="ignore")
-def unbounded(x: Floats, support: tuple[float, float]) -> tuple[Floats, Floats]:
-    """Map the support onto the real line. Also returns the log of the Jacobian: -inf outside the support."""
-    low, high = support
-    mapped, log_jacobian = x, np.zeros(len(x))
-    if low > -math.inf or high < math.inf:
-        above = np.log(x - low) if low > -math.inf else 0
-        under = np.log(high - x) if high < math.inf else 0
-        mapped = above - under  # type: ignore[assignment]
-        if (half := high / 2 - low / 2) < math.inf:  # near the middle, that difference would cancel
-            centred = (x - (low / 2 + high / 2)) / half
-            mapped = np.where(np.abs(centred) < 0.5, 2 * np.arctanh(centred), mapped)
-        log_jacobian += (math.log(half) + math.log(2) if half < math.inf else 0) - above - under
-        log_jacobian[(x <= low) | (x >= high)] = -np.inf
-    return mapped, log_jacobian
+        probability = _vector(probability, "probability")
+        _check_probabilities(probability)
+        self._set(probability=probability)
 
 
 class KernelDensity(Stored):
@@ -140,7 +126,7 @@ class KernelDensity(Stored):
     weights: tuple[Floats, ...]
     bandwidth: Floats
     kernel: str
-    support: tuple[float, float]
+    support: Support
 
     def __init__(
         self,
@@ -152,55 +138,110 @@ class KernelDensity(Stored):
     ) -> None:
         if bandwidth is None:
             raise TypeError("KernelDensity needs bandwidth=, a number or one for each class")
-        if not hasattr(samples, "__len__") or not (K := len(samples)):
+        if not hasattr(samples, "__len__") or not len(samples):
             raise ValueError("samples must list an array for each class")
-        if weights is not None and (not hasattr(weights, "__len__") or len(weights) != K):
+        samples = [_vector(x, f"samples[{k}]", "that class's values") for k, x in enumerate(samples)]
+        K = len(samples)
+        if weights is None:
+            weights = [None] * K
+        elif not hasattr(weights, "__len__") or len(weights) != K:
             raise ValueError(f"weights must list an array for each of the {K} samples")
-        bandwidth, support = _by_class(bandwidth, "bandwidth", K), as_support(support)
-        require(bandwidth >= _SMALLEST_WIDTH, bandwidth, "bandwidth", "positive")
-        given = zip(samples, [None] * K if weights is None else weights)
-        samples, weights = zip(*(_tidy_sample(x, w, k, support) for k, (x, w) in enumerate(given)))
-        kernel = option(kernel, "kernel", KERNELS)
-        self._set(samples=samples, weights=weights, bandwidth=bandwidth, kernel=kernel, support=support)
+        bandwidth = by_class(positive(bandwidth, "bandwidth"), "bandwidth", K)
+        require(bandwidth >= SMALLEST_WIDTH, bandwidth, "bandwidth", f"at least {SMALLEST_WIDTH}")
+        support = as_support(support)
+        tidy = [_tidy_sample(x, w, k, support) for k, (x, w) in enumerate(zip(samples, weights))]
+        self._set(
+            samples=tuple(x for x, _ in tidy),
+            weights=tuple(w for _, w in tidy),
+            bandwidth=bandwidth,
+            kernel=option(kernel, "kernel", KERNELS),
+            support=support,
+        )
 
     def __repr__(self) -> str:
         return f"<KernelDensity: kernel={self.kernel!r}, support={self.support}, bandwidth={self.bandwidth}>"
 
 
 Density = NormalDensity | KernelDensity | CategoricalDensity | TokenDensity
+DISTRIBUTIONS = {"normal": NormalDensity, "kernel": KernelDensity, "mn": TokenDensity, "mvmn": CategoricalDensity}
 
 
-def check_densities(densities: Any, n_classes: int) -> tuple[Density, ...]:
-    """A model's densities, which have to agree with each other and with its classes."""
-    if not isinstance(densities, Iterable) or isinstance(densities, str | Mapping | Set):
-        raise TypeError(f"densities must be a list with one for each predictor, got {type(densities).__name__}")
-    if not (listed := tuple(densities)):
-        raise ValueError("densities must have one for each predictor, got none")
-    for j, each in enumerate(listed):
-        if not isinstance(each, Density):
-            kinds = "NormalDensity, KernelDensity, CategoricalDensity or TokenDensity"
-            raise TypeError(f"densities[{j}] must be a {kinds}, got {type(each).__name__}")
-        if isinstance(each, NormalDensity):
-            K = len(each.mean)
-        else:
-            K = len(each.samples if isinstance(each, KernelDensity) else each.probability)
-        if n_classes != K:
-            raise ValueError(f"densities[{j}] is for {K} classes, and classes lists {n_classes}")
-    if tokens := [each.probability for each in listed if isinstance(each, TokenDensity)]:
-        if len(tokens) < len(listed):
-            raise ValueError("TokenDensity (distribution 'mn') applies to all predictors or none")
-        _check_totals(np.sum(tokens, axis=0), "the TokenDensity columns")
-    return listed
+def as_support(support: Any) -> Support:
+    """The (low, high) that a name or a pair stands for."""
+    if isinstance(support, str):
+        return _SUPPORTS[option(support, "support", _SUPPORTS, " or (low, high)")]
+    pair = parameter(support, "support", finite=False)
+    if pair.shape != (2,) or not pair[0] < pair[1]:
+        raise ValueError(f"support must be 'unbounded', 'positive' or (low, high) with low < high, got {support!r}")
+    return float(pair[0]), float(pair[1])
 
 
 @np.errstate(all="ignore")
-def _tidy_sample(values: Any, weights: Any, k: int, support: tuple[float, float]) -> tuple[Floats, Floats]:
-    """Distinct ascending values and their positive shares. What is tidy already keeps every bit."""
-    x = _vector(values, f"samples[{k}]", "that class's values")
+def unbounded(x: Floats, support: Support) -> tuple[Floats, Floats]:
+    """Map the support onto the real line. Also returns the log of the Jacobian: -inf outside the support."""
+    log_jacobian = np.zeros(len(x))
+    if support == UNBOUNDED:
+        return x, log_jacobian
+    low, high = support
+    log_above = np.log(x - low) if low > -math.inf else np.zeros(len(x))
+    log_below = np.log(high - x) if high < math.inf else np.zeros(len(x))
+    mapped = log_above - log_below
+    half_length = high / 2 - low / 2
+    if half_length < math.inf:
+        # Near the middle of the support, that difference of logs would cancel.
+        centred = (x - (low / 2 + high / 2)) / half_length
+        mapped = np.where(np.abs(centred) < 0.5, 2 * np.arctanh(centred), mapped)
+        log_jacobian += math.log(half_length) + math.log(2)
+    log_jacobian -= log_above
+    log_jacobian -= log_below
+    log_jacobian[(x <= low) | (x >= high)] = -np.inf
+    return mapped, log_jacobian
+
+
+def by_class(value: Any, name: str, K: int) -> Floats:
+    """(K,) numbers, which may be NaN, from that many or from one."""
+    array = parameter(value, name, finite=False)
+    if array.shape not in ((), (K,)):
+        raise ValueError(f"{name} must be a number or have shape ({K},), one value a class; got {array.shape}")
+    return array if array.ndim else parameter(np.full(K, array), name, finite=False)
+
+
+def is_width(values: Floats) -> Array:
+    """Which of the values can serve as a standard deviation or a bandwidth."""
+    return (values >= SMALLEST_WIDTH) & (values < np.inf)
+
+
+def check_normal(mean: Floats, std: Floats) -> None:
+    """For one column, (K,), or for several, (K, p)."""
+    empty = (np.isnan(mean) & np.isnan(std)).all(axis=0)
+    require(np.isfinite(mean) | empty, mean, "mean", "finite")
+    constant = ((std == 0) & (mean == mean[0])).all(axis=0)
+    require(is_width(std) | empty | constant, std, "std", "positive and finite")
+
+
+def check_distributions(probability: Floats, over: str) -> None:
+    """Each class's row of `probability` must be a distribution."""
+    _check_probabilities(probability)
+    totals = probability.sum(axis=1)
+    wrong = np.abs(totals - 1) > _SLACK
+    if wrong.any():
+        k = wrong.argmax()
+        raise ValueError(f"probability must sum to 1 over {over}, got {totals[k]:g} in class number {k}")
+
+
+def _check_probabilities(array: Floats) -> None:
+    if not (array.min(initial=0) >= 0 and array.max(initial=1) <= 1):  # which needs no mask of the array's size
+        require((array >= 0) & (array <= 1), array, "probability", "from 0 to 1")
+
+
+@np.errstate(all="ignore")
+def _tidy_sample(x: Floats, weights: Any, k: int, support: Support) -> tuple[Floats, Floats]:
+    """Class k's distinct ascending values and their positive shares. What is tidy already keeps every bit."""
     w = np.ones(len(x)) if weights is None else parameter(weights, f"weights[{k}]")
     if w.shape != x.shape:
         raise ValueError(f"weights[{k}] must have the shape of samples[{k}], {x.shape}; got {w.shape}")
     require((x > support[0]) & (x < support[1]), x, f"samples[{k}]", f"strictly inside the support {support}")
+    require(np.isfinite(unbounded(x, support)[0]), x, f"samples[{k}]", "a finite distance from the support's ends")
     require(w >= 0, w, f"weights[{k}]", "non-negative")
     if not w.any():
         raise ValueError(f"weights[{k}] must be positive for some value, got all zeros")
@@ -217,20 +258,3 @@ def _vector(value: Any, name: str, holding: str = "a value for each class", *, f
     if array.ndim != 1 or not array.size:
         raise ValueError(f"{name} must be a vector with {holding}, got shape {array.shape}")
     return array
-
-
-def _by_class(value: Any, name: str, K: int, *, finite: bool = True) -> Floats:
-    array = parameter(value, name, finite=finite)
-    if array.shape not in ((), (K,)):
-        raise ValueError(f"{name} must be a number or have shape ({K},), one value a class; got {array.shape}")
-    return array if array.ndim else parameter(np.full(K, array), name, finite=finite)
-
-
-def _probabilities(array: Floats) -> Floats:
-    require((array >= 0) & (array <= 1), array, "probability", "from 0 to 1")
-    return array
-
-
-def _check_totals(totals: Floats, over: str) -> None:
-    if len(off := np.flatnonzero(np.abs(totals - 1) > _SLACK)):
-        raise ValueError(f"probability must sum to 1 over {over}, got {totals[off[0]]:g} in class number {off[0]}")

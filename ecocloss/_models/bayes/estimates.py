@@ -1,21 +1,202 @@
-"""Estimating each kind of density from the training rows."""
+"""Estimating each kind of density from the training rows.
+
+A row has a weight, of which only ratios matter, and a size: the number of rows that it stands for. The size is its
+count under ``weighting="counts"``, and otherwise 1.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..._inputs.arrays import gaps, is_sparse
+from ..._inputs.arrays import Array, gaps, is_sparse
 from ..._inputs.checks import RowError, logger
 from ..._inputs.weights import shares
 from ...typing import Floats, Integers
 from ..moments import weighted_moments
 from ..training import TrainingSet
-from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity, unbounded
+from .bandwidth import Sample, rule_of_thumb
+from .densities import CategoricalDensity, KernelDensity, is_width, unbounded
 from .likelihood import without_gaps
+from .options import KernelOptions
+from .packed import TokenDensities
 
-TINY = np.finfo(np.float64).tiny
+
+class Summary(NamedTuple):
+    """Of the values present in each column."""
+
+    size: Floats
+    mean: Floats  # NaN without values
+    variance: Floats
+    constant: Array  # true without values too
 
 
-def _unrepresentable(data: TrainingSet, j: int) -> ValueError:
-    return ValueError(f"the spread of {data.table.name(j)} is too large or too small for float64; rescale it")
+@np.errstate(all="ignore")
+def fit_normal(data: TrainingSet, columns: Sequence[int]) -> tuple[Floats, Floats]:
+    """The (K, len(columns)) means and standard deviations."""
+    if not columns:
+        nothing = np.empty((len(data.classes), 0))
+        return nothing, nothing
+    X = data.numbers(cast("list[int]", columns))
+    counts = data.counts
+    by_class = [
+        _summary(_by_column(X, rows), data.weights[rows], None if counts is None else counts[rows])
+        for rows in _members(data)
+    ]
+    size, mean, variance, constant = map(np.array, zip(*by_class))
+
+    # A class without spread borrows from the whole column. If that has none either, the column is ignored.
+    ignored = np.zeros(len(columns), bool)
+    flat = np.flatnonzero(constant.any(axis=0))
+    if len(flat):
+        whole = _summary(X.T[flat], data.weights, counts)
+        mean[:, flat] = np.where(size[:, flat] == 0, whole.mean, mean[:, flat])
+        variance[:, flat] = np.where(constant[:, flat], whole.variance / (size[:, flat] + 1), variance[:, flat])
+        ignored[flat] = whole.constant
+        logger.debug(
+            "%d columns have no spread in some class, which borrows the column's; %d have none and are ignored",
+            len(flat),
+            ignored.sum(),
+        )
+    usable = (is_width(variance) & np.isfinite(mean)).all(axis=0) | ignored
+    if not usable.all():
+        raise _unrepresentable(data, columns[usable.argmin()])
+    return mean, np.sqrt(variance)
+
+
+def _by_column(X: Floats, rows: Integers) -> Floats:
+    """Some rows of X, transposed. NumPy is quick along long runs of memory, so the longer axis gets them."""
+    if X.flags.f_contiguous:
+        return X.T.take(rows, axis=1)
+    block = X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]  # `take` would copy all of a strided X
+    return np.ascontiguousarray(block.T) if len(rows) > X.shape[1] else block.T
+
+
+def _summary(values: Floats, weights: Floats, counts: Floats | None) -> Summary:
+    """Of (p, n) values."""
+    n_columns, n_rows = values.shape
+    size = np.full(n_columns, n_rows if counts is None else counts.sum(), np.float64)
+    summary = Summary(size, *weighted_moments(values, weights, counts))
+    incomplete = np.flatnonzero(np.isnan(summary.mean))
+    if len(incomplete):
+        for whole, part in zip(summary, _summary_with_gaps(values[incomplete], weights, counts)):
+            whole[incomplete] = part
+    return summary
+
+
+def _summary_with_gaps(values: Floats, weights: Floats, counts: Floats | None) -> Summary:
+    """`weighted_moments` of (p, n) values, in which each column shares the weight among its own rows."""
+    present = ~np.isnan(values)
+    size = np.count_nonzero(present, axis=1) if counts is None else present @ counts
+    share = present * weights
+    share /= share.max(axis=1, keepdims=True)  # so that the sum cannot overflow
+    share /= share.sum(axis=1, keepdims=True)
+    unbiasing = 2 * _row_dots(share[:, 1:], share[:, :-1].cumsum(axis=1))
+    if counts is not None:
+        unbiasing += share**2 @ (1 - 1 / counts)
+
+    first = values[np.arange(len(values)), present.argmax(axis=1)]
+    centred = np.where(present, values, first[:, None])
+    centred -= first[:, None]
+    constant = ~centred.any(axis=1)
+    shift = _row_dots(share, centred)
+    centred -= shift[:, None]
+    centred *= centred
+    variance = np.where(constant, 0, _row_dots(share, centred) / unbiasing)
+    return Summary(size, first + shift, variance, constant | (size == 0))
+
+
+def _row_dots(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ij,ij->i", a, b)
+
+
+@np.errstate(all="ignore")
+def fit_kernel(data: TrainingSet, j: int, options: KernelOptions) -> KernelDensity | None:
+    """The density of column j, or None if it is empty."""
+    x = data.numbers([j])[:, 0]
+    present = ~np.isnan(x)
+    if not present.any():
+        return None
+    mapped, log_jacobian = unbounded(x, options.support)
+    outside = log_jacobian == -np.inf
+    if outside.any():
+        row = outside.argmax()
+        problem = f"{data.table.name(j)} must lie strictly inside its support {options.support}, got {x[row]}"
+        raise RowError(data.rows[row], problem)
+    sizes = _sizes(data)
+    column = Sample(mapped[present], sizes[present])
+    span = np.ptp(column.values)
+
+    samples = []
+    weights = []
+    bandwidth = options.bandwidth.copy()
+    for k, members in enumerate(_members(data)):
+        rows = members[present[members]]
+        if not len(rows):  # a class without values takes the whole column's
+            rows = np.flatnonzero(present)
+        distinct, places = np.unique(x[rows], return_inverse=True)
+        samples.append(distinct)
+        weights.append(np.bincount(places, shares(data.weights[rows])))
+        if np.isnan(bandwidth[k]):
+            occurrences = np.bincount(places, sizes[rows]).astype(np.float64)
+            sample = Sample(unbounded(distinct, options.support)[0], occurrences)
+            bandwidth[k] = rule_of_thumb(sample, column, options.as_matlab)
+    if not (is_width(bandwidth).all() and span < np.inf):
+        raise _unrepresentable(data, j)
+
+    kernel = options.kernel
+    if not span and not options.as_matlab and np.isnan(options.bandwidth).all():
+        kernel = "normal"  # the same in every class and nowhere 0, so that a constant column decides nothing
+    return KernelDensity(samples, weights, bandwidth, kernel, options.support)
+
+
+@np.errstate(under="ignore")
+def fit_categorical(data: TrainingSet, j: int, smoothing: float) -> CategoricalDensity:
+    levels, codes = data.categories(j)
+    counts = np.zeros((len(data.classes), len(levels)))
+    for k, members in enumerate(_members(data)):
+        rows = members[codes[members] >= 0]
+        if len(rows):
+            counts[k] = np.bincount(codes[rows], _scaled_weights(data, rows), len(levels))
+        _smooth(counts[k], smoothing)
+    return CategoricalDensity(levels, counts)
+
+
+@np.errstate(all="ignore")
+def fit_tokens(data: TrainingSet, smoothing: float) -> TokenDensities:
+    X = data.numbers(cast("list[int]", range(data.table.n_columns)), tokens=True)
+    counts = np.empty((len(data.classes), X.shape[1]))
+    for k, rows in enumerate(_members(data)):
+        block = X[rows]
+        weights = _scaled_weights(data, rows)
+        filled, incomplete = without_gaps(block)
+        counts[k] = weights @ filled
+        if incomplete.any() and data.counts is None:  # counts are their rows' sizes, whichever rows are present
+            _rescale_for_gaps(counts[k], block, weights)
+        _smooth(counts[k], smoothing)
+    return TokenDensities(counts)
+
+
+def _rescale_for_gaps(counts: Floats, block: Any, weights: Floats) -> None:
+    """Make the weights of the rows that are present in each column sum to the number of those rows, in place."""
+    missing = gaps(block)
+    columns = np.flatnonzero(np.ones(len(weights)) @ missing)
+    missing = missing[:, columns]
+    present = (missing.toarray() if is_sparse(missing) else missing) == 0
+    weight = weights @ present
+    counts[columns] = np.where(weight > 0, counts[columns] / weight * present.sum(axis=0), 0)
+
+
+@np.errstate(all="ignore")
+def _smooth(counts: Floats, smoothing: float) -> None:
+    """Turn one class's counts into probabilities, in place. No counts at all give equal ones, even if unsmoothed."""
+    total = counts.sum()
+    pseudo_count = smoothing if total else 1
+    total += pseudo_count * len(counts)
+    if not np.isfinite(total):
+        raise ValueError("the counts in X, with smoothing, are too large to add up in float64")
+    counts += pseudo_count
+    counts /= total
 
 
 def _members(data: TrainingSet) -> list[Integers]:
@@ -23,125 +204,19 @@ def _members(data: TrainingSet) -> list[Integers]:
     return [rows if len(rows) else np.arange(len(data.rows)) for rows in data.members]
 
 
-def _moments(values: Floats, weights: Floats) -> Floats:
-    """(4, p) from (p, n): count, mean, variance and whether constant, each over the values present."""
-    result = np.array([np.full(len(values), len(weights)), *weighted_moments(values, weights)])
-    for j in np.flatnonzero(np.isnan(result[1])):
-        present = ~np.isnan(values[j])
-        if present.any():
-            result[:, j] = present.sum(), *weighted_moments(values[j, present], weights[present])
-        else:
-            result[:, j] = 0, np.nan, np.nan, True
-    return result
+def _sizes(data: TrainingSet) -> Floats:
+    return np.ones(len(data.rows)) if data.counts is None else data.counts
 
 
-@np.errstate(all="ignore")
-def fit_normal(data: TrainingSet, columns: list[int]) -> list[NormalDensity]:
-    if not columns:
-        return []
-    X = data.numbers(columns)
-    by_class = [_moments(np.ascontiguousarray(X[rows].T), data.weights[rows]) for rows in _members(data)]
-    count, mean, variance, constant = np.stack(by_class, axis=-1)
-    ignored = np.zeros(len(columns), bool)
-    if len(flat := np.flatnonzero(constant.any(axis=1))):
-        _, overall_mean, overall_variance, ignored[flat] = _moments(X[:, flat].T, data.weights)
-        mean[flat] = np.where(count[flat] == 0, overall_mean[:, None], mean[flat])
-        variance[flat] = np.where(constant[flat], overall_variance[:, None] / (count[flat] + 1), variance[flat])
-        logger.debug(
-            "%d columns have no spread in some class, which borrows the column's; %d have none and are ignored",
-            len(flat),
-            ignored.sum(),
-        )
-    usable = ((variance >= TINY) & (variance < np.inf) & np.isfinite(mean)).all(axis=1)
-    if not (usable | ignored).all():
-        raise _unrepresentable(data, columns[(usable | ignored).argmin()])
-    return list(map(NormalDensity, mean, np.sqrt(variance)))
+def _scaled_weights(data: TrainingSet, rows: Integers) -> Floats:
+    """The weights of some rows, scaled to sum to the rows' size."""
+    if data.counts is not None:
+        return data.counts[rows]
+    weights = data.weights[rows]
+    weights /= weights.max()  # so that the sum cannot overflow
+    weights *= len(rows) / weights.sum()
+    return weights
 
 
-def _deviation(t: Floats) -> float:
-    """The standard deviation: exactly 0 for a constant, and safe from overflow."""
-    span = np.ptp(t)
-    return float(span and ((t - t[0]) / span).std(ddof=1) * span)
-
-
-def _rule_of_thumb(t: Floats, column: Floats, as_matlab: bool) -> float:
-    """Silverman's, from the median deviation. If that is 0, MATLAB takes the range, and then 1 whatever the units."""
-    deviations = np.abs(t - np.median(t))
-    spread = np.median(deviations) / 0.6745
-    if not spread and as_matlab:
-        spread = np.ptp(t)
-    elif not spread and deviations.any():  # capped, so that one wild value does not flatten the peak
-        spread = min(_deviation(t), np.quantile(deviations[deviations > 0], 0.5, method="lower") / 0.6745)
-    elif not spread:
-        spread = _deviation(column)
-    return float(spread * (4 / (3 * len(t))) ** 0.2) if spread else 1.0
-
-
-@np.errstate(all="ignore")
-def fit_kernel(
-    data: TrainingSet, j: int, kernel: str, support: tuple[float, float], widths: Floats, as_matlab: bool
-) -> Density:
-    x = data.numbers([j])[:, 0]
-    present = ~np.isnan(x)
-    if not present.any():
-        return NormalDensity(*np.full((2, len(widths)), np.nan))
-    t, log_jacobian = unbounded(x, support)
-    if (outside := log_jacobian == -np.inf).any():
-        row = outside.argmax()
-        raise RowError(
-            data.rows[row], f"{data.table.name(j)} must lie strictly inside its support {support}, got {x[row]}"
-        )
-    column = t[present]
-    if not as_matlab and np.isnan(widths).all() and not np.ptp(column):
-        kernel = "normal"  # the same in every class and nowhere 0, so that a constant column decides nothing
-    samples, weights, bandwidth = [], [], []
-    for members, width in zip(_members(data), widths):
-        rows = members[present[members]] if present[members].any() else np.flatnonzero(present)
-        sample, places = np.unique(x[rows], return_inverse=True)
-        weight = np.bincount(places, shares(data.weights[rows]))
-        samples.append(sample[weight > 0])
-        weights.append(weight[weight > 0])
-        bandwidth.append(_rule_of_thumb(t[rows], column, as_matlab) if np.isnan(width) else width)
-    if not all(TINY <= width < np.inf for width in bandwidth) or not np.ptp(column) < np.inf:
-        raise _unrepresentable(data, j)
-    return KernelDensity(samples, weights, bandwidth, kernel, support)
-
-
-def _weighted_counts(codes: Integers, weights: Floats, n_levels: int) -> Floats:
-    """Each level's share of the weight, times the number of values present."""
-    present = codes >= 0
-    if not present.any():
-        return np.zeros(n_levels)
-    totals = np.bincount(codes[present], weights[present] / weights[present].max(), n_levels)
-    return totals * (present.sum() / totals.sum())
-
-
-@np.errstate(all="ignore")
-def _smoothed_shares(counts: Floats, smoothing: Floats) -> Floats:
-    """Each class's (count + smoothing) / total. Without smoothing, a class with no counts gets equal shares."""
-    smoothed = np.where(counts.any(axis=1, keepdims=True), counts + smoothing, 1)
-    if not np.isfinite(smoothed.sum()):
-        raise ValueError("the counts in X, with smoothing, are too large to add up in float64")
-    return smoothed / smoothed.sum(axis=1, keepdims=True)
-
-
-@np.errstate(under="ignore")
-def fit_categorical(data: TrainingSet, j: int, smoothing: Floats) -> CategoricalDensity:
-    levels, codes = data.categories(j)
-    counts = np.array([_weighted_counts(codes[rows], data.weights[rows], len(levels)) for rows in _members(data)])
-    return CategoricalDensity(levels, _smoothed_shares(counts, smoothing))
-
-
-@np.errstate(all="ignore")
-def fit_tokens(data: TrainingSet, smoothing: Floats) -> list[Density]:
-    X = data.numbers(list(range(data.table.n_columns)), tokens=True)
-    counts = np.zeros((len(_members(data)), X.shape[1]))
-    for row, members in zip(counts, _members(data)):
-        block, weights = X[members], data.weights[members] / data.weights[members].max()
-        missing = gaps(block)
-        present, weight = len(members) - np.ones(len(members)) @ missing, np.full(len(row), weights.sum())
-        if len(partial := np.flatnonzero(present < len(members))):
-            missing = missing[:, partial]
-            weight[partial] = weights @ ((missing.toarray() if is_sparse(missing) else missing) == 0)
-        row += np.where(weight > 0, weights @ without_gaps(block)[0] / weight * present, 0)
-    return list(map(TokenDensity, _smoothed_shares(counts, smoothing).T))
+def _unrepresentable(data: TrainingSet, j: int) -> ValueError:
+    return ValueError(f"the spread of {data.table.name(j)} is too large or too small for float64; rescale it")

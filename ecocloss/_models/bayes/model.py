@@ -1,25 +1,24 @@
 """The naive Bayes model."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 from ..._evaluation.confusion import Confusion
 from ..._evaluation.losses import EDGE, Loss, as_loss
 from ..._evaluation.scores import ClassScores
 from ..._inputs.arrays import Array
 from ..._inputs.checks import option
-from ..._inputs.labels import Classes
 from ..._running.blocks import Run
 from ...typing import Floats, LossFunction, LossName, Matrix, ObservationsIn, Prior, Progress, Unseen
 from ..absent import trained_prior
 from ..base import Model
 from ..predictors import Predictors
-from .densities import CategoricalDensity, Density, KernelDensity, NormalDensity, TokenDensity, check_densities
-from .likelihood import Likelihood
-from .scores import BayesPosteriors
+from .densities import DISTRIBUTIONS, Density
+from .likelihood import Likelihood, MixedLikelihood, TokenLikelihood
+from .packed import PackedDensities, TokenDensities, pack
+from .scores import BayesLabelRule, BayesPosteriors
 
-DISTRIBUTIONS = {"normal": NormalDensity, "kernel": KernelDensity, "mn": TokenDensity, "mvmn": CategoricalDensity}
 UNSEEN = ("skip", "prior")
 
 
@@ -29,42 +28,61 @@ class NaiveBayesModel(Model):
     Make one with `fit_naive_bayes`, `from_sklearn` or `from_matlab`, or from a list of densities,
     `classes` and a `prior`. Its class scores are the posteriors.
 
+    Parameters
+    ----------
+    densities : list, one for each predictor
+        Each is a `NormalDensity`, `KernelDensity`, `CategoricalDensity` or `TokenDensity`.
+    classes : (K,) labels
+        In the order of the densities' parameters.
+    prior : (K,) array, mapping from label or "uniform"
+    cost : (K, K) array, optional
+        ``cost[i, j]`` is the cost of predicting j when the truth is i. By default 1 for every mistake.
+    unseen : {"skip", "prior"}
+        A level that a density does not list counts as missing, or gives the whole row the prior.
+    underflow : {"exact", "prior"}
+        With ``"exact"``, densities are worked out as logs, so a row far from the data goes to the likeliest class.
+        With ``"prior"``, as in MATLAB, a predictor's density is 0 if it is too small for float64, and a row gets
+        the prior if every class then has a 0.
+    predictors, n_predictors, response, transformers, absent
+        As for `ECOCModel`.
+    label_rule : optional
+        Set by `from_sklearn`, so that rows on a boundary between classes get the estimator's labels.
+
     Attributes
     ----------
     classes : (K,) array
     prior : (K,) array
     cost : (K, K) array
-    densities : tuple, one for each predictor
-        Each is a `NormalDensity`, `KernelDensity`, `CategoricalDensity` or `TokenDensity`.
-    unseen : {"skip", "prior"}
-    predictors, n_predictors, response, transformers, absent
-        As for `ECOCModel`.
+    unseen, underflow : str
     """
 
     prior: Floats
-    densities: tuple[Density, ...]
     unseen: str
-    _bayes: BayesPosteriors
+    underflow: str
+    label_rule: BayesLabelRule | None
+    _packed: PackedDensities
 
     def __init__(
         self,
-        densities: Sequence[Density],
+        densities: Sequence[Density] | PackedDensities,
         *,
         classes: Any,
         prior: Any,
         cost: Matrix | None = None,
         unseen: Unseen = "skip",
+        underflow: Literal["exact", "prior"] = "exact",
         predictors: Sequence[Hashable] | None = None,
         n_predictors: int | None = None,
         response: Hashable | None = None,
         transformers: Sequence[Any] = (),
         absent: Sequence[int] = (),
+        label_rule: BayesLabelRule | None = None,
     ) -> None:
         if prior is None:
             raise ValueError("prior must be the class shares, a mapping or 'uniform'; got None")
-        densities = check_densities(densities, len(Classes(classes)))
+        packed = pack(densities)
         self._describe(
-            len(densities),
+            packed.n_columns,
             classes=classes,
             prior=prior,
             cost=cost,
@@ -74,17 +92,44 @@ class NaiveBayesModel(Model):
             transformers=transformers,
             absent=absent,
         )
-        self._set(densities=densities, unseen=option(unseen, "unseen", UNSEEN))
+        if packed.n_classes != len(self.classes):
+            raise ValueError(f"densities are for {packed.n_classes} classes, and classes lists {len(self.classes)}")
+        if label_rule is not None and not (isinstance(label_rule, BayesLabelRule) and label_rule.suits(packed)):
+            raise ValueError("label_rule must be None, or the one that from_sklearn made for these densities")
+        self._set(
+            _packed=packed,
+            unseen=option(unseen, "unseen", UNSEEN),
+            underflow=option(underflow, "underflow", ("exact", "prior")),
+            label_rule=label_rule,
+        )
 
-        likelihood = Likelihood(densities, trained_prior(self.prior, self.absent))
-        needs_table = any(each.levels.dtype.kind not in "iuf" for each in likelihood.categorical.values())
-        reader = Predictors(self.predictors, self.n_predictors, self.transformers, needs_table=needs_table)
-        self._set(_bayes=BayesPosteriors(reader, likelihood, self.unseen == "prior", self._cost, self._likeliest))
+    @cached_property
+    def densities(self) -> tuple[Density, ...]:
+        """A `NormalDensity`, `KernelDensity`, `CategoricalDensity` or `TokenDensity` for each predictor."""
+        return self._packed.unpacked()
+
+    def _parameters(self, **known: Any) -> dict[str, Any]:
+        return super()._parameters(densities=self._packed, **known)
 
     def __repr__(self) -> str:
-        counts = Counter(map(type, self.densities))
+        counts = self._packed.count_by_kind()
         kinds = ", ".join(f"{counts[kind]} {name}" for name, kind in DISTRIBUTIONS.items() if counts[kind])
-        return f"<NaiveBayesModel: {len(self.classes)} classes, {len(self.densities)} predictors ({kinds})>"
+        return f"<NaiveBayesModel: {len(self.classes)} classes, {self._packed.n_columns} predictors ({kinds})>"
+
+    @cached_property
+    def _bayes(self) -> BayesPosteriors:
+        """Made at the first prediction, so that a model which is only stored or inspected does not pay for it."""
+        prior = trained_prior(self.prior, self.absent)
+        likelihood: Likelihood
+        if isinstance(self._packed, TokenDensities):
+            likelihood = TokenLikelihood(self._packed, prior)
+        else:
+            likelihood = MixedLikelihood(
+                self._packed, prior, skips_unseen=self.unseen == "skip", underflows=self.underflow == "prior"
+            )
+        needs_table = likelihood.reads_text and not self.transformers
+        predictors = Predictors(self.predictors, self.n_predictors, self.transformers, needs_table=needs_table)
+        return BayesPosteriors(predictors, likelihood, self.label_rule, self._cost, self._likeliest)
 
     def _scores(self) -> ClassScores:
         return self._without_absent(self._bayes)
@@ -94,8 +139,9 @@ class NaiveBayesModel(Model):
 
     def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
         loss_fun = "mincost" if loss_fun is None else loss_fun
-        is_the_error = loss_fun == "mincost" and cost is None and self._cost is None
-        return as_loss("classiferror" if is_the_error else loss_fun, cost, top)
+        if loss_fun == "mincost" and cost is None and self._cost is None:
+            loss_fun = "classiferror"  # the same under the default cost, and it needs only the labels
+        return as_loss(loss_fun, cost, top)
 
     def loss(
         self,
@@ -111,10 +157,9 @@ class NaiveBayesModel(Model):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> float:
-        """The `classification_loss` of the posteriors.
+        """The weighted mean loss of the posteriors, as `classification_loss` defines it.
 
-        `prior` and `cost` default to the model's. A `prior` here reweights the rows and leaves the
-        posteriors as they are.
+        By default it is the mean cost of `predict`'s labels, which under the default cost is the error rate.
 
         Parameters
         ----------
@@ -124,25 +169,33 @@ class NaiveBayesModel(Model):
         y : (n,) labels, or the name of a column of X, optional
             By default the column that the model was fitted to. Rows with a missing label are left out.
         loss_fun : str or callable
-            ``"classiferror"``; ``"classifcost"``, the cost of the best class; ``"mincost"``, the cost of the class of
-            least expected cost; or, with m the true class's score, ``"binodeviance"`` log(1 + exp(-2m)),
-            ``"exponential"`` exp(-m), ``"hinge"`` max(0, 1 - m), ``"logit"`` log(1 + exp(-m)), ``"quadratic"`` (1 -
-            m)^2 or ``"crossentropy"`` -log(m) / K. A callable ``f(C, S, W, cost)`` gets the rows that count, as (n, K)
-            boolean truth, (n, K) scores and (n,) weights that sum to 1, and returns the whole loss.
+            ``"mincost"`` is the cost of the class of least expected cost, ``"classifcost"`` the cost of the likeliest
+            class, and ``"classiferror"`` 1 if that class is wrong. With m the true class's posterior,
+            ``"binodeviance"`` is log(1 + exp(-2m)), ``"exponential"`` exp(-m), ``"hinge"`` 1 - m, ``"logit"``
+            log(1 + exp(-m)), ``"quadratic"`` (1 - m)^2 and ``"crossentropy"`` -log(m) / K.
+            A callable ``f(C, S, W, cost)`` gets the rows that count, as (n, K) boolean truth, (n, K) posteriors and
+            (n,) weights that sum to 1, and returns the whole loss.
         sample_weight : (n,) array, or the name of a column of X, optional
             Only the ratios matter.
         prior : (K,) array, mapping from label, "uniform" or "empirical", optional
             Each class's row weights are scaled to sum to its prior. By default the model's prior.
+            It only weights the rows: the posteriors always come from the model's.
         cost : (K, K) array, optional
             ``cost[i, j]`` is the cost of predicting j when the truth is i. By default the model's cost.
+            Only ``"mincost"``, ``"classifcost"`` and a callable take one.
         top : int
-            For ``"classiferror"``: a row is right if its true class is among this many of the best.
+            For ``"classiferror"``: a row is right if its true class is among this many of the likeliest.
+            Under the default cost, ``"mincost"`` takes it too.
         observations_in : {"rows", "columns"}
             With ``"columns"``, a matrix X is (p, n).
         workers : int
             Threads, or -1 for every core. The result does not depend on it.
         progress : True or callable, optional
             Shows a tqdm bar, or is called with (done, total).
+
+        Returns
+        -------
+        float
         """
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
         rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress))

@@ -1,17 +1,33 @@
 """From a table, through a naive Bayes model's likelihood, to posteriors."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
 from ... import _kernels
-from ..._evaluation.scores import ClassScores, best_class, true_scores
+from ..._evaluation.scores import ClassScores, true_scores
 from ..._evaluation.source import Block, Source
 from ..._inputs.arrays import Array
+from ..._inputs.tables import Table
 from ..._running.blocks import COPIED, READ_IN_PLACE, block_rows
+from ..._stored import Stored
 from ...typing import Floats, Integers
 from ..predictors import Predictors
 from .likelihood import Likelihood
+from .packed import PackedDensities
+
+
+class BayesLabelRule(Stored, ABC):
+    """How another library's estimator chooses its labels, which rounding can make differ from the exact ones."""
+
+    @abstractmethod
+    def suits(self, densities: PackedDensities) -> bool:
+        """Whether it is for densities of this kind and shape."""
+
+    @abstractmethod
+    def best(self, likelihood: Likelihood, table: Table, rows: slice) -> Integers:
+        """Each row's class."""
 
 
 class BayesPosteriors(ClassScores):
@@ -25,23 +41,33 @@ class BayesPosteriors(ClassScores):
         self,
         predictors: Predictors,
         likelihood: Likelihood,
-        unseen_is_impossible: bool,
+        label_rule: BayesLabelRule | None,
         cost: Floats | None,
         fallback: int | None,
     ) -> None:
         self.predictors = predictors
         self.likelihood = likelihood
-        self.unseen_is_impossible = unseen_is_impossible
+        self.label_rule = label_rule
         self.cost = cost
         self.fallback = fallback
+        self.block_size = block_rows(likelihood.work_a_row, COPIED)
 
     def open(self, data: Any) -> Source:
         table = self.predictors.open(data)
-        size = min(block_rows(self.likelihood.width, COPIED), block_rows(table.cells_a_row, READ_IN_PLACE))
-        return Source(table, table.n_rows, len(self.likelihood.log_prior), size)
+        size = min(self.block_size, block_rows(table.cells_a_row, READ_IN_PLACE))
+        return Source(table, table.n_rows, self.likelihood.n_classes, size)
+
+    def _read(self, block: Block) -> tuple[Table, slice]:
+        table, rows = self.predictors.read(block)
+        if table.n_columns != self.likelihood.n_columns:
+            raise ValueError(
+                f"the model has densities for {self.likelihood.n_columns} columns, "
+                f"and its transformers give {table.n_columns}"
+            )
+        return table, rows
 
     def log_weights(self, block: Block) -> Floats:
-        return self.likelihood.log_weights(*self.predictors.read(block), self.unseen_is_impossible)
+        return self.likelihood.log_weights(*self._read(block))
 
     def write(self, block: Block, out: Floats) -> None:
         _kernels.vector.normalise(self.log_weights(block), out, None)
@@ -55,10 +81,10 @@ class BayesPosteriors(ClassScores):
         return self.log_weights(block)
 
     def best(self, block: Block) -> Integers:
-        predictors = self.predictors.read(block)
-        if (chosen := self.likelihood.likeliest(*predictors)) is not None:
-            return chosen
-        return best_class(self.likelihood.log_weights(*predictors, self.unseen_is_impossible))
+        table, rows = self._read(block)
+        if self.label_rule is None:
+            return self.likelihood.best(table, rows)
+        return self.label_rule.best(self.likelihood, table, rows)
 
     @np.errstate(all="ignore")
     def log_true(self, block: Block, truth: Integers) -> Floats:
@@ -69,8 +95,7 @@ class BayesPosteriors(ClassScores):
 
     @np.errstate(all="ignore")
     def write_expected_costs(self, block: Block, out: Floats) -> None:
-        values = self.log_weights(block)
-        _kernels.vector.normalise(values, values, None)
+        values = self.values(block)
         if self.cost is not None:
             np.matmul(values, self.cost, out=out)
         else:  # the sum of the classes before and after, since 1 - p would round a small cost away
@@ -79,7 +104,7 @@ class BayesPosteriors(ClassScores):
             out[:, :-1] += np.cumsum(values[:, :0:-1], axis=1)[:, ::-1]
 
     def write_log_densities(self, block: Block, out: Floats) -> None:
-        joint = self.likelihood.joint(*self.predictors.read(block))
+        joint = self.likelihood.joint(*self._read(block))
         largest, log_sum = _summarise(joint.logs.T)
         out[:] = np.where(joint.unseen | (largest == -np.inf), -np.inf, largest + log_sum)
         out[joint.incomplete] = np.nan
