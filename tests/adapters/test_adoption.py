@@ -1,3 +1,4 @@
+import functools
 import pickle
 
 import numpy as np
@@ -5,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
@@ -17,11 +18,12 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCo
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import ecocloss as ec
+from ecocloss.sklearn import loss_scorer
 
 import shared
 from awkward import mixed_frame
@@ -270,3 +272,139 @@ def test_pairs_on_a_precomputed_kernel(iris):
 def test_a_gaussian_without_variance_is_refused(iris):
     with pytest.raises(ValueError, match="no variance in column 4"):
         ec.from_sklearn(GaussianNB(var_smoothing=0).fit(np.c_[iris[0], np.ones(150)], iris[1]))
+
+
+class Spread(TransformerMixin, BaseEstimator):
+    """Records nothing of its columns, and gives other numbers for an array than for a pandas frame."""
+
+    def __init__(self, steps=1):
+        self.steps = steps
+
+    def fit(self, X, y=None):
+        return self
+
+    def __sklearn_is_fitted__(self):
+        return True
+
+    def transform(self, X):
+        return X.assign(spread=X.std(axis=1) * 20 * self.steps).to_numpy()
+
+
+class Counting(Spread):
+    def fit(self, X, y=None):
+        self.n_features_in_ = X.shape[1]
+        return self
+
+
+def last_two(X):
+    return X[list(X.columns[2:])]
+
+
+@pytest.mark.parametrize("columns", [list("abcd"), range(4), [7, 5, 3, 1]], ids=str)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(Spread(), SVC()),
+        make_pipeline(Counting(), GaussianNB()),
+        make_pipeline(FunctionTransformer(last_two), SVC()),
+        make_pipeline(FunctionTransformer(), OneVsRestClassifier(make_pipeline(Spread(), LogisticRegression(C=0.01)))),
+        make_pipeline(make_pipeline("passthrough", Spread()), SVC()),
+        make_pipeline(make_union(Spread(), PCA(1)), SVC()),
+        OneVsRestClassifier(make_pipeline(Counting(), GaussianNB())),
+        OutputCodeClassifier(make_pipeline(Spread(), SVC()), code_size=3, random_state=0),
+        OneVsOneClassifier(make_pipeline(FunctionTransformer(lambda X: X[:, 2:]), SVC())),
+    ],
+    ids=range(9),
+)
+def test_a_frame_stays_the_callers_frame(estimator, columns, iris):
+    frame = pd.DataFrame(iris[0], columns=columns)
+    fitted = clone(estimator).fit(frame, iris[1])
+    model = ec.from_sklearn(fitted)
+    assert_array_equal(model.predict(frame), fitted.predict(frame))
+    assert (model.margin(frame, fitted.predict(frame)) >= 0).all()  # the learners read it too
+
+
+def test_a_polars_frame_and_a_series_stay_as_they_are(iris):
+    class Petals(Spread):
+        def transform(self, X):
+            return X.select("c", "d")
+
+    class Length(Spread):
+        def transform(self, X):
+            return X.str.len().to_frame("length")
+
+    frame = pytest.importorskip("polars").DataFrame(iris[0], schema=list("abcd"))
+    for step, X in [(Petals(), frame), (Length(), pd.Series(iris[1]))]:
+        fitted = make_pipeline(step, SVC()).fit(X, iris[1])
+        assert_array_equal(ec.from_sklearn(fitted).predict(X), fitted.predict(X))
+
+
+@pytest.mark.parametrize("estimator", [SVC(kernel="sigmoid"), make_pipeline(StandardScaler(), SVC())], ids=str)
+def test_an_estimator_that_was_fitted_on_a_matrix_gets_one(estimator, iris):
+    fitted = clone(estimator).fit(*iris)
+    frame = pd.DataFrame(iris[0], columns=list("abcd"))  # of which scikit-learn would warn
+    assert_array_equal(ec.from_sklearn(fitted).predict(frame), fitted.predict(iris[0]))
+
+
+def with_its_own(method, base, change):
+    """A subclass whose method changes the result, and passes for the one that it replaces."""
+
+    @functools.wraps(getattr(base, method))
+    def replacement(self, X):
+        return change(getattr(base, method)(self, X))
+
+    return type(f"Own{base.__name__}", (base,), {method: replacement})
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        with_its_own("predict", Pipeline, np.flip)([("svc", SVC())]),
+        make_pipeline(StandardScaler(), with_its_own("predict", Pipeline, np.flip)([("bayes", GaussianNB())])),
+        with_its_own("predict_proba", Pipeline, np.flip)([("bayes", GaussianNB())]),
+        with_its_own("predict", GridSearchCV, np.flip)(SVC(), {}, cv=2),
+    ],
+    ids=range(4),
+)
+def test_a_wrapper_with_its_own_predictions_is_refused(estimator, iris):
+    fitted = clone(estimator).fit(*iris)
+    with pytest.raises(TypeError, match="Own.* predicts in its own way.*loss_scorer"):
+        ec.from_sklearn(fitted)
+    assert loss_scorer()(fitted, *iris) == pytest.approx(-np.mean(fitted.predict(iris[0]) != iris[1]))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        with_its_own("predict", SVC, np.flip)(),
+        with_its_own("decision_function", LinearSVC, np.negative)(),
+        OneVsRestClassifier(with_its_own("decision_function", RidgeClassifier, np.negative)()),
+        make_pipeline(with_its_own("transform", Pipeline, np.negative)([("scale", StandardScaler())]), SVC()),
+        type("Renamed", (Pipeline,), {})([("scale", StandardScaler()), ("svc", SVC())]),
+    ],
+    ids=range(5),
+)
+def test_a_replaced_method_is_honoured(estimator, iris):
+    fitted = clone(estimator).fit(*iris)
+    assert_array_equal(ec.from_sklearn(fitted).predict(iris[0]), fitted.predict(iris[0]))
+
+
+@pytest.mark.filterwarnings("ignore:.*`probability` parameter was deprecated")
+@pytest.mark.parametrize("K", [2, 4])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVC(probability=True, random_state=0),
+        make_pipeline(StandardScaler(), NuSVC(probability=True, random_state=0)),
+        OneVsRestClassifier(LogisticRegression()),
+        OneVsRestClassifier(KNeighborsClassifier()),
+    ],
+    ids=str,
+)
+def test_the_posteriors_are_the_estimators(estimator, K):
+    X, y, test = digits(K)
+    fitted = clone(estimator).fit(X, y)
+    model = pickle.loads(pickle.dumps(ec.from_sklearn(fitted)))
+    assert model.has_probabilities
+    assert_array_equal(model.predict_proba(test), fitted.predict_proba(test))
+    assert_array_equal(model.predict(test), fitted.predict(test))

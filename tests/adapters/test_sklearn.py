@@ -6,33 +6,35 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeClassifierCV
 from sklearn.metrics import accuracy_score, hinge_loss, log_loss, make_scorer
 from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_val_score, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ecocloss as ec
-from ecocloss.sklearn import ECOCClassifier, NaiveBayesClassifier, loss_scorer
+from ecocloss.sklearn import ECOCClassifier, LossScorer, NaiveBayesClassifier, loss_scorer
 
 from awkward import mixed_frame
 
-RELATIVE = "weights are relative, as MATLAB's are, so a weight does not equal repeating a row"
 ESTIMATORS = [
-    ECOCClassifier(),
+    ECOCClassifier(weighting="counts"),
     ECOCClassifier(ec.LinearLogistic()),
-    NaiveBayesClassifier(),
+    NaiveBayesClassifier(weighting="counts"),
     NaiveBayesClassifier("kernel"),
 ]
 
 
-@parametrize_with_checks(
-    ESTIMATORS,
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{kind}_data": RELATIVE for kind in ("dense", "sparse")
-    },
-)
+def expected_failures(estimator):
+    if estimator.weighting == "counts":
+        return {}
+    reason = "weights are relative, as MATLAB's are, so a weight does not equal repeating a row"
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -92,6 +94,10 @@ def test_refusals(iris):
         loss_scorer("hinge")(SVC(decision_function_shape="ovo").fit(*iris), *iris)
     with pytest.raises(ValueError, match="cannot take a path"):
         ECOCClassifier(ec.LinearSVM(lambdas=[1, 2])).fit(*iris)
+    with pytest.raises(ValueError, match="needs probability scores"):
+        ECOCClassifier(binary_loss="quadratic").fit(*iris)
+    with pytest.raises(ValueError, match="decoding must be"):
+        ECOCClassifier(decoding="nearest").fit(*iris)
 
 
 def test_a_weighted_search_with_several_scorers(iris):
@@ -123,8 +129,6 @@ def test_the_scorer_under_metadata_routing(iris):
         theirs = make_scorer(accuracy_score).set_score_request(sample_weight=True)
         results = cross_validate(estimator, *iris, scoring={"a": ours, "b": theirs}, params={"sample_weight": w})
         assert_allclose(results["test_a"], results["test_b"] - 1, atol=1e-15)
-        with pytest.raises(ValueError, match="not explicitly set"):
-            cross_val_score(estimator, *iris, scoring=loss_scorer(), params={"sample_weight": w})
         tuned = [
             TunedThresholdClassifierCV(estimator, scoring=each).fit(
                 iris[0][50:, :2], iris[1][50:], sample_weight=w[50:]
@@ -170,3 +174,121 @@ def test_the_scorers_prior_may_name_a_class_that_neither_fold_has(iris):
     assert loss_scorer(prior=prior)(fitted, X[10:], y[10:]) == pytest.approx(
         -(3 * wrong[10:50].mean() + wrong[50:].mean()) / 4
     )
+
+
+@pytest.mark.parametrize("request_", [None, False, "other_weight"])
+def test_the_scorer_is_routed_weights_as_scikit_learns_own_are(request_, iris):
+    """With no request, some versions pass the weights and others raise."""
+    w = np.random.default_rng(0).random((2, 150))
+    params = {"sample_weight": w[0]} | ({"other_weight": w[1]} if request_ else {})
+
+    def outcome(scorer, shift):
+        if request_ is not None:
+            scorer.set_score_request(sample_weight=request_)
+        estimator = GaussianNB().set_fit_request(sample_weight=True)
+        try:
+            return (cross_val_score(estimator, *iris, scoring=scorer, params=params) + shift).round(12).tolist()
+        except ValueError as error:
+            return type(error)
+
+    with config_context(enable_metadata_routing=True):
+        assert outcome(loss_scorer(), 1) == outcome(make_scorer(accuracy_score), 0)
+
+
+@pytest.mark.parametrize("first", [0, 50])
+@pytest.mark.parametrize("cv", [None, 2])
+def test_the_scorer_in_a_ridge_search(first, cv, iris):
+    X, y = (each[first:] for each in iris)
+    theirs = RidgeClassifierCV(scoring="accuracy", cv=cv).fit(X, y)
+    for prior in (None, dict.fromkeys(y, 1)):  # the folds have equal classes
+        ours = RidgeClassifierCV(scoring=loss_scorer(prior=prior), cv=cv).fit(X, y)
+        assert ours.alpha_ == theirs.alpha_
+        assert ours.best_score_ == pytest.approx(theirs.best_score_ - 1)
+
+
+def test_scores_of_one_class_are_refused_with_a_way_out(iris):
+    X, y = (each[50:] for each in iris)
+    with pytest.raises(ValueError, match="one class only.*cv=5"):
+        RidgeClassifierCV(scoring=loss_scorer("hinge")).fit(X, y)
+    assert -1 < RidgeClassifierCV(scoring=loss_scorer("hinge"), cv=5).fit(X, y).best_score_ < 0
+
+
+def test_the_scorer_on_a_training_fold_of_one_class(iris):
+    tree = DecisionTreeClassifier().fit(iris[0][50:100], iris[1][50:100])
+    assert loss_scorer()(tree, *iris) == pytest.approx(-2 / 3)
+    assert loss_scorer("quadratic")(tree, *iris) == pytest.approx(-2 / 3)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # the defaults of LogisticRegressionCV are changing
+@pytest.mark.parametrize("labels", [["b", "c", "a"], [1, 2, 3], [2, 0, 1]], ids=str)
+@pytest.mark.parametrize("loss_fun", ["classiferror", "logit"])
+def test_a_prior_by_label_in_a_search_that_numbers_the_classes(labels, loss_fun, iris):
+    X, y = iris[0][:, :2] - iris[0][:, :2].mean(axis=0), np.repeat(labels, 50)
+    prior = dict(zip(labels, [1, 2, 7]))
+
+    def scores(prior):
+        scoring = loss_scorer(loss_fun, prior=prior)
+        logistic = LogisticRegressionCV(Cs=[0.01, 1], cv=2, scoring=scoring, use_legacy_attributes=False).fit(X, y)
+        return [*logistic.scores_.ravel(), RidgeClassifierCV(scoring=scoring).fit(X, y).best_score_]
+
+    by_position = scores([prior[label] for label in sorted(labels)])
+    assert scores(prior) == by_position
+    assert scores(pd.Series(prior)) == by_position
+    with pytest.raises(ValueError, match="must name exactly those classes"):
+        RidgeClassifierCV(scoring=loss_scorer(prior=prior | {9: 1})).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("prior", "flat"), ("prior", [[1, 2]]), ("prior", {"a": -1}), ("cost", [1, 2]), ("request", 3), ("top", 0)],
+)
+def test_the_scorer_checks_its_arguments(name, value):
+    loss_fun = "classifcost" if name == "cost" else "classiferror"
+    with pytest.raises(ValueError, match=name):
+        LossScorer(**{"loss_fun": loss_fun, "prior": None, "cost": None, name: value})
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        ECOCClassifier(ec.LinearLogistic()),
+        ECOCClassifier(GaussianNB(var_smoothing=0)),
+        ECOCClassifier(LogisticRegression(solver="newton-cholesky", tol=1e-12), coding="onevsall", fit_posterior=True),
+        NaiveBayesClassifier(),
+    ],
+    ids=str,
+)
+def test_counts_give_the_fit_of_the_repeated_rows(estimator, iris):
+    X, y = iris
+    counts = np.arange(150) % 4
+    repeated = clone(estimator).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    counted = clone(estimator).set_params(weighting="counts").fit(X, y, sample_weight=counts)
+    assert_allclose(counted.predict_proba(X), repeated.predict_proba(X), atol=1e-7)
+
+
+@pytest.mark.parametrize("estimator", [ECOCClassifier(), NaiveBayesClassifier()])
+def test_a_table_of_counts_needs_its_weighting_stated(estimator):
+    X, y, counts = pd.DataFrame({"test": ["pos", "neg"] * 2}), ["ill", "ill", "well", "well"], [99, 1, 20, 880]
+    with pytest.raises(ValueError, match="weighting='counts'"):
+        clone(estimator).fit(X, y, sample_weight=counts)
+    fitted = clone(estimator).set_params(weighting="counts").fit(X, y, sample_weight=counts)
+    assert fitted.score(X, y, sample_weight=counts) == pytest.approx(1 - 0.021)
+
+
+@pytest.mark.parametrize("method", ["coupling", "softmax"])
+def test_the_way_to_the_posteriors_can_be_named(method, iris):
+    estimator = ECOCClassifier(fit_posterior=method)
+    assert hasattr(estimator, "predict_proba")
+    assert not hasattr(ECOCClassifier(), "predict_proba")
+    model = estimator.fit(*iris).model_
+    assert (model.temperature is None) == (method == "coupling")
+    assert_array_equal(model.coding, ec.coding_matrix(3, "onevsone"))
+    assert_array_equal(
+        estimator.predict_proba(iris[0]), ec.fit_ecoc(*iris, fit_posterior=method).predict_proba(iris[0])
+    )
+
+
+def test_the_default_code_is_refused_for_many_classes():
+    y = np.arange(1200) % 600
+    with pytest.raises(ValueError, match="Pass a shorter code"):
+        ECOCClassifier().fit(y[:, None], y)

@@ -1,19 +1,31 @@
-"""Learners from scikit-learn, as people build them; and calibration."""
+"""Other libraries' classifiers as learners, as people build them."""
+
+import gc
+import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, StackingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -22,6 +34,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import ecocloss as ec
+from ecocloss import _stored
 from ecocloss.sklearn import ECOCClassifier
 
 import shared
@@ -163,3 +176,209 @@ def test_a_text_pipeline_inside_a_search():
     )
     search = GridSearchCV(make_pipeline(CountVectorizer(), LinearSVC()), {"linearsvc__C": [1]}, cv=2)
     assert ECOCClassifier(search).fit(texts, y).predict(texts).tolist() == y
+
+
+def two_normals(n, shift=3):
+    """Rows, labels and the true probability of class 1."""
+    y = np.arange(n) % 2
+    X = np.random.default_rng(n).normal(size=(n, 2))
+    X[:, 0] += shift * (y - 0.5)
+    return X, y, 1 / (1 + np.exp(-shift * X[:, 0]))
+
+
+def test_a_sigmoid_is_fitted_to_the_log_odds_of_probabilities():
+    X, y, _ = two_normals(2000)
+    test, _, truth = two_normals(1000)
+    model = pickle.loads(pickle.dumps(ec.fit_ecoc(X, y, learner=GaussianNB(), fit_posterior=True)))
+    slope, offset = model.sigmoid[:, 0]
+    logs = model.learners[0].predict_log_proba(test)
+    posteriors = model.predict_proba(test)[:, 1]
+    assert_allclose(posteriors, 1 / (1 + np.exp(-slope * (logs[:, 1] - logs[:, 0]) - offset)), atol=1e-4)
+    assert slope == pytest.approx(1, abs=0.1)
+    assert np.abs(posteriors - truth).max() < 0.1
+    assert posteriors.min() < 1e-4
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        KNeighborsClassifier(),
+        KNeighborsClassifier(weights="distance"),
+        RandomForestClassifier(10, random_state=0),
+        ExtraTreesClassifier(10, random_state=0),
+    ],
+    ids=str,
+)
+def test_probabilities_of_0_and_1_do_not_flatten_the_sigmoid(learner):
+    X, y, _ = two_normals(600)
+    test, labels, truth = two_normals(4000)
+    model = ec.fit_ecoc(X, y, learner=learner, fit_posterior=True)
+    assert log_loss(labels, model.predict_proba(test)) < log_loss(labels, truth) + 0.07
+
+
+class Forwarding(ClassifierMixin, BaseEstimator):
+    """A wrapper, with a parameter that has the name of a pipeline's."""
+
+    def __init__(self, inner, steps=3):
+        self.inner = inner
+        self.steps = steps
+
+    def fit(self, X, y, **kwargs):
+        self.passed_ = kwargs
+        self.fitted_ = clone(self.inner).fit(X, y, **kwargs)
+        self.classes_ = self.fitted_.classes_
+        return self
+
+    def predict_proba(self, X):
+        return self.fitted_.predict_proba(X)
+
+
+def test_a_learner_with_a_parameter_called_steps(iris):
+    options = {"fit_posterior": True, "prior": [1, 2, 3]}
+    wrapped = ECOCClassifier(Forwarding(GaussianNB()), **options).fit(*iris)
+    assert_array_equal(
+        wrapped.predict_proba(iris[0]), ECOCClassifier(GaussianNB(), **options).fit(*iris).predict_proba(iris[0])
+    )
+    fitted = OneVsRestClassifier(Forwarding(GaussianNB())).fit(*iris)
+    assert_array_equal(ec.from_sklearn(fitted).predict(iris[0]), fitted.predict(iris[0]))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "learner",
+    [
+        Forwarding(KNeighborsClassifier()),
+        VotingClassifier([("near", KNeighborsClassifier()), ("bayes", GaussianNB())], voting="soft"),
+        CalibratedClassifierCV(KNeighborsClassifier(), cv=2),
+        OneVsRestClassifier(SVC()),
+        make_pipeline(StandardScaler(), SVC()),
+        GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__C": [1]}, cv=2),
+        GridSearchCV(Pipeline([("last", SVC())]), {"last": [KNeighborsClassifier()]}, cv=2),
+        SVC(),
+    ],
+    ids=range(8),
+)
+def test_a_learner_that_fits_without_weights_can_be_calibrated(learner, routing, iris):
+    X, y = (each[52:147] for each in iris)
+    with config_context(enable_metadata_routing=routing):
+        assert ec.fit_ecoc(X, y, learner=learner, fit_posterior=True).loss(X, y) < 0.1
+
+
+@pytest.mark.parametrize(
+    "learner", [SVC(kernel="linear"), LogisticRegression(), OneVsRestClassifier(LogisticRegression())], ids=str
+)
+@pytest.mark.parametrize("size", [46, 48, 49])
+def test_the_inner_folds_do_not_hide_what_a_strongly_regularised_learner_knows(learner, size, iris):
+    rows = np.r_[50 : 50 + size, 100 : 100 + size]
+    X, y = iris[0][rows] * 0.01, iris[1][rows]
+    assert ec.fit_ecoc(X, y, learner=learner, fit_posterior=True).loss(X, y) < 0.2
+
+
+def test_the_callers_weights_reach_every_fit_or_are_refused(iris):
+    passed = []
+
+    class Recording(Forwarding):
+        def fit(self, X, y, **kwargs):
+            passed.append(kwargs["sample_weight"])
+            return super().fit(X, y, **kwargs)
+
+    X, y = (each[50:] for each in iris)
+    counts = np.arange(100) % 7 + 1
+    ec.fit_ecoc(X, y, learner=Recording(GaussianNB()), sample_weight=counts, weighting="counts", fit_posterior=True)
+    assert_array_equal(passed[0], counts)
+    assert_allclose([each.sum() for each in passed], [counts.sum()] * 6)
+    for learner in (KNeighborsClassifier(), Forwarding(KNeighborsClassifier())):
+        with pytest.raises(TypeError, match="sample_weight"):
+            ec.fit_ecoc(X, y, learner=learner, sample_weight=counts, fit_posterior=True)
+    with config_context(enable_metadata_routing=True), pytest.raises(ValueError, match="not explicitly set"):
+        ec.fit_ecoc(X, y, learner=make_pipeline(StandardScaler(), SVC()), sample_weight=counts)
+
+
+LASSO = LinearSVC(penalty="l1", random_state=0, tol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:.*`probability` parameter was deprecated")
+@pytest.mark.parametrize(
+    "learner",
+    [
+        LASSO,
+        make_pipeline(StandardScaler(), LogisticRegression(solver="liblinear", dual=True, random_state=0, C=0.01)),
+        GridSearchCV(Pipeline([("last", GaussianNB())]), {"last": [LASSO]}, cv=2),
+        Forwarding(SVC(probability=True, random_state=0)),
+    ],
+    ids=range(4),
+)
+def test_learners_that_share_one_generator_do_not_depend_on_the_workers(learner):
+    X, y = make_classification(400, 30, n_informative=10, n_classes=4, random_state=0)
+    one, two = (ec.fit_ecoc(X, y, learner=learner, workers=workers) for workers in (1, 2))
+    assert_array_equal(two.binary_scores(X), one.binary_scores(X))
+    one, two = (ec.cross_validate(ec.fit_ecoc, X, y, folds=2, rng=0, learner=learner, workers=n) for n in (1, 2))
+    assert_array_equal(two.scores(), one.scores())
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("estimators", []),
+        ("estimators", [3]),
+        ("estimators", "svc"),
+        ("n_learners", 10**12),
+        ("n_learners", 4),
+        ("n_learners", 6.0),
+        ("names", "abcd"),
+        ("names", ["a", "a"]),
+        ("factors", []),
+        ("factors", [np.nan]),
+        ("signed", "yes"),
+        ("columns", [[0], [1]]),
+        ("columns", [[-1]]),
+        ("columns", [[0.5]]),
+        ("label_rule", "votes"),
+        ("verbatim", None),
+        ("log_odds_limits", [-1]),
+        ("log_odds_limits", [1, 2]),
+        ("keeps_frames", 2),
+    ],
+)
+def test_a_bank_checks_its_arguments(name, value, iris):
+    bank = ec.from_sklearn(SVC().fit(iris[0], np.arange(150) % 4)).bank
+    with pytest.raises((TypeError, ValueError), match=name):
+        _stored.replaced(bank, **{name: value})
+
+
+def test_a_label_rule_must_agree_with_its_estimator_and_its_model(iris):
+    model = ec.from_sklearn(SVC().fit(iris[0], np.arange(150) % 4))
+    rule = model.bank.label_rule
+    for name, value in [("estimator", None), ("estimator", SVC()), ("rule", "loudest"), ("own_posteriors", True)]:
+        with pytest.raises((TypeError, ValueError), match=name):
+            _stored.replaced(rule, **{name: value})
+    with pytest.raises(ValueError, match="needs 4 learners"):
+        _stored.replaced(model.bank, label_rule=_stored.replaced(rule, rule="largest"))
+    with pytest.raises(ValueError, match="4 classes"):
+        ec.ECOCModel(model.coding[:3], model.bank, binary_loss="hinge", classes=range(3)).predict(iris[0])
+
+
+def test_an_adopted_model_is_freed_without_the_garbage_collector(iris):
+    model = ec.from_sklearn(SVC().fit(*iris))
+    bank = weakref.ref(model.bank)
+    gc.disable()
+    try:
+        del model
+        assert bank() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("learner", [GaussianNB(), RidgeClassifier()], ids=str)
+@pytest.mark.parametrize("first", [0, 50])
+def test_a_one_vs_rest_bank_of_format_1_can_be_stored_again(learner, first, iris):
+    X, y = pd.DataFrame(iris[0][first:], columns=list("abcd")), iris[1][first:]
+    fitted = OneVsRestClassifier(learner).fit(X, y)
+    same = {"estimators": fitted.estimators_, "n_learners": len(fitted.estimators_), "names": list("abcd")}
+    unknown = _stored.restore("Referee", 2, {"estimator": None, "rule": "nearest"})
+    for bank in (
+        _stored.restore("OutsideBank", 1, same | {"one_vs_rest": True}),
+        _stored.restore("OutsideBank", 2, same | {"factors": [1] * same["n_learners"], "referee": unknown}),
+    ):
+        model = _stored.replaced(ec.from_sklearn(fitted), bank=bank)
+        assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), fitted.predict(X))
