@@ -49,3 +49,15 @@ def divisors(value: Any, name: str, *shapes: Shape) -> Floats:
     scale = shaped(value, name, *shapes)
     require(scale >= 0, scale, name, "non-negative")
     return parameter(np.where(scale == 0, 1, scale), name)
+
+
+def indices(value: Any, name: str, count: int) -> Array:
+    """A read-only list of places among `count` things, in the narrowest type that holds them."""
+    array = np.asarray(value)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise ValueError(f"{name} must be a list of whole numbers, got shape {array.shape} and dtype {array.dtype}")
+    if not 0 <= count < 2**63 or (array.size and not 0 <= array.min() <= array.max() < count):
+        raise ValueError(f"{name} must hold numbers from 0 to {count - 1}")
+    narrow = array.astype(np.min_scalar_type(count) if count < 2**32 else np.intp)
+    narrow.flags.writeable = False
+    return narrow

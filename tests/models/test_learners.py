@@ -1,5 +1,6 @@
 """The built-in solvers against scikit-learn's."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models.learners.linear import conditioning, solvers
+from ecocloss._models.learners.linear import conditioning, interior_point, multipliers, newton
 
 import shared
 
@@ -78,7 +79,7 @@ def test_converges_whatever_the_scales_and_offsets(learner, name):
     for size in (1e-8, 1e8):  # the same problem, with the penalty scaled to match
         scaled = ec.fit_ecoc(X * size, y, learner=learner(lambdas=size**2 / len(y)))
         assert_allclose(scaled.binary_scores(X * size), plain, atol=1e-5)
-    for scales in (np.geomspace(1e-8, 1e8, X.shape[1]), 1e9, 1e-9):  # would warn if it stopped short
+    for scales in (np.geomspace(1e-8, 1e8, X.shape[1]), 1e9, 1e-9):  # would be refused if it stopped short
         assert ec.fit_ecoc(X * scales, y, learner=learner()).loss(X * scales, y) <= 0.5
     standard = ec.fit_ecoc(X, y, learner=learner(standardize=True)).binary_scores(X)
     for changed in (X * 1e200, X * 1e-200):
@@ -90,16 +91,47 @@ def test_converges_whatever_the_scales_and_offsets(learner, name):
 def test_a_wide_problem_reduced_in_pieces_is_the_same_problem(monkeypatch):
     X, y = pair("wide")
     whole = ec.fit_ecoc(X, y).learners[0].coef
-    monkeypatch.setattr(solvers, "WORK", 1)
+    monkeypatch.setattr(newton, "WORK", 1)
     monkeypatch.setattr(conditioning, "WORK", 1)
     assert_allclose(ec.fit_ecoc(X, y).learners[0].coef, whole, atol=1e-9)
 
 
 @pytest.mark.parametrize("learner", [ec.LinearSVM(), ec.LinearLogistic()])
-def test_stopping_short_is_said(learner, iris, monkeypatch):
-    monkeypatch.setattr(solvers, "_MAX_STEPS", 2)
-    with pytest.warns(RuntimeWarning, match=r"stopped short .* learners \[0, 1, 2\]"):
+def test_a_fit_that_stops_short_is_refused(learner, iris, monkeypatch):
+    for module, limit in [(newton, "MAX_STEPS"), (interior_point, "MAX_STEPS"), (multipliers, "_MAX_ROUNDS")]:
+        monkeypatch.setattr(module, limit, 2)
+    with pytest.raises(ValueError, match="optimum cannot be found"):
         ec.fit_ecoc(*iris, learner=learner)
+
+
+@pytest.mark.parametrize("learner", [ec.LinearSVM, ec.LinearLogistic])
+@pytest.mark.parametrize("seed", range(3))
+def test_wild_cells_give_the_optimum_or_a_refusal_whose_advice_works(learner, seed):
+    rng, y = np.random.default_rng(seed), np.arange(100) % 2
+    X = np.where(rng.random((100, 150)) < 0.02, 1e20, rng.normal(size=(100, 150)))
+    try:
+        model = ec.fit_ecoc(X, y, learner=learner())
+    except ValueError as error:
+        assert re.search(r"column \d+ reaches 1e\+20.*standardize=True", str(error))  # noqa: PT017
+        X = np.where(X == 1e20, np.nan, X)
+        model = ec.fit_ecoc(X, y, learner=learner(standardize=True))
+    assert model.loss(X, y) == 0
+
+
+def test_multipliers_that_look_finished_are_checked_against_the_dual(monkeypatch):
+    """Here every round stays at 0, where the multipliers all sit at their bounds and leave no gap of their own."""
+    X, y = pair("iris")
+    monkeypatch.setattr(
+        multipliers, "_minimise", lambda Z, _, c, w, theta, *__: multipliers._Minimum(theta, 1 + 0 * c, True)
+    )
+    solver = multipliers.Multipliers(conditioning.Conditioned(X), np.where(y, 1.0, -1.0))
+    assert not solver.solve(np.ones(100)).converged
+
+
+def test_a_path_of_c_is_its_points(iris):
+    path = ec.fit_ecoc(*iris, learner=ec.LinearSVM(C=[1, 0.01, 100])).binary_scores(iris[0])
+    for scores, C in zip(path, [1, 0.01, 100]):
+        assert_allclose(scores, ec.fit_ecoc(*iris, learner=ec.LinearSVM(C=C)).binary_scores(iris[0]), atol=1e-7)
 
 
 @pytest.mark.parametrize("learner", [ec.LinearSVM, ec.LinearLogistic])
@@ -126,15 +158,14 @@ def test_a_path_is_its_points_in_the_order_given(learner, fit_posterior, iris):
     assert "a path of 3" in repr(path)
 
 
-def test_data_too_large_both_ways_is_refused_with_an_alternative():
-    y = np.arange(4000) % 2
-    for X in (
-        np.broadcast_to(1.0, (4000, 4000)),
-        sparse.eye_array(4000, 10**6),
-        {"id": pd.Categorical(np.arange(4000))},
-    ):
-        with pytest.raises(ValueError, match="too large .*LinearSVC"):
-            ec.fit_ecoc(X, y)
+def test_what_would_be_too_large_when_dense_is_refused_with_a_way_that_works():
+    y = np.arange(20_000) % 2
+    with pytest.raises(ValueError, match="too large.*sparse matrix"):
+        ec.fit_ecoc({"id": pd.Categorical(np.arange(20_000))}, y)
+    with pytest.raises(ValueError, match="4950 learners of 60000 coefficients.*sparse matrix"):
+        ec.fit_ecoc(np.broadcast_to(1.0, (100, 60_000)), np.arange(100))
+    X = sparse.eye_array(20_000, format="csr")
+    assert ec.fit_ecoc(X, y).loss(X, y) == 0
 
 
 @pytest.mark.parametrize(
@@ -142,7 +173,7 @@ def test_data_too_large_both_ways_is_refused_with_an_alternative():
     [
         ({"C": 1, "lambdas": 1}, "not both"),
         ({"C": 0}, "C must be positive"),
-        ({"C": [1, 2]}, "one number"),
+        ({"C": [[1, 2]]}, "a number or a non-empty sequence"),
         ({"lambdas": []}, "non-empty"),
         ({"lambdas": [1, np.inf]}, "finite"),
         ({"standardize": "no"}, "True or False"),
@@ -184,10 +215,10 @@ def test_a_wild_cell_does_not_reach_the_learners_that_never_saw_it(iris):
     assert_allclose(after[:, 2], before[:, 2], atol=1e-9)
 
 
-def test_what_float64_cannot_solve_is_said():
+def test_what_float64_cannot_solve_is_refused():
     X, y = pair("wide")
     stamps = 1e18 * np.random.default_rng(0).random(len(y))
-    with pytest.warns(RuntimeWarning, match="stopped short"):
+    with pytest.raises(ValueError, match="optimum cannot be found.*column 201 reaches"):
         ec.fit_ecoc(np.c_[X, stamps, 3 * stamps], y)
     with pytest.raises(ValueError, match="column 1 of X spans"):
         ec.fit_ecoc([[0, -1e308], [1, 1e308]], [0, 1])
@@ -233,11 +264,6 @@ def test_wide_sparse_data_is_never_dense(learner):
     assert peak < 8 * n * p / 5
 
 
-def test_more_coefficients_than_fit_are_refused():
-    with pytest.raises(ValueError, match="4950 learners of 100000 coefficients"):
-        ec.fit_ecoc(sparse.eye_array(200, 100_000), np.arange(200) % 100)
-
-
 @pytest.mark.parametrize("separation", [0, 0.5, 5])
 @pytest.mark.parametrize("rounded", [False, True])
 def test_visiting_only_the_near_rows_reaches_the_same_optimum(separation, rounded):
@@ -246,7 +272,7 @@ def test_visiting_only_the_near_rows_reaches_the_same_optimum(separation, rounde
     X = rng.normal(size=(6000, 6)) + separation * y[:, None]
     X = (X.round() if rounded else X) * np.geomspace(0.1, 100, 6)
     data, signs = conditioning.Conditioned(X), np.where(y, 1.0, -1.0)
-    quick, careful = solvers._by_multipliers(data, signs, c), solvers._by_interior_point(data, signs, c)
-    ours, best = (hinge_objective(X, y, c, *data.coefficients(each.theta)) for each in (quick, careful))
+    quick, careful = multipliers.Multipliers(data, signs).solve(c), interior_point.by_interior_point(data, signs, c)
+    ours, best = (hinge_objective(X, y, c, *data.plane(each.theta)) for each in (quick, careful))
     assert quick.converged or not separation  # with no signal a whole class lies on the margin
     assert not quick.converged or ours <= best * (1 + 1e-10)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._inputs.arrays import Array
 from ...typing import Floats, Integers
-from ..learners.linear.solvers import fit_logistic_curve
+from ..learners.linear.newton import fit_logistic_curve
 from ..learners.logistic import cross_entropy
 from ..learners.problems import Problem
 from ..learners.template import Trainer

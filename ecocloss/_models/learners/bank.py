@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._decoding.plan import Plan
-from ..._inputs.checks import integer, listing
+from ..._inputs.checks import RowError, integer, listing
 from ..._inputs.tables import Table
 from ..._running.blocks import block_rows
 from ..._stored import Stored
@@ -75,6 +75,20 @@ class Bank(Stored, ABC):
     def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...] | None:
         """The names of the columns that the learners read, given those of the predictors; None if unknown."""
         return None
+
+
+def refuse_overflow(scores: Floats, kind: str) -> None:
+    finite = np.isfinite(scores)
+    if not finite.all():
+        raise RowError(int(finite.all(axis=1).argmin()), f"X is too large for this model: a {kind} score overflows")
+
+
+def path_of(intercept: Any) -> tuple[int, ...]:
+    """(L,) for the (L, B) intercepts of a path, and otherwise ()."""
+    path = np.shape(intercept)[-2:-1]
+    if path == (0,):
+        raise ValueError("a path needs at least one point")
+    return path
 
 
 class PartialBank(Bank):

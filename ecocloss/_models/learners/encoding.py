@@ -13,14 +13,14 @@ from ..._inputs.parameters import parameter
 from ..._inputs.spelling import text_form
 from ..._inputs.tables import Table
 from ..._inputs.weights import shares
-from ..._running.blocks import block_rows
 from ..._stored import Stored
-from ...typing import Floats
+from ...typing import Floats, Integers
 from ..training import TrainingSet
+from .summaries import check_ranges, summary_of
 
 
 class Encoding(Stored):
-    """How p predictors become the numbers that linear learners read.
+    """How p predictors become the coded columns that the built-in learners read.
 
     Attributes
     ----------
@@ -32,6 +32,8 @@ class Encoding(Stored):
         Whether a row with a missing cell scores NaN instead.
     omit_unseen : bool
         Whether a level that training did not have counts as a missing cell. Otherwise its columns are all 0.
+    width : int
+        The number of coded columns.
     """
 
     levels: tuple[Array | None, ...]
@@ -41,21 +43,31 @@ class Encoding(Stored):
     width: int
     _lookups: dict[int, Levels]
     _numeric: list[int]
-    _starts: Array
+    _starts: Integers  # each predictor's first coded column, and then the width
 
     def __init__(self, levels: Sequence[Any], fill: Any, omit: bool, omit_unseen: bool = False) -> None:
+        levels = list(levels)
         fill = parameter(fill, "fill", finite=False)
+        if not levels or fill.shape != (len(levels),) or np.isinf(fill).any():
+            raise ValueError("levels and fill must each have an entry for every predictor, and no fill may be infinite")
         lookups = {j: Levels(values) for j, values in enumerate(levels) if values is not None}
-        starts = np.cumsum([0, *(1 if values is None else len(values) for values in levels)])
+        widths = np.ones(len(levels), np.intp)
+        numeric = ~np.isnan(fill)
+        for j, lookup in lookups.items():
+            if not 0 < len(lookup.index) == len(lookup.values):
+                raise ValueError(f"the levels of predictor {j} must be distinct, and there must be some")
+            levels[j] = lookup.values
+            widths[j] = len(lookup.values)
+            numeric[j] = False
         self._set(
-            levels=tuple(lookups[j].values if j in lookups else None for j in range(len(levels))),
+            levels=tuple(levels),
             fill=fill,
             omit=flag(omit, "omit"),
             omit_unseen=flag(omit_unseen, "omit_unseen"),
-            width=int(starts[-1]),
+            width=int(widths.sum()),
             _lookups=lookups,
-            _starts=starts,
-            _numeric=[j for j in np.flatnonzero(~np.isnan(fill)).tolist() if j not in lookups],
+            _numeric=np.flatnonzero(numeric).tolist(),
+            _starts=np.append(0, widths.cumsum()),
         )
 
     @classmethod
@@ -80,6 +92,10 @@ class Encoding(Stored):
             mask[self._starts[j] : self._starts[j + 1]] = True
         return mask
 
+    def predictor_of(self, column: int) -> int:
+        """The predictor that a coded column comes from."""
+        return int(self._starts.searchsorted(column, side="right")) - 1
+
     def names(self, predictors: Sequence[Any]) -> tuple[str, ...]:
         """The names of the coded columns."""
         names = []
@@ -88,26 +104,33 @@ class Encoding(Stored):
         return tuple(names)
 
     def encode(self, table: Table, rows: slice) -> tuple[Any, Array | None]:
-        """The coded rows, and which of them are to score NaN, if any."""
-        numbers = table.numbers(rows, self._numeric)
+        """The coded rows, and which of them are to score NaN, if any. Sparse rows stay sparse."""
         if table.sparse and self._lookups:
             raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
-        cells = numbers.data if is_sparse(numbers) else numbers
-        incomplete = None
-        if not np.isfinite(cells).all():
-            table.check_numbers(numbers, self._numeric)
-            fill = self.fill[self._numeric]
-            incomplete = rows_with_gaps(numbers)
-            if is_sparse(numbers):
-                numbers.data = np.where(np.isnan(cells), fill[numbers.indices], cells)
-            else:
-                numbers = np.where(np.isnan(cells), fill, cells)
-        if len(self._numeric) == self.width:
-            return numbers, incomplete if self.omit else None
-        if table.sparse:  # the ignored columns come back, empty
-            spread = numbers.data, self._starts[self._numeric][numbers.indices], numbers.indptr
-            return type(numbers)(spread, (numbers.shape[0], self.width)), incomplete if self.omit else None
+        coded, incomplete = self._filled_numbers(table, rows)
+        if table.sparse and not self.is_plain:  # the ignored columns come back, empty
+            columns = self._starts[self._numeric][coded.indices]
+            coded = type(coded)((coded.data, columns, coded.indptr), (coded.shape[0], self.width))
+        elif not self.is_plain:
+            coded, incomplete = self._with_categories(coded, incomplete, table, rows)
+        return coded, incomplete if self.omit else None
 
+    def _filled_numbers(self, table: Table, rows: slice) -> tuple[Any, Array | None]:
+        numbers = table.numbers(rows, self._numeric)
+        cells = numbers.data if table.sparse else numbers
+        if np.isfinite(cells).all():
+            return numbers, None
+        table.check_numbers(numbers, self._numeric)
+        fill = self.fill[self._numeric]
+        incomplete = rows_with_gaps(numbers)
+        if not is_sparse(numbers):
+            return np.where(np.isnan(cells), fill, cells), incomplete
+        filled = np.where(np.isnan(cells), fill[numbers.indices], cells)
+        return type(numbers)((filled, numbers.indices, numbers.indptr), numbers.shape), incomplete
+
+    def _with_categories(
+        self, numbers: Floats, incomplete: Array | None, table: Table, rows: slice
+    ) -> tuple[Floats, Array]:
         coded = np.zeros((len(numbers), self.width))
         coded[:, self._starts[self._numeric]] = numbers
         incomplete = np.zeros(len(coded), bool) if incomplete is None else incomplete
@@ -116,7 +139,7 @@ class Encoding(Stored):
             known = np.flatnonzero(codes >= 0)
             coded[known, self._starts[j] + codes[known]] = 1
             incomplete |= codes < 0 if self.omit_unseen else codes == Levels.MISSING
-        return coded, incomplete if self.omit else None
+        return coded, incomplete
 
 
 def checked_encoding(encoding: Any) -> Encoding:
@@ -127,49 +150,16 @@ def checked_encoding(encoding: Any) -> Encoding:
 
 def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
     """Learn the levels and the means of the rows that count."""
-    categorical = data.categorical
-    numeric = [j for j, is_categorical in enumerate(categorical) if not is_categorical]
-    levels = [data.categories(j).levels if is_categorical else None for j, is_categorical in enumerate(categorical)]
-    levels = [values if values is not None and len(values) else None for values in levels]
-    numbers = data.numbers(numeric)
+    categorical = np.array(data.categorical)
+    levels: list[Array | None] = [None] * len(categorical)
+    for j in np.flatnonzero(categorical).tolist():
+        found = data.categories(j).levels
+        levels[j] = found if len(found) else None
+    numeric = np.flatnonzero(~categorical)
+    summary = summary_of(data.numbers(numeric.tolist()), shares(data.weights))
+    check_ranges(summary.range, max_range, data.table, numeric)
     fill = np.full(len(levels), np.nan)
-    with np.errstate(all="ignore"):
-        spans, fill[numeric] = (_sparse_summary if is_sparse(numbers) else _summary)(numbers, shares(data.weights))
-    if (wide := spans > max_range).any():
-        name = data.table.name(numeric[wide.argmax()])
-        raise ValueError(f"{name} of X spans more than {max_range:g}, which is too much to fit; rescale it")
-    logger.debug(
-        "dummy-coding %d predictors and ignoring %d empty ones", sum(categorical), np.isnan(fill[numeric]).sum()
-    )
+    fill[numeric] = summary.mean
+    n_empty = np.isnan(summary.mean).sum()
+    logger.debug("dummy-coding %d predictors and ignoring %d empty ones", categorical.sum(), n_empty)
     return Encoding(levels, fill, omit, omit_unseen=omit)
-
-
-def _summary(numbers: Floats, v: Floats) -> tuple[Floats, Floats]:
-    """Each column's range and weighted mean, without its missing cells."""
-    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    base = np.clip(0, low, high)  # so that a constant's mean is exact
-    total, weight = np.zeros((2, len(low)))
-    step = block_rows(len(low))
-    for start in range(0, len(v), step):
-        block, weights = np.subtract(numbers[start : start + step], base, order="C"), v[start : start + step]
-        missing = np.isnan(block)
-        block[missing] = 0
-        total += weights @ block
-        weight += weights @ ~missing if missing.any() else weights.sum()
-    return high - low, base + total / weight
-
-
-def _sparse_summary(numbers: Any, v: Floats) -> tuple[Floats, Floats]:
-    """The same for a CSR matrix."""
-    (n, p), columns, cells = numbers.shape, numbers.indices, numbers.data
-    has_zeros = np.bincount(columns, minlength=p) < n
-    low = np.where(has_zeros, 0, np.nan)
-    high = low.copy()
-    np.fmin.at(low, columns, cells)
-    np.fmax.at(high, columns, cells)
-    base = np.clip(0, low, high)  # 0 wherever a cell is not stored
-    weights, missing = np.repeat(v, np.diff(numbers.indptr)), np.isnan(cells)
-    total = np.bincount(columns, weights * np.where(missing, 0, cells - base[columns]), p)
-    weight = np.bincount(columns, weights * ~missing, p)
-    unstored = np.maximum(1 - np.bincount(columns, weights, p), np.finfo(float).tiny)
-    return high - low, base + total / (weight + np.where(has_zeros, unstored, 0))

@@ -50,9 +50,10 @@ class Problems:
         self._all_count = cost is None and bool(self.weights.all())
 
     @property
-    def sizes(self) -> Integers:
-        """The number of rows in each problem."""
-        return np.einsum("k,kj->j", list(map(len, self.data.members)), self.coding != 0)
+    def overlap(self) -> bool:
+        """Whether the problems, and their inner folds, hold more pairs of rows than the training set does."""
+        sizes = np.einsum("k,kj->j", [float(len(rows)) for rows in self.data.members], self.coding != 0)
+        return self.calibrated or bool(sizes @ sizes > len(self.data.rows) ** 2)
 
     def problem(self, j: int) -> Problem:
         data = self.data

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._inputs.arrays import Array, is_sparse
+from ..._inputs.arrays import Array
+from ..._kernels.scalar import SparseRows
 from ...typing import Floats, Integers
 from ..moments import unbiasing, weighted_moments
 
@@ -29,13 +30,15 @@ class Standardisation(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def standardisation(X: Any, v: Floats, counts: Floats | None, indicators: Array) -> Standardisation:
-    """For dense or CSR rows whose weights `v` sum to 1, and which stand for `counts` rows each.
+def standardisation(
+    X: Floats | SparseRows, v: Floats, counts: Floats | None, indicators: Array | np.bool_
+) -> Standardisation:
+    """For rows whose weights `v` sum to 1, and which stand for `counts` rows each.
 
     A constant column is only centred. The `indicators`, a mask of the 0/1 columns of categories, are left as they
     are: scaling would make a rare level outweigh everything else.
     """
-    mean, scale = _of_sparse(X, v, counts) if is_sparse(X) else _of_dense(X, v, counts)
+    mean, scale = _of_dense(X, v, counts) if isinstance(X, np.ndarray) else _of_sparse(X, v, counts)
     return Standardisation(np.where(indicators, 0, mean), np.where(indicators, 1, scale))
 
 
@@ -51,16 +54,21 @@ def power_of_two_above(size: Any) -> Any:
     return np.ldexp(1.0, np.frexp(size)[1])
 
 
-def column_peaks(X: Any) -> Floats:
-    """The largest magnitude in each column of a CSR matrix."""
+def column_peaks(X: SparseRows) -> Floats:
+    """The largest magnitude in each column."""
     peak = np.zeros(X.shape[1])
     np.maximum.at(peak, X.indices, np.abs(X.data))
     return peak
 
 
-def mostly_filled(X: Any) -> Integers:
-    """The columns of a CSR matrix that may have a large offset, and cost little more when dense."""
-    return np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0] / 2)
+def dense_columns(X: SparseRows, columns: Integers) -> Floats:
+    place = np.full(X.shape[1], -1)
+    place[columns] = np.arange(len(columns))
+    wanted = place[X.indices] >= 0
+    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    dense = np.zeros((X.shape[0], len(columns)))
+    dense[rows[wanted], place[X.indices[wanted]]] = X.data[wanted]
+    return dense
 
 
 def _of_dense(X: Floats, v: Floats, counts: Floats | None) -> Standardisation:
@@ -69,7 +77,7 @@ def _of_dense(X: Floats, v: Floats, counts: Floats | None) -> Standardisation:
     return Standardisation(mean * unit, np.where(constant, 1, np.sqrt(variance) * unit))
 
 
-def _of_sparse(X: Any, v: Floats, counts: Floats | None) -> Standardisation:
+def _of_sparse(X: SparseRows, v: Floats, counts: Floats | None) -> Standardisation:
     p = X.shape[1]
     peak = column_peaks(X)
     unit = power_of_two_above(peak)
@@ -81,6 +89,7 @@ def _of_sparse(X: Any, v: Floats, counts: Floats | None) -> Standardisation:
     scale = np.where(peak > 0, np.sqrt(squares / unbiasing(v, counts)) * unit, 1)
     mean *= unit
 
-    filled = mostly_filled(X)
-    mean[filled], scale[filled] = _of_dense(X[:, filled].toarray(), v, counts)
+    # A column with a cell in most rows may have a large offset, which only the dense formula copes with.
+    filled = np.flatnonzero(np.bincount(X.indices, minlength=p) > X.shape[0] / 2)
+    mean[filled], scale[filled] = _of_dense(dense_columns(X, filled), v, counts)
     return Standardisation(mean, scale)

@@ -77,7 +77,8 @@ class BuiltInTemplate(Template, Stored):
     """The settings of one of the package's own learners. Two with the same settings are equal."""
 
     def judge(self, data: TrainingSet) -> None:
-        data.judge_categories(np.flatnonzero(data.categorical).tolist(), data.declared)
+        if not data.table.sparse:
+            data.judge_categories(np.flatnonzero(data.categorical).tolist(), data.declared)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)

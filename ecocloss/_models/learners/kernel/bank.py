@@ -8,13 +8,13 @@ from typing import Any, get_args
 import numpy as np
 
 from ...._inputs.arrays import is_sparse
-from ...._inputs.checks import RowError, flag, integer, option
-from ...._inputs.parameters import divisors, parameter, positive, shaped
+from ...._inputs.checks import flag, integer, option
+from ...._inputs.parameters import divisors, indices, parameter, positive, shaped
 from ...._inputs.tables import Table
 from ...._running.blocks import block_rows
 from ...._stored import Stored, replaced
 from ....typing import Floats, Integers, SVMKernel
-from ..bank import Bank
+from ..bank import Bank, path_of, refuse_overflow
 from ..encoding import Encoding, checked_encoding
 from ..standardising import Standardisation
 from .expansion import Expansion, Shape, Terms, unit_for
@@ -129,9 +129,7 @@ class KernelBank(Bank):
         vectors = _matrix(vectors, "vectors")
         B = len(support)
         p = checked_encoding(encoding).width
-        path = np.shape(intercept)[-2:-1]
-        if path == (0,):
-            raise ValueError("a path needs at least one point")
+        path = path_of(intercept)
         if vectors.shape[1] != p:
             raise ValueError(f"the support vectors have {vectors.shape[1]} columns, and the predictors make {p}")
         if not 0 < B == len(dual_coef) == len(kernel) == len(order):
@@ -247,9 +245,7 @@ class KernelBank(Bank):
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
         coded, incomplete = self.encoding.encode(table, rows)
         scores = self._expansions[point].scores(coded.toarray() if is_sparse(coded) else coded)
-        finite = np.isfinite(scores)
-        if not finite.all():
-            raise RowError(int(finite.all(axis=1).argmin()), "X is too large for this model: a kernel score overflows")
+        refuse_overflow(scores, self.kind)
         if incomplete is not None:
             scores[incomplete] = np.nan
         return scores
@@ -287,11 +283,7 @@ def _checked_terms(
             raise ValueError(f"each learner's support must be a non-empty list of row numbers, got {rows}")
         if coef.shape != (*path, len(rows)):
             raise ValueError(f"dual_coef must be of shape {(*path, len(rows))}, got shape {coef.shape}")
-    rows = np.concatenate(support)
-    if not 0 <= rows.min() <= rows.max() < n_vectors:
-        raise ValueError(f"each learner's support must hold rows from 0 to {n_vectors - 1}")
-    rows = rows.astype(np.min_scalar_type(n_vectors))
-    rows.flags.writeable = False
+    rows = indices(np.concatenate(support), "support", n_vectors)
     coef = parameter(np.concatenate(dual_coef, axis=-1), "dual_coef")
     parts = [slice(*ends) for ends in pairwise(accumulate(map(len, support), initial=0))]
     return tuple(rows[part] for part in parts), tuple(coef[..., part] for part in parts)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .... import _kernels
 from ....typing import Floats, Integers
-from .matrix import KernelMatrix
+from .matrix import Kernel
 
 MAX_ROWS = 4096  # in a working set, whose kernel and shrunk copies of it then take at most 180 MB
 _WORK = 2e8  # operations between two chances to hear Ctrl-C: about a fifth of a second
@@ -29,7 +29,7 @@ class Dual:
         How many have been taken in all.
     """
 
-    def __init__(self, matrix: KernelMatrix, signs: Floats) -> None:
+    def __init__(self, matrix: Kernel, signs: Floats) -> None:
         self.matrix = matrix
         self.signs = signs
         self.coef = np.zeros(len(signs))
@@ -70,7 +70,7 @@ class Dual:
             rows = self._working_set(rising, falling)
             coef = self.coef[rows]
             # The other rows will disturb this solution, so there is no use in making it exact.
-            rough = max(tolerance / 2, self.violation / 30)
+            rough = max(tolerance / 2, self.violation / 100)
             self._run(self.matrix.solver(rows), bounds[rows], coef, self.residual[rows], rough, max_steps)
             change = np.zeros(len(bounds))
             change[rows] = coef - self.coef[rows]
@@ -87,14 +87,17 @@ class Dual:
 
     def _working_set(self, rising: Floats, falling: Floats) -> Integers:
         on_margin = np.isfinite(rising) & np.isfinite(falling)
+        middle = np.median(self.residual[on_margin]) if on_margin.any() else self.intercept
         chosen = on_margin.copy()
         room = MAX_ROWS - self._n_new
         if np.count_nonzero(on_margin) > room:
-            distance = np.where(on_margin, np.abs(self.residual - np.median(self.residual[on_margin])), -1)
+            distance = np.where(on_margin, np.abs(self.residual - middle), -1)
             chosen[np.argpartition(-distance, room)[room:]] = False
-        half = self._n_new // 2
-        chosen[np.argpartition(np.where(chosen, np.inf, -rising), half)[:half]] = True
-        chosen[np.argpartition(np.where(chosen, np.inf, falling), half)[:half]] = True
+        for excess in (rising - middle, middle - falling):
+            excess[chosen] = -np.inf
+            # The rows that are out of place, and as many again of those that nearly are.
+            count = min(2 * int(np.count_nonzero(excess > 0)) + 16, self._n_new // 2)
+            chosen[np.argpartition(-excess, count)[:count]] = True
         return np.flatnonzero(chosen)
 
     def _run(

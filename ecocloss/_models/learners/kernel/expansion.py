@@ -86,8 +86,8 @@ class Expansion:
             members.setdefault(key, []).append(j)
         teams = [_team(vectors, learners, numbers, raw) for numbers in members.values()]
 
-        chunks = []
-        frames = []
+        chunks: list[tuple[int, ...]] = []
+        frames: list[tuple[Floats, Floats]] = []
         chunk_of_term = []
         n_points = 0
         for team, numbers in zip(teams, members.values()):

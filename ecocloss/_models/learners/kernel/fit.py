@@ -14,11 +14,10 @@ from ..template import Trainer, shape_of_path
 from .bank import KernelBank
 from .dual import Dual
 from .expansion import Shape, unit_for
-from .matrix import WIDE, KernelMatrix, products_of, scores_of, typical_point
+from .matrix import MAX_SHARED, WIDE, KernelMatrix, products_of, scores_of, typical_point
 from .scale import automatic_scale
 
 _MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
-_MAX_SHARED = 6144  # rows whose products, 300 MB, are computed once for all the learners
 _TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error shows beside MATLAB's scores
 _SLACK = 1e-2  # a fit whose margins are further than this from optimal is refused
 _MAX_STEPS = 10**7  # for each value of C, and 100 more for each row
@@ -74,8 +73,7 @@ class KernelTrainer(Trainer[FittedSVM]):
         self.points = self.frame.applied_to(self.coded)
         self.spread = spread(self.points, v, data.counts) if scale is None else None
         self.products = None
-        overlapping = (problems.sizes.astype(np.float64) ** 2).sum() > len(v) ** 2
-        if overlapping and len(v) <= _MAX_SHARED and self.encoding.width >= WIDE and kernel != "linear":
+        if problems.overlap and len(v) <= MAX_SHARED and self.encoding.width >= WIDE and kernel != "linear":
             self.products = products_of(self.points, centred=kernel == "gaussian")
 
     @np.errstate(all="ignore")
@@ -101,7 +99,7 @@ class KernelTrainer(Trainer[FittedSVM]):
             own -= centre
             coef, intercept = self._solve(KernelMatrix(own, np.arange(len(own)), shape), problem, scale)
             intercept -= shape.gain * (coef @ own) @ centre
-        used = coef.any(axis=0).nonzero()[0]
+        used = np.nonzero(coef.any(axis=0))[0]
         return FittedSVM(problem.rows[used], coef.take(used, axis=1), intercept, frame, scale)
 
     def _matrix(self, points: Floats, rows: Integers, shape: Shape) -> KernelMatrix:

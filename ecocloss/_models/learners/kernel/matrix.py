@@ -1,5 +1,7 @@
 """The kernel between the rows of one problem, computed in whichever way suits their number of columns."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
 from .... import _kernels
@@ -7,6 +9,7 @@ from ....typing import Floats, Integers
 from .expansion import Shape, kernel_sums
 
 WIDE = 48  # columns from which BLAS's products, for all the rows at once, beat computing each row when it is needed
+MAX_SHARED = 6144  # rows whose products, 300 MB, may be computed once for all the learners
 _WORK = 1 << 32  # multiplications in one call to BLAS or to a loop, neither of which Ctrl-C can interrupt
 _FAR = 1e5  # a Gaussian exponent beyond this, between a point and the centre, cancels too much in the products
 
@@ -33,28 +36,37 @@ def products_of(points: Floats, *, centred: bool) -> Floats:
     return products
 
 
-class KernelMatrix:
-    """The kernel between some `rows` of the (n, p) `points`. All the points' `products` may be known already."""
+class Kernel(ABC):
+    """The (n, n) kernel of a problem, which is never built whole unless it is small."""
+
+    grows_cheaply = False  # whether `times` costs little beside computing the kernel between a few rows
+
+    @abstractmethod
+    def solver(self, among: Integers | slice) -> "_kernels.vector.PairSolver":
+        """The solver for some of the rows."""
+
+    @abstractmethod
+    def times(self, coef: Floats) -> Floats:
+        """The matrix times a vector, of which few entries need be other than 0."""
+
+
+class KernelMatrix(Kernel):
+    """The kernel between some ascending `rows` of the (n, p) `points`, whose `products` may be known already."""
 
     def __init__(self, points: Floats, rows: Integers, shape: Shape, products: Floats | None = None) -> None:
         self.points = points
         self.rows = rows
         self.shape = shape
         self.products = products
+        self.grows_cheaply = shape.is_linear and products is None and points.shape[1] >= WIDE
         self._own: Floats | None = None
 
-    @property
-    def grows_cheaply(self) -> bool:
-        """Whether scoring all the rows costs little beside computing the kernel between a few of them."""
-        return self.shape.is_linear and self.products is None and self.points.shape[1] >= WIDE
-
     def solver(self, among: Integers | slice) -> "_kernels.vector.PairSolver":
-        """A `PairSolver` for some of the rows."""
         rows = self.rows[among]
         products = self.products
         places = rows
         if products is None and self.points.shape[1] >= WIDE:
-            products = products_of(self.points[rows], centred=self.shape.gaussian)
+            products = products_of(self._points_of(rows), centred=self.shape.gaussian)
             places = np.arange(len(rows))
         if products is None or (self.shape.gaussian and not self._is_near(products, places)):
             return _kernels.vector.PairSolver(self.points, False, rows, self.shape.gaussian, self.shape.numbers)
@@ -63,10 +75,12 @@ class KernelMatrix:
     def _is_near(self, products: Floats, places: Integers) -> bool:
         return bool(products.diagonal()[places].max() <= _FAR / -self.shape.gain)
 
+    def _points_of(self, rows: Integers) -> Floats:
+        return self.points if len(rows) == len(self.points) else self.points[rows]
+
     def times(self, coef: Floats) -> Floats:
-        """The matrix times a vector, of which few entries need be other than 0."""
         if self._own is None:
-            self._own = self.points if len(self.rows) == len(self.points) else self.points[self.rows]
+            self._own = self._points_of(self.rows)
         return scores_of(self.shape, self._own, coef, self._own)
 
 

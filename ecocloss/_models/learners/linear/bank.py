@@ -1,4 +1,4 @@
-"""Scoring all the linear learners of a model with one matrix product."""
+"""Fitted linear learners: one, and all of a model's, which one matrix product scores."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,14 +7,13 @@ import numpy as np
 
 from .... import _kernels
 from ...._inputs.arrays import is_sparse
-from ...._inputs.checks import RowError
 from ...._inputs.parameters import divisors, parameter, shaped
 from ...._inputs.tables import Table
 from ...._running.blocks import block_rows
-from ...._stored import Stored
+from ...._stored import Stored, replaced
 from ....typing import Floats
-from ..bank import Bank
-from ..encoding import Encoding
+from ..bank import Bank, refuse_overflow
+from ..encoding import Encoding, checked_encoding
 
 
 class LinearLearner(Stored):
@@ -23,7 +22,7 @@ class LinearLearner(Stored):
     Attributes
     ----------
     coef : (p,) array, or (L, p) for a path
-        p counts a categorical predictor once for each of its levels.
+        p counts a categorical predictor once for each of its levels. The model's `coded_predictors` names them.
     intercept : float, or (L,) array
     mean, scale : (p,) arrays
         0 and 1 without standardisation.
@@ -34,12 +33,28 @@ class LinearLearner(Stored):
     mean: Floats
     scale: Floats
 
-    def __init__(self, coef: Floats, intercept: Any, mean: Floats, scale: Floats) -> None:
-        self._set(coef=coef, intercept=intercept, mean=mean, scale=scale)
+    def __init__(self, coef: Any, intercept: Any, mean: Any = 0.0, scale: Any = 1.0) -> None:
+        coef = parameter(coef, "coef")
+        if coef.ndim not in (1, 2):
+            raise ValueError(f"coef must have shape (p,) or (L, p), got {coef.shape}")
+        p = coef.shape[-1]
+        self._set(
+            coef=coef,
+            intercept=shaped(intercept, "intercept", coef.shape[:-1])[()],
+            mean=np.broadcast_to(shaped(mean, "mean", (p,), ()), p),
+            scale=np.broadcast_to(divisors(scale, "scale", (p,), ()), p),
+        )
 
 
 class LinearBank(Bank):
-    """B linear learners. `coef` is (B, p) or (L, B, p), and `mean` and `scale` are (B, p)."""
+    """B linear learners.
+
+    Attributes
+    ----------
+    coef : (B, p) or (L, B, p) array
+    intercept : (B,) or (L, B) array
+    mean, scale : arrays of shape (), (p,) or (B, p)
+    """
 
     kind = "linear"
     coef: Floats
@@ -50,19 +65,24 @@ class LinearBank(Bank):
     _centre: Floats
     _weights: Floats  # (L, p + 1, B): the last row is the intercept
 
+    @np.errstate(all="ignore")
     def __init__(self, coef: Any, intercept: Any, mean: Any, scale: Any, encoding: Encoding) -> None:
         coef = parameter(coef, "coef")
-        B, p = coef.shape[-2:]
+        p = checked_encoding(encoding).width
+        if coef.ndim not in (2, 3) or coef.shape[-1] != p or not coef.size:
+            raise ValueError(f"coef must have shape (B, {p}) or (L, B, {p}), got {coef.shape}")
+        B = coef.shape[-2]
         intercept = np.broadcast_to(shaped(intercept, "intercept", coef.shape[:-1], (B,), ()), coef.shape[:-1])
-        mean = np.broadcast_to(shaped(mean, "mean", (B, p), (p,), ()), (B, p))
-        scale = np.broadcast_to(divisors(scale, "scale", (B, p), (p,), ()), (B, p))
-        with np.errstate(all="ignore"):
-            # Data with a large offset keeps its digits only if it is centred before the product. With the
-            # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
-            centre = mean[np.abs(mean).argmin(axis=0), np.arange(mean.shape[1])]
-            slopes = (coef / scale).reshape(-1, *mean.shape)
-            offsets = intercept + ((centre - mean) * slopes).sum(axis=-1)
-            weights = np.concatenate([slopes, offsets[..., None]], axis=-1).transpose(0, 2, 1).copy()
+        mean = shaped(mean, "mean", (B, p), (p,), ())
+        scale = divisors(scale, "scale", (B, p), (p,), ())
+
+        # Data with a large offset keeps its digits only if it is centred before the product. With the
+        # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
+        centre = mean[np.abs(mean).argmin(axis=0), np.arange(p)] if mean.ndim == 2 else np.full(p, mean)
+        slopes = (coef / scale).reshape(-1, B, p)
+        weights = np.empty((len(slopes), p + 1, B))
+        weights[:, :p] = slopes.transpose(0, 2, 1)
+        weights[:, p] = intercept + ((centre - mean) * slopes).sum(axis=-1)
         self._set(
             coef=coef,
             intercept=intercept,
@@ -88,10 +108,12 @@ class LinearBank(Bank):
         )
 
     def learners(self) -> tuple[LinearLearner, ...]:
-        return tuple(map(LinearLearner, np.moveaxis(self.coef, -2, 0), self.intercept.T, self.mean, self.scale))
+        means = np.broadcast_to(self.mean, self.coef.shape[-2:])
+        scales = np.broadcast_to(self.scale, self.coef.shape[-2:])
+        return tuple(map(LinearLearner, np.moveaxis(self.coef, -2, 0), self.intercept.T, means, scales))
 
     def select(self, point: int) -> Bank:
-        return LinearBank(self.coef[point], self.intercept[point], self.mean, self.scale, self.encoding)
+        return replaced(self, coef=self.coef[point], intercept=self.intercept[point])
 
     def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...]:
         return self.encoding.names(names)
@@ -107,22 +129,21 @@ class LinearBank(Bank):
         coded, incomplete = self.encoding.encode(table, rows)
         scores, finite = self._product(coded, point)
         if not finite:
-            row = int(np.isfinite(scores).all(axis=1).argmin())
-            raise RowError(row, "X is too large for this model: a linear score overflows")
+            refuse_overflow(scores, self.kind)
         if incomplete is not None:
             scores[incomplete] = np.nan
         return scores
 
-    @np.errstate(all="ignore")
     def _product(self, X: Any, point: int) -> tuple[Floats, bool]:
         """The scores, and whether they are all finite."""
         weights = self._weights[point]
-        if is_sparse(X):
-            scores = X @ weights[:-1] + (weights[-1] - self._centre @ weights[:-1])
-        elif weights.size > _kernels.vector.MAX_LINEAR_WEIGHTS or not X.size:
-            scores = (X - self._centre) @ weights[:-1]
-            scores += weights[-1]
-        else:
-            scores = np.empty((len(X), weights.shape[1]))
+        if isinstance(X, np.ndarray) and X.size and weights.size <= _kernels.vector.MAX_LINEAR_WEIGHTS:
+            scores = np.empty((len(X), self.n_learners))
             return scores, _kernels.vector.linear_scores(X, self._centre, weights, scores)
+        with np.errstate(all="ignore"):
+            if is_sparse(X):
+                scores = X @ weights[:-1] + (weights[-1] - self._centre @ weights[:-1])
+            else:
+                scores = (X - self._centre) @ weights[:-1]
+                scores += weights[-1]
         return scores, bool(np.isfinite(scores).all())

@@ -1,90 +1,98 @@
-"""Training the built-in linear learners."""
+"""Training the built-in linear learners on dense predictors."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ...._inputs.arrays import is_sparse
-from ...._inputs.checks import listing, warn
 from ....typing import Floats, Integers
 from ..encoding import fit_encoding
+from ..kernel.matrix import MAX_SHARED, products_of, typical_point
 from ..problems import Problem, Problems
-from ..standardising import standardisation
+from ..standardising import Standardisation, standardisation
 from ..template import Trainer
-from .bank import LinearBank, LinearLearner
-from .conditioning import Conditioned, ConditionedSparse
-from .solvers import MAX_RANGE, MAX_SIDE
-
-_MAX_CELLS = 1 << 28  # of the dense matrix that sparse or categorical predictors may grow into
+from .bank import LinearBank
+from .solve import MAX_CELLS, MAX_RANGE, Objective, solve
 
 
-class LinearTrainer(Trainer[tuple[LinearLearner, bool]]):
-    """A `Trainer` of `LinearSVM` or `LinearLogistic` learners."""
+class Settings(NamedTuple):
+    """A linear template, as its trainers need it."""
 
-    def __init__(self, problems: Problems, solve: Any, total_weight: Any, standardize: bool) -> None:
-        self._solve, self._total_weight, self.standardize, data = solve, total_weight, standardize, problems.data
-        table = data.kept_table()
-        # A sparse column with no cell costs the solvers nothing.
-        empty = table.n_columns - len(np.unique(table.matrix.indices)) if table.sparse else 0
-        _check_size(problems, table.n_columns, empty)
-        self.encoding = fit_encoding(data, problems.omit, 1e300 if standardize else MAX_RANGE)
-        _check_size(problems, self.encoding.width, empty)
-        self.coded = self.encoding.encode(table, slice(None))[0].astype(np.float64, copy=False)
+    objective: Callable[[float], Objective]  # for a learner of that many rows
+    standardize: bool
+    path: tuple[int, ...]
 
-    def fit(self, problem: Problem, like: object = None) -> tuple[LinearLearner, bool]:
-        return self._fit(self.coded[problem.rows], problem.signs, problem.v, problem.n, problem.counts)
+    @property
+    def max_range(self) -> float:
+        return 1e300 if self.standardize else MAX_RANGE
+
+    def refusal(self, column: str, size: float) -> ValueError:
+        """For a fit that no solver could certify, whose largest cell has that size and is in that column."""
+        penalty = "a smaller C or a larger lambda"
+        if self.standardize:
+            return ValueError(f"a learner's optimum cannot be found with so slight a penalty; pass {penalty}")
+        return ValueError(
+            f"a learner's optimum cannot be found, as the penalty is too slight beside the largest cells of X: "
+            f"{column} reaches {size:.3g}. Mend any wild cells, or pass standardize=True, {penalty}"
+        )
+
+
+class FittedPlane(NamedTuple):
+    coef: Floats  # (L, p), where L is 1 without a path
+    intercept: Floats  # (L,)
+    frame: Standardisation
+
+
+class DenseTrainer(Trainer[FittedPlane]):
+    def __init__(self, problems: Problems, settings: Settings) -> None:
+        self.settings = settings
+        data = problems.data
+        self.table = data.kept_table()
+        self.encoding = fit_encoding(data, problems.omit, settings.max_range)
+        _check_size(problems, self.encoding.width, settings.path)
+        self.coded = self.encoding.encode(self.table, slice(None))[0].astype(np.float64, copy=False)
+        self.identity = Standardisation.identity(self.encoding.width)
+        # If the rows are wider than they are many, their products are most of an SVM's work, and can be shared.
+        n, p = self.coded.shape
+        shares = problems.overlap and not (settings.standardize or settings.objective(n).logistic)
+        self.products = products_of(self.coded, centred=False) if shares and n <= min(p, MAX_SHARED) else None
 
     @np.errstate(all="ignore")
-    def _fit(self, X: Any, signs: Floats, v: Floats, n: float, counts: Any) -> tuple[LinearLearner, bool]:
-        """Fit to rows whose weights `v` sum to 1, and say whether the solver converged."""
-        p = X.shape[1]
-        mean, scale = (
-            standardisation(X, v, counts, self.encoding.indicators) if self.standardize else (np.zeros(p), np.ones(p))
-        )
-        data: Conditioned
-        if is_sparse(X):
-            data = ConditionedSparse(type(X)((X.data / scale[X.indices], X.indices, X.indptr), X.shape))
-        else:
-            data = Conditioned((X - mean) / scale if self.standardize else X)
-        totals = self._total_weight(n)
-        solutions = [self._solve(data, signs, total * v) for total in np.atleast_1d(totals)]
-        coef, intercept = map(np.array, zip(*(data.coefficients(solution.theta) for solution in solutions)))
-        if is_sparse(X):  # centring would have filled it, and only moves the bias
-            intercept += coef @ (mean / scale)
-        point = slice(None) if np.ndim(totals) else 0
-        converged = all(solution.converged and data.reproduces(solution.theta) for solution in solutions)
-        return LinearLearner(coef[point], intercept[point], mean, scale), converged
+    def fit(self, problem: Problem, like: FittedPlane | None = None) -> FittedPlane:
+        X = self.coded if len(problem.rows) == len(self.coded) else self.coded[problem.rows]
+        frame = self.identity
+        if self.settings.standardize:
+            frame = standardisation(X, problem.v, problem.counts, self.encoding.indicators)
+            X = frame.applied_to(X)
+        products = None if self.products is None else self.products[np.ix_(problem.rows, problem.rows)]
+        solution = solve(X, problem.signs, problem.v, self.settings.objective(problem.n), products)
+        if solution is None:
+            sizes = np.abs(X - typical_point(X)).max(axis=0)
+            raise self.settings.refusal(self.table.name(self.encoding.predictor_of(int(sizes.argmax()))), sizes.max())
+        return FittedPlane(*solution, frame)
 
-    def scores(self, fitted: tuple[LinearLearner, bool], rows: Integers) -> Floats:
-        learner = fitted[0]
-        if is_sparse(self.coded):
-            slopes = (learner.coef / learner.scale).T
-            return (self.coded[rows] @ slopes + (learner.intercept - learner.mean @ slopes)).T
-        return (((self.coded[rows] - learner.mean) / learner.scale) @ learner.coef.T + learner.intercept).T
+    def scores(self, learner: FittedPlane, rows: Integers) -> Floats:
+        scores = learner.coef @ learner.frame.applied_to(self.coded[rows]).T + learner.intercept[:, None]
+        return scores.reshape(*self.settings.path, len(rows))
 
-    def bank(self, fitted: list[tuple[LinearLearner, bool]]) -> LinearBank:
-        learners, converged = zip(*fitted)
-        if stopped := [j for j, done in enumerate(converged) if not done]:
-            warn(
-                f"the solver stopped short of the optimum for learners {listing(stopped)}; try standardize=True",
-                RuntimeWarning,
-            )
-        return LinearBank.of(learners, self.encoding)
+    def bank(self, learners: list[FittedPlane]) -> LinearBank:
+        shape = *self.settings.path, len(learners)
+        coef = np.stack([each.coef for each in learners], axis=1).reshape(*shape, -1)
+        intercept = np.stack([each.intercept for each in learners], axis=1).reshape(shape)
+        mean, scale = np.stack([each.frame for each in learners], axis=1) if self.settings.standardize else (0, 1)
+        return LinearBank(coef, intercept, mean, scale, self.encoding)
 
 
-def _check_size(problems: Problems, width: int, empty: int) -> None:
-    table, n_rows = problems.data.table, len(problems.data.rows)
-    tallest = int(np.einsum("k,kj->j", list(map(len, problems.data.members)), problems.coding != 0).max())
-    side = min(tallest, width - empty)
-    if table.sparse and (B := problems.coding.shape[1]) * width > _MAX_CELLS:
+def _check_size(problems: Problems, width: int, path: tuple[int, ...]) -> None:
+    n_rows = len(problems.data.rows)
+    if width > 2 * problems.data.table.n_columns and n_rows * width > MAX_CELLS:
         raise ValueError(
-            f"{B} learners of {width} coefficients each are too large for the built-in learners, which hold at "
-            "most 2^28; drop the unused columns, or choose a coding with fewer learners"
+            f"{n_rows} rows by {width} coded columns is too large: categories become a dense matrix, of at most 2^28 "
+            "cells. Pass X as a sparse matrix, such as scikit-learn's OneHotEncoder makes"
         )
-    cells = tallest * side if table.sparse else n_rows * width if width > 2 * table.n_columns else 0
-    if side > MAX_SIDE or cells > _MAX_CELLS:
+    n_learners = problems.coding.shape[1] * max(path, default=1)
+    if n_learners * width > MAX_CELLS:
         raise ValueError(
-            f"{n_rows} rows by {width - empty} coded columns is too large for the built-in learners, which need at "
-            f"most {MAX_SIDE} rows or at most {MAX_SIDE} columns a learner, and a dense copy of at most 2^28 cells; "
-            "pass learner=sklearn.svm.LinearSVC() or sklearn.linear_model.SGDClassifier()"
+            f"{n_learners} learners of {width} coefficients each are too large: a model of dense data holds at most "
+            "2^28. Pass X as a sparse matrix, or choose a coding with fewer learners"
         )

@@ -1,43 +1,44 @@
-"""The built-in binary learners: their settings, and what fitting one gives."""
+"""The settings of the linear learners."""
 
 from typing import Any
 
 import numpy as np
 
 from ...._inputs.checks import flag
-from ...._inputs.parameters import positive
-from ....typing import Floats
+from ....typing import Vector
 from ..problems import Problems
-from ..template import BuiltInTemplate
-from .conditioning import Conditioned
-from .fit import LinearTrainer
-from .solvers import Solution, solve_logistic, solve_svm
+from ..template import BuiltInTemplate, Trainer, path_setting, shape_of_path
+from .fit import DenseTrainer, Settings
+from .fit_sparse import SparseTrainer
+from .solve import Objective
+
+Setting = float | tuple[float, ...] | None
 
 
 class LinearTemplate(BuiltInTemplate):
     """What the two linear learners share."""
 
-    lambdas: float | tuple[float, ...] | None
+    lambdas: Setting
     standardize: bool
+    _C: Setting
 
-    def _solve(self, data: Conditioned, signs: Floats, c: Floats) -> Solution:
-        raise NotImplementedError
+    def _configure(self, C: Any, lambdas: Any, standardize: bool) -> None:
+        if C is not None and lambdas is not None:
+            raise ValueError("give C or lambdas, not both: each sets the penalty")
+        self._set(
+            _C=None if C is None else path_setting(C, "C"),
+            lambdas=None if lambdas is None else path_setting(lambdas, "lambdas"),
+            standardize=flag(standardize, "standardize"),
+        )
+        self._set(path=shape_of_path(self._C or self.lambdas))
 
-    def trainer(self, problems: Problems) -> LinearTrainer:
-        return LinearTrainer(problems, self._solve, self._total_weight, self.standardize)
+    def trainer(self, problems: Problems) -> Trainer[Any]:
+        settings = Settings(self._objective, self.standardize, self.path)
+        return SparseTrainer(problems, settings) if problems.data.table.sparse else DenseTrainer(problems, settings)
 
-    def _configure(self, lambdas: Any, standardize: bool) -> None:
-        if lambdas is not None:
-            values = positive(lambdas, "lambdas")
-            if values.ndim > 1 or not values.size:
-                raise ValueError(f"lambdas must be a number or a non-empty sequence, got shape {values.shape}")
-            lambdas = tuple(values.tolist()) if values.ndim else float(values)
-        self._set(path=np.shape(lambdas))
-        self._set(lambdas=lambdas, standardize=flag(standardize, "standardize"))
-
-    def _total_weight(self, n_rows: float) -> Any:
-        """The weight of the summed loss beside |beta|^2 / 2: a number, or one for each point of a path."""
-        return n_rows if self.lambdas is None else 1 / np.array(self.lambdas)
+    def _objective(self, n_rows: float) -> Objective:
+        totals = n_rows * np.atleast_1d(self._C or 1.0) if self.lambdas is None else 1 / np.atleast_1d(self.lambdas)
+        return Objective(logistic=self.gives_log_odds, totals=totals)
 
 
 class LinearSVM(LinearTemplate):
@@ -48,12 +49,13 @@ class LinearSVM(LinearTemplate):
 
     Parameters
     ----------
-    C : float, optional
-        MATLAB's ``BoxConstraint``; 1 unless `lambdas` is given.
+    C : float or sequence of floats, optional
+        MATLAB's ``BoxConstraint``; 1 unless `lambdas` is given. A sequence fits a path, and every result gains a
+        leading axis.
     lambdas : float or sequence of floats, optional
-        A sequence fits a path, and every result gains a leading axis.
+        MATLAB's ``Lambda``. A sequence fits a path.
     standardize : bool
-        Centre and scale the predictors, on each learner's own rows and weights.
+        Centre and scale the numeric predictors, on each learner's own rows and weights.
 
     Examples
     --------
@@ -61,21 +63,13 @@ class LinearSVM(LinearTemplate):
     LinearSVM(C=10.0, lambdas=None, standardize=False)
     """
 
-    C: float | None
+    C: Setting
 
-    def __init__(self, *, C: float | None = None, lambdas: Any = None, standardize: bool = False) -> None:
-        if C is not None and lambdas is not None:
-            raise ValueError("give C or lambdas, not both: each sets the penalty")
-        if C is not None and positive(C, "C").ndim:
-            raise ValueError(f"C must be one number, got {C!r}; a path takes lambdas=")
-        self._set(C=None if C is None else float(C))
-        self._configure(lambdas, standardize)
-
-    def _total_weight(self, n_rows: float) -> Any:
-        return (self.C or 1) * super()._total_weight(n_rows)
-
-    def _solve(self, data: Conditioned, signs: Floats, c: Floats) -> Solution:
-        return solve_svm(data, signs, c)
+    def __init__(
+        self, *, C: float | Vector | None = None, lambdas: float | Vector | None = None, standardize: bool = False
+    ) -> None:
+        self._configure(C, lambdas, standardize)
+        self._set(C=self._C)
 
 
 class LinearLogistic(LinearTemplate):
@@ -96,8 +90,5 @@ class LinearLogistic(LinearTemplate):
 
     gives_log_odds = True
 
-    def __init__(self, *, lambdas: Any = None, standardize: bool = False) -> None:
-        self._configure(lambdas, standardize)
-
-    def _solve(self, data: Conditioned, signs: Floats, c: Floats) -> Solution:
-        return solve_logistic(data, (signs + 1) / 2, c)
+    def __init__(self, *, lambdas: float | Vector | None = None, standardize: bool = False) -> None:
+        self._configure(None, lambdas, standardize)
