@@ -7,7 +7,9 @@ from ....typing import Floats
 from .methods import GAP, best_intercept, Method, Plane, certified_hinge
 
 _WORK = 1e8  # operations between two chances to hear Ctrl-C
-_MAX_PASSES = 1500  # of all the cells; shrinking makes most passes far cheaper
+# Work is counted in passes over all the cells, though shrinking makes most passes far cheaper.
+_PASSES = 100  # between two looks at the gap
+_MAX_PASSES = 1500
 _SHARE = 0.05  # of a row's squared length, that the bias or any one column may hold
 
 
@@ -20,7 +22,7 @@ class CoordinateAscent(Method):
     def __init__(self, X: scalar.SparseRows, signs: Floats) -> None:
         self.X = X
         self.signs = signs
-        self.work = _MAX_PASSES * (len(X.data) + 8 * len(signs))
+        self.pass_work = len(X.data) + 8 * len(signs)
         squares = np.bincount(X.indices, X.data**2, X.shape[1]) / len(signs)
         limit = _limit_of_squares(squares)
         self.heavy = np.flatnonzero(squares > 2 * limit)
@@ -31,14 +33,17 @@ class CoordinateAscent(Method):
         self.loop = scalar.Ascent(X, signs, self.heavy, 1 - self.shrinkage[self.heavy] ** 2, limit)
 
     def solve(self, c: Floats) -> Plane | None:
-        if not self.loop.alpha.any():  # under a heavy penalty, the bias would take long to get there by itself
-            self.loop.bias = best_intercept(np.zeros(len(c)), self.signs, c)
         tolerance = 1e-3
-        work_left = float(self.work)
+        work_left = float(_MAX_PASSES * self.pass_work)
+        coef = self.loop.weights * self.shrinkage
+        finished = False
         while work_left > 0 and tolerance > 1e-13:
-            done, finished = self.loop.run(c, tolerance, min(work_left, _WORK))
+            if not finished:  # while few rows are on the margin, the bias only creeps
+                self.loop.bias = best_intercept(self.X @ coef, self.signs, c)
+            done, finished = self.loop.run(c, tolerance, min(_PASSES * self.pass_work, _WORK))
             work_left -= done
-            plane = certified_hinge(self.X, self.signs, c, self.loop.weights * self.shrinkage, self.loop.alpha, GAP)
+            coef = self.loop.weights * self.shrinkage
+            plane = certified_hinge(self.X, self.signs, c, coef, self.loop.alpha, GAP)
             if plane is not None:
                 return plane
             if finished:
