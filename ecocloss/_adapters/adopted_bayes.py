@@ -7,6 +7,7 @@ order of operations. That takes only arrays, so a stored model opens without sci
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .._inputs.tables import Table, is_frame
 from .._models.bayes.densities import CategoricalDensity
 from .._models.bayes.likelihood import Likelihood
 from .._models.bayes.model import NaiveBayesModel
+from .._models.bayes.normal import Lead
 from .._models.bayes.packed import MixedDensities, PackedDensities, TokenDensities, pack
 from .._models.bayes.scores import BayesLabelRule
 from .._models.learners.external.conventions import is_stock
@@ -93,8 +95,27 @@ class EstimatorLabels(BayesLabelRule):
     def scores(self, X: Any) -> Array:
         """The estimator's (n, K) joint log likelihoods, rounded as it rounds them."""
 
-    @np.errstate(all="ignore")
+    @cached_property
+    def _lead(self) -> Lead | None:
+        """What rounding cannot overturn: another log plus its error stays below the best log less its own."""
+        if self.error >= 1:
+            return None
+        stretch = (1 + self.error) / (1 - self.error)
+        return Lead(self.floor, stretch, gap=2 * self.error * self.magnitude / (1 - self.error))
+
     def best(self, likelihood: Likelihood, table: Table, rows: slice) -> Integers:
+        found = None if self._lead is None else likelihood.clear_best(table, rows, self._lead)
+        if found is None:
+            return self._best_from_joint(likelihood, table, rows)
+        chosen, all_clear = found
+        if not all_clear:
+            again = np.flatnonzero(chosen < 0)
+            with np.errstate(all="ignore"):
+                chosen[again] = self._labels(_as_the_estimator_reads(table, rows), again)
+        return chosen
+
+    @np.errstate(all="ignore")
+    def _best_from_joint(self, likelihood: Likelihood, table: Table, rows: slice) -> Integers:
         joint = likelihood.joint(table, rows)
         chosen, close = self._leaders(joint.logs)
         if not likelihood.skips_unseen:
@@ -112,17 +133,15 @@ class EstimatorLabels(BayesLabelRule):
     def _leaders(self, logs: Floats) -> tuple[Integers, Array]:
         """Each row's best class, and whether rounding could put another first; if so, that class means nothing."""
         n_classes, n_rows = logs.shape
-        if self.error >= 1:
+        if self._lead is None:
             return np.zeros(n_rows, np.intp), np.ones(n_rows, bool)
-        # A class contends if its log plus its error reaches the best log less that one's error.
-        bar = logs.max(axis=0)
-        bar *= (1 + self.error) / (1 - self.error)
-        bar -= 2 * self.error * self.magnitude / (1 - self.error)
-        contends = (logs >= bar).view(np.uint8)
+        floor, stretch, gap = self._lead
+        best = logs.max(axis=0)
+        contends = (logs >= best * stretch - gap).view(np.uint8)
 
         # Sums of small integers are several times as quick as an argmax along this axis.
         small = np.min_scalar_type(n_classes)
-        close = (contends.sum(axis=0, dtype=small) != 1) | (bar <= self.floor)
+        close = (contends.sum(axis=0, dtype=small) != 1) | (best <= floor)
         leader = (contends * np.arange(n_classes, dtype=small)[:, None]).sum(axis=0, dtype=small)
         return leader.astype(np.intp), close
 
@@ -161,7 +180,7 @@ class GaussianLabels(EstimatorLabels):
             variance=variance,
             error=(p + _SPARE_ROUNDINGS) * float(precision.eps),
             magnitude=magnitude,
-            floor=magnitude - largest_square / 4,
+            floor=float(magnitude - largest_square / 4),
         )
 
     def densities(self) -> PackedDensities:

@@ -49,27 +49,36 @@ cdef inline int check_finite(Tiles tiles) noexcept nogil:
     return (MET_NAN if any_lane(missing) else 0) | (MET_INFINITY if any_lane(infinite) else 0)
 
 
-cdef inline int write_largest(Py_ssize_t* chosen, Py_ssize_t rows, Tiles logs, double floor) noexcept nogil:
+cdef inline int write_largest(
+    Py_ssize_t* chosen, Py_ssize_t rows, Tiles logs, double floor, double stretch, double gap
+) noexcept nogil:
     cdef Py_ssize_t k, v
     cdef vec best[VECTORS]
+    cdef vec second[VECTORS]
     cdef vec index[VECTORS]
     for v in range(VECTORS):
-        best[v], index[v] = splat(floor), splat(RETRY)
+        best[v], second[v], index[v] = splat(-INFINITY), splat(-INFINITY), splat(RETRY)
     for k in range(logs.count):
         for v in range(VECTORS):
             index[v] = where(below(best[v], at(logs, k)[v]), splat(k), index[v])
+            second[v] = larger(smaller(at(logs, k)[v], best[v]), second[v])
             best[v] = larger(at(logs, k)[v], best[v])
+    for v in range(VECTORS):
+        index[v] = where(below(splat(floor), best[v]), index[v], splat(RETRY))
+        index[v] = where(below(second[v], best[v] * splat(stretch) - splat(gap)), index[v], splat(RETRY))
     return write_classes(chosen, rows, index)
 
 
 def normal_joint(
     X not None, const double[:, :, ::1] parameters not None, const double[:, ::1] constants not None,
     const double[::1] start not None, joint, Py_ssize_t[::1] chosen=None, double floor=-INFINITY,
+    double stretch=1, double gap=-INFINITY,
 ):
     """joint[i, k] = start[k] - sum_j ((x_ij - mean) * slope)^2 + constant, over the cells present.
 
     `parameters` is (3, K, p): mean, slope, constant. `constants` is (panels, K): their sums, from left to right.
-    If `joint` is None, `chosen` gets each row's first largest, or RETRY unless that is above `floor`.
+    If `joint` is None, `chosen` gets each row's first largest, or RETRY unless that is above `floor`
+    and every other is below ``largest * stretch - gap``.
     Returns MET_ bits.
     """
     cdef Matrix source = view(X), target = view_to_fill(joint, source.rows, start.shape[0])
@@ -116,7 +125,7 @@ def normal_joint(
             if target.rows:
                 scatter(&target, t * TILE, sums)
             else:
-                met |= write_largest(&chosen[t * TILE], source.rows - t * TILE, sums, floor)
+                met |= write_largest(&chosen[t * TILE], source.rows - t * TILE, sums, floor, stretch, gap)
     return met
 
 

@@ -14,7 +14,7 @@ from ..._kernels import MET_INFINITY, MET_NAN
 from ...typing import Floats, Integers
 from .densities import CategoricalDensity, KernelDensity
 from .far import FAR, Square, relative_to_best
-from .normal import NormalColumns
+from .normal import Lead, NormalColumns
 from .packed import MixedDensities, PackedDensities, TokenDensities
 from .smoother import Smoother
 
@@ -56,6 +56,10 @@ class Likelihood(ABC):
     def best(self, table: Table, rows: slice) -> Integers:
         """Each row's likeliest class."""
         return best_class(self.log_weights(table, rows))
+
+    def clear_best(self, table: Table, rows: slice, lead: Lead) -> tuple[Integers, bool] | None:
+        """As `NormalColumns.clear_best`, or None if it takes the `joint` to tell."""
+        return None
 
     def _give_prior_if_impossible(self, logs: Floats) -> None:
         logs[:, logs.max(axis=0) == -np.inf] = self.log_prior[:, None]
@@ -166,6 +170,11 @@ class MixedLikelihood(Likelihood):
             if chosen is not None:
                 return chosen
         return super().best(table, rows)
+
+    def clear_best(self, table: Table, rows: slice, lead: Lead) -> tuple[Integers, bool] | None:
+        if not self.is_plain_normal:
+            return None
+        return self.normal.clear_best(self._normal_cells(table, rows), self.log_prior, lead)
 
     def _normal_cells(self, table: Table, rows: slice) -> Array:
         if table.sparse:

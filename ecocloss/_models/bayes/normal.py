@@ -2,18 +2,27 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ... import _kernels
 from ..._inputs.arrays import Array
-from ..._kernels import MET_INFINITY, MET_NO_ANSWER, PANEL
+from ..._kernels import MET_INFINITY, MET_NAN, MET_NO_ANSWER, PANEL
 from ...typing import Floats, Integers
 from .densities import LOG_ROOT_TWO_PI, LOG_UNDERFLOW
 from .far import FAR, Square
 from .packed import MixedDensities, columns_of
 
 _NEAR = 64  # standard deviations from every class's mean, within which a cell cannot make its row far
+
+
+class Lead(NamedTuple):
+    """A row's best log is clear if it is above `floor`, and every other is below ``best * stretch - gap``."""
+
+    floor: float
+    stretch: float
+    gap: float
 
 
 class NormalColumns:
@@ -48,6 +57,17 @@ class NormalColumns:
         chosen = np.empty(len(x), np.intp)
         met = _kernels.vector.normal_joint(x, self.parameters, self.constants, log_prior, None, chosen, FAR)
         return None if met & (MET_INFINITY | MET_NO_ANSWER) else chosen
+
+    def clear_best(self, x: Array, log_prior: Floats, lead: Lead) -> tuple[Integers, bool] | None:
+        """Each row's likeliest class, negative without that `lead`, and whether all have it.
+
+        None if a cell is infinite, or if a row without the lead may have a missing one.
+        """
+        chosen = np.empty(len(x), np.intp)
+        met = _kernels.vector.normal_joint(x, self.parameters, self.constants, log_prior, None, chosen, *lead)
+        if met & MET_INFINITY or (met & MET_NAN and met & MET_NO_ANSWER):
+            return None
+        return chosen, not met & MET_NO_ANSWER
 
     @np.errstate(all="ignore")
     def underflowing(self, x: Array) -> Array:
