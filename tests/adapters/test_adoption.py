@@ -307,7 +307,7 @@ def last_two(X):
         make_pipeline(Spread(), SVC()),
         make_pipeline(Counting(), GaussianNB()),
         make_pipeline(FunctionTransformer(last_two), SVC()),
-        make_pipeline(FunctionTransformer(), OneVsRestClassifier(make_pipeline(Spread(), LogisticRegression(C=0.01)))),
+        make_pipeline(FunctionTransformer(), OneVsRestClassifier(make_pipeline(Spread(), RidgeClassifier()))),
         make_pipeline(make_pipeline("passthrough", Spread()), SVC()),
         make_pipeline(make_union(Spread(), PCA(1)), SVC()),
         OneVsRestClassifier(make_pipeline(Counting(), GaussianNB())),

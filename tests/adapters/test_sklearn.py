@@ -39,11 +39,10 @@ def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("learner", [None, ec.LinearSVM(standardize=True), LinearSVC()])
+@pytest.mark.parametrize("learner", [None, ec.LinearSVM(standardize=True), ec.KernelSVM(), LinearSVC()])
 def test_nested_parameters_in_a_grid_search(learner, iris):
-    search = GridSearchCV(
-        ECOCClassifier(learner), {"learner__C": [1e-5, 1], "coding": ["onevsall"]}, scoring=loss_scorer(), cv=3
-    )
+    grid = {"learner__C": [1e-5, 1], "coding": ["onevsall"]}
+    search = GridSearchCV(ECOCClassifier(learner), grid, scoring=loss_scorer(), cv=3)
     best = search.fit(*iris).best_estimator_
     assert best.get_params()["learner__C"] == clone(best).learner.C == 1
     assert search.best_score_ > -0.15
@@ -92,8 +91,9 @@ def test_refusals(iris):
         loss_scorer("crossentropy")(SVC().fit(*iris), *iris)
     with pytest.raises(ValueError, match="scores pairs"):
         loss_scorer("hinge")(SVC(decision_function_shape="ovo").fit(*iris), *iris)
-    with pytest.raises(ValueError, match="cannot take a path"):
-        ECOCClassifier(ec.LinearSVM(lambdas=[1, 2])).fit(*iris)
+    for learner in (ec.LinearSVM(lambdas=[1, 2]), ec.KernelSVM(C=[1, 2])):
+        with pytest.raises(ValueError, match="cannot take a path"):
+            ECOCClassifier(learner).fit(*iris)
     with pytest.raises(ValueError, match="needs probability scores"):
         ECOCClassifier(binary_loss="quadratic").fit(*iris)
     with pytest.raises(ValueError, match="decoding must be"):

@@ -22,7 +22,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier, RidgeClassifierCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -243,6 +243,13 @@ def test_a_learner_with_a_parameter_called_steps(iris):
     assert_array_equal(ec.from_sklearn(fitted).predict(iris[0]), fitted.predict(iris[0]))
 
 
+class Resampling(Pipeline):
+    """Changes the rows and not their weights, as a pipeline with a sampler does."""
+
+    def fit(self, X, y, **params):
+        return super().fit(X[1:], y[1:], **params)
+
+
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(
     "learner",
@@ -254,9 +261,11 @@ def test_a_learner_with_a_parameter_called_steps(iris):
         make_pipeline(StandardScaler(), SVC()),
         GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__C": [1]}, cv=2),
         GridSearchCV(Pipeline([("last", SVC())]), {"last": [KNeighborsClassifier()]}, cv=2),
+        Resampling([("svc", SVC())]),
+        RidgeClassifierCV(scoring="accuracy", cv=2),
         SVC(),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_learner_that_fits_without_weights_can_be_calibrated(learner, routing, iris):
     X, y = (each[52:147] for each in iris)
@@ -290,19 +299,23 @@ def test_the_callers_weights_reach_every_fit_or_are_refused(iris):
     for learner in (KNeighborsClassifier(), Forwarding(KNeighborsClassifier())):
         with pytest.raises(TypeError, match="sample_weight"):
             ec.fit_ecoc(X, y, learner=learner, sample_weight=counts, fit_posterior=True)
-    with config_context(enable_metadata_routing=True), pytest.raises(ValueError, match="not explicitly set"):
-        ec.fit_ecoc(X, y, learner=make_pipeline(StandardScaler(), SVC()), sample_weight=counts)
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(SVC().set_fit_request(sample_weight=True))
+        through, direct = (
+            ec.fit_ecoc(X, y, learner=each, sample_weight=counts, fit_posterior=True) for each in (routed, SVC())
+        )
+    assert_allclose(through.predict_proba(X), direct.predict_proba(X))
 
 
 LASSO = LinearSVC(penalty="l1", random_state=0, tol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:.*`probability` parameter was deprecated")
+@pytest.mark.filterwarnings("ignore:.*(`probability` parameter|solver 'liblinear') was deprecated")
 @pytest.mark.parametrize(
     "learner",
     [
         LASSO,
-        make_pipeline(StandardScaler(), LogisticRegression(solver="liblinear", dual=True, random_state=0, C=0.01)),
+        make_pipeline(StandardScaler(), LogisticRegression(solver="liblinear", dual=True, random_state=0, tol=1)),
         GridSearchCV(Pipeline([("last", GaussianNB())]), {"last": [LASSO]}, cv=2),
         Forwarding(SVC(probability=True, random_state=0)),
     ],

@@ -44,16 +44,15 @@ def weights_argument(learner: Any, weights: Floats | None) -> dict[str, Floats]:
 def surely_takes_weights(learner: Any) -> bool:
     """Whether weights are safe to pass to a learner that has only been seen to fit without them.
 
-    A signature is not enough: a wrapper may hand them to an estimator that takes none, and a router refuses them
-    unless every one of its parts has said whether it wants them.
+    Only a plain classifier of scikit-learn's is sure to. A wrapper may hand them to an estimator that takes none, a
+    pipeline may resample the rows, and a router may refuse them until its parts have said whether they want them.
     """
-    if not all(is_stock(layer, "fit") for layer in layers(learner)):
+    is_wrapper = any(hasattr(part, "fit") for part in contents(learner) if part is not learner)
+    if is_wrapper or not is_stock(learner, "fit"):
         return False
     if _is_routed(learner) and is_a(learner.get_metadata_routing(), "sklearn.utils.metadata_routing", "MetadataRouter"):
         return False
-    classifier = innermost(learner)
-    is_wrapper = any(hasattr(part, "fit") for part in contents(classifier) if part is not classifier)
-    return not is_wrapper and "sample_weight" in inspect.signature(classifier.fit).parameters
+    return "sample_weight" in inspect.signature(learner.fit).parameters
 
 
 def _is_routed(learner: Any) -> bool:
