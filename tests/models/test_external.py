@@ -262,7 +262,7 @@ class Resampling(Pipeline):
         GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__C": [1]}, cv=2),
         GridSearchCV(Pipeline([("last", SVC())]), {"last": [KNeighborsClassifier()]}, cv=2),
         Resampling([("svc", SVC())]),
-        RidgeClassifierCV(scoring="accuracy", cv=2),
+        RidgeClassifierCV(cv=2),
         SVC(),
     ],
     ids=range(10),
