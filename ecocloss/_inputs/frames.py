@@ -15,9 +15,10 @@ from .checks import is_a
 
 _NUMPY_NUMBERS = [np.dtype(code) for code in np.typecodes["AllInteger"] + "efd"]
 _PLAIN_DTYPES = frozenset(map(type, _NUMPY_NUMBERS))
-_PLAIN_CELLS = frozenset([float, type(None), *(dtype.type for dtype in _NUMPY_NUMBERS), int])
+_PLAIN_CELLS = frozenset([int, float, type(None), *(dtype.type for dtype in _NUMPY_NUMBERS)])
 # Of Polars and Arrow. UInt64 is left out, since they may convert it and a signed column to a common integer.
 _PLAIN_TYPES = ("Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt32", "UInt16", "UInt8")
+_FEW_CELLS = 1 << 11
 
 
 def is_frame(value: object) -> bool:
@@ -81,8 +82,8 @@ class Frame(ABC):
     def cells(self, j: int) -> Any:
         """One column, as its library holds it."""
 
-    def numbers(self, rows: slice, columns: Integers) -> Floats:
-        """Some rows of some ascending plain columns, NaN where missing."""
+    def numbers(self, rows: slice, columns: Integers) -> Array:
+        """Some rows of some ascending plain columns, NaN where missing, in any numeric type and layout."""
         raise NotImplementedError("only a frame with plain columns reads them together")
 
 
@@ -183,13 +184,16 @@ class _TypedFrame(Frame):
     def cells(self, j: int) -> Any:
         return self.X[self.names[j]]
 
-    def numbers(self, rows: slice, columns: Integers) -> Floats:
-        X = self.X if rows.indices(len(self.X)) == (0, self.n_rows, 1) else self.slice_of(rows)
-        width = len(self.plain_in_X)
-        if self.places is None and len(columns) == width:
-            return self.convert(X)
-        places = columns if self.places is None else self.places[columns]
-        if 2 * len(places) >= width and self.plain_in_X.all():  # NumPy selects much faster than they do
+    def numbers(self, rows: slice, columns: Integers) -> Array:
+        is_whole = rows.indices(len(self.X)) == (0, self.n_rows, 1)
+        X = self.X if is_whole else self.slice_of(rows)  # even a slice has a cost for every column
+        if self.places is not None:
+            return self.read(X, self.places[columns])
+        return self.convert(X) if len(columns) == len(self.names) else self.read(X, columns)
+
+    def read(self, X: Any, places: Integers) -> Array:
+        """Some plain columns, in any order."""
+        if 2 * len(places) >= len(self.plain_in_X) and self.plain_in_X.all():  # NumPy selects much faster
             return self.convert(X).T[places].T
         return self.convert(self.select(X, places))
 
@@ -206,6 +210,13 @@ class _Pandas(_TypedFrame):
 
     def select(self, X: Any, places: Integers) -> Any:
         return X.take(places, axis=1)
+
+    def read(self, X: Any, places: Integers) -> Array:
+        """pandas selects columns without a copy, but at a fixed cost that would be most of a one-row call."""
+        if X.size > _FEW_CELLS:
+            return self.convert(self.select(X, places))
+        cells = X.to_numpy(np.float64 if self.plain_in_X.all() else object)
+        return cells.take(places, axis=1).astype(np.float64)
 
     def convert(self, X: Any) -> Array:
         return X.to_numpy(np.float64)

@@ -94,10 +94,11 @@ def refuse_leaks(
     """
     if table.names is None:
         return
+    names = table.names
     for j in _followers(table, rows, truth):
         if j in declared:
             continue
-        name = table.names[j]
+        name = names[j]
         if _are_equal(labels, table.column(j), rows):
             raise ValueError(
                 f"column {name!r} equals y in every row, so the label would be a predictor. Drop the column from X, "
@@ -111,14 +112,22 @@ def refuse_leaks(
                 f"pass categorical=[{name!r}]; or, with any learner, add y to X as a column and pass that one's name"
             )
 
-    named_as_ids = compress(range(table.n_columns), map(_ID_NAME.fullmatch, map(str, table.names)))
-    for j in named_as_ids:
+    for j in _named_as_ids(table, names, rows[0]):
         if j not in declared and _numbers_the_rows(table.column(j), rows):
             raise ValueError(
                 f"{table.name(j)} looks like a row number or an id: it has a different whole number in every row, "
                 "so a model would learn the order of the rows. Drop it (read_csv has index_col=), or rename it if it "
                 "really is a measurement"
             )
+
+
+def _named_as_ids(table: Table, names: list[Hashable], row: int) -> Iterator[int]:
+    """One row rules out most columns of measurements, much faster than their names could be read."""
+    plain = np.flatnonzero(table.plain)
+    cells = table.numbers(slice(row, row + 1), plain)[0]
+    suspects = np.delete(np.arange(table.n_columns), plain[cells > np.floor(cells)]).tolist()
+    texts = map(str, map(names.__getitem__, suspects))
+    return compress(suspects, map(_ID_NAME.fullmatch, texts))
 
 
 def _numbers_the_rows(column: Column, rows: Integers) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 # Curly quotes and the minus sign become their plain forms, and invisible marks go.
-_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2212", "''\"\"-", "\u200b\ufeff")
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2212", "''\"\"-", "\0\u200b\ufeff")
 _QUOTED = re.compile(r"""b?(['"`])(.+)\1""")  # b'...' is what str() makes of bytes
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
 # Between words, or a final full stop. That leaves the signs of "A-" and "t -1", and the point of "v1.5".

@@ -12,6 +12,7 @@ from .arrays import Array, as_array, first_cell, floats, is_sparse
 from .checks import RowError, is_a, listing, option
 from .columns import Column, as_column, column_of_length
 from .frames import column_names, is_dict, is_frame, is_records, open_frame, select_columns
+from .spelling import gist
 
 __all__ = [
     "Name",
@@ -157,8 +158,19 @@ def _places(names: list[Hashable], present: list[Hashable]) -> Integers | None:
         return np.fromiter(map(place_of.__getitem__, names), np.intp, len(names))
     except KeyError:
         absent = [name for name in names if name not in place_of]
-        message = f"X lacks the columns {listing(absent)}; it has {listing(place_of)}{unsplit_hint(present)}"
-        raise ValueError(message) from None
+        hint = unsplit_hint(present) or _header_hint(absent, present)
+        raise ValueError(f"X lacks the columns {listing(absent)}; it has {listing(place_of)}{hint}") from None
+
+
+def _header_hint(absent: list[Hashable], present: list[Hashable]) -> str:
+    """The end of a message, if the names that are present show why the others are absent."""
+    by_gist = {gist(name): name for name in present}
+    for name in absent:
+        if gist(name) in by_gist:
+            return f". It spells {name!r} as {by_gist[gist(name)]!r}; rename the column"
+    if "Unnamed: 1" in present:  # what pandas calls a column without a heading
+        return ". If the file has a title above its header, skip that (read_csv has skiprows=)"
+    return ""
 
 
 class Table:
@@ -213,8 +225,11 @@ class Table:
             self.flat = True
         if matrix.ndim != 2:
             got = type(X).__name__ + (f" of shape {matrix.shape}" if matrix.ndim else "")
-            flat_numbers = matrix.ndim == 1 and matrix.dtype != object
-            hint = "; X[:, None] is one predictor, and X[None] is one row" if flat_numbers else ""
+            hint = ""
+            if is_a(X, "pandas", "Series"):
+                hint = "; X.to_frame() is one predictor, and X.to_dict() is one row"
+            elif matrix.ndim == 1 and matrix.dtype != object:
+                hint = "; X[:, None] is one predictor, and X[None] is one row"
             raise ValueError(f"X must be a 2-D array or a table of columns in memory, got {got}{hint}")
         if matrix.dtype.kind == "c":
             raise TypeError(f"X must hold real numbers, got complex numbers of dtype {matrix.dtype}")
@@ -275,7 +290,7 @@ class Table:
         wanted = np.arange(self.n_columns) if columns is None else np.asarray(columns, np.intp)
         together = self.plain[wanted]
         if len(wanted) and together.all():
-            return np.asfortranarray(self._plain_numbers(rows, wanted), np.float64)
+            return self._plain_numbers(rows, wanted)
         block = np.empty((len(range(self.n_rows)[rows]), len(wanted)), order="F")
         if together.any():
             block[:, together] = self._plain_numbers(rows, wanted[together])
@@ -284,10 +299,11 @@ class Table:
         return block
 
     def _plain_numbers(self, rows: slice, columns: Integers) -> Floats:
+        """Always in the same layout, since a sum's last bit may depend on that."""
         if self.n_rows > _SHORT:
-            return self._frame.numbers(rows, columns)
+            return np.asfortranarray(self._frame.numbers(rows, columns), np.float64)
         if self._converted is None:
-            self._converted = self._frame.numbers(slice(None), self.plain.nonzero()[0])
+            self._converted = np.asfortranarray(self._frame.numbers(slice(None), self.plain.nonzero()[0]), np.float64)
         block = self._converted[rows]
         if len(columns) == block.shape[1]:
             return block

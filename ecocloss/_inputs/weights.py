@@ -39,7 +39,8 @@ def as_prior(prior: Any, classes: Classes) -> Prior:
             return "empirical"
         prior = np.ones(len(classes))
     elif isinstance(prior, Mapping):
-        if len(prior) != len(classes) or (places := places_of(classes.index, list(prior))) is None:
+        places = places_of(classes.index, list(prior))
+        if places is None or len(prior) != len(classes):
             odd = [label for label in (*prior, *classes.index) if (label in prior) != (label in classes.index)]
             raise ValueError(
                 f"prior must map exactly the classes {listing(classes.index)}; it differs in {listing(odd)}"
@@ -49,7 +50,8 @@ def as_prior(prior: Any, classes: Classes) -> Prior:
     vector = parameter(prior, "prior")
     if vector.shape != (len(classes),):
         raise ValueError(f"prior must have shape ({len(classes)},), one value a class; got {vector.shape}")
-    if (order := class_order(axis_names(prior, 0), classes.index, "prior", strict=True)) is not None:
+    order = class_order(axis_names(prior, 0), classes.index, "prior", strict=True)
+    if order is not None:
         vector = parameter(vector[order], "prior")
     require(vector >= 0, vector, "prior", "non-negative")
     if not vector.any():
@@ -67,7 +69,8 @@ def as_cost(cost: Any, classes: Classes) -> Floats | None:
     if matrix.shape != (len(classes),) * 2:
         raise ValueError(f"cost must have shape {(len(classes),) * 2}, truth by prediction; got {matrix.shape}")
     require(matrix >= 0, matrix, "cost", "non-negative")
-    rows, columns = (class_order(axis_names(cost, axis), classes.index, "cost", strict=True) for axis in (0, -1))
+    rows = class_order(axis_names(cost, 0), classes.index, "cost", strict=True)
+    columns = class_order(axis_names(cost, -1), classes.index, "cost", strict=True)
     if rows is not None and columns is not None:
         matrix = parameter(matrix[np.ix_(rows, columns)], "cost")
     elif any(order is not None and (np.diff(order) < 0).any() for order in (rows, columns)):
@@ -82,4 +85,6 @@ def full_cost(cost: Floats | None, n_classes: int) -> Floats:
     """The (K, K) matrix. The default is a read-only view of 2K - 1 numbers."""
     if cost is not None:
         return cost
-    return sliding_window_view((np.arange(1 - n_classes, n_classes) != 0).astype(np.float64), n_classes)[::-1]
+    by_diagonal = np.ones(2 * n_classes - 1)
+    by_diagonal[n_classes - 1] = 0
+    return sliding_window_view(by_diagonal, n_classes)[::-1]

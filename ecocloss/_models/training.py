@@ -89,9 +89,10 @@ class TrainingSet:
         if isinstance(sample_weight, Name):
             taken.append(sample_weight.name)
         self.table = _without(X, taken, documents=documents)
-        if grouping := group_columns(self.table, groups):
+        grouping = group_columns(self.table, groups)
+        if grouping:
             self.table = _without(X, taken + grouping, documents=documents)
-        self.declared = _named_predictors(categorical, self.table)
+        self.declared = _named_predictors(categorical, self.table, grouping)
         if not self.declared:
             _refuse_unsplit_file(self.table)
 
@@ -296,8 +297,11 @@ def _classes_with_rows(labels: Column, weighted: Array, names: list[Any] | None)
     return Classes(label_array(named or found, labels))
 
 
-def _named_predictors(categorical: Any, table: Table) -> set[int]:
-    """The numbers of the predictors that `categorical=` picks. On a table, a name comes before a number."""
+def _named_predictors(categorical: Any, table: Table, grouping: list[Hashable]) -> set[int]:
+    """The numbers of the predictors that `categorical=` picks. On a table, a name comes before a number.
+
+    It may also name the `grouping` columns, which would have been predictors outside a cross-validation.
+    """
     if categorical is None:
         return set()
     if table.sparse:
@@ -311,6 +315,7 @@ def _named_predictors(categorical: Any, table: Table) -> set[int]:
         if len(keys) != p:
             raise ValueError(f"categorical, as a mask, must have an entry for each of the {p} predictors, got {keys}")
         return set(np.flatnonzero(keys).tolist())
+    keys = [key for key in keys if not (isinstance(key, Hashable) and key in grouping)]
     places = {name: j for j, name in enumerate(table.names or ())}
     if not any(isinstance(name, int) for name in places):
         places |= {j: j for j in range(p)}

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._inputs.arrays import as_array
 from .._inputs.checks import RowError, counting_from, is_a
-from .._inputs.tables import Name, Table, is_dict, take_rows
+from .._inputs.frames import column_names, is_dict, is_records
+from .._inputs.tables import Name, Table, take_rows
 from .context import with_callers_settings
 
 T = TypeVar("T")
@@ -49,6 +50,8 @@ def stand_in(value: Any, *, rows: bool) -> Any:
     if not is_lazy(value):
         if _is_constant(value) or rows:
             return value
+        if is_records(value):
+            return {name: [] for name in column_names(value) or ()}
         return _take(as_array(value, "data") if isinstance(value, list | tuple) else value, slice(0))
     if not is_a(value, "dask.array", "Array"):
         return value._meta

@@ -169,7 +169,10 @@ def test_columns_of_a_shuffled_frame_stay_matched():
         assert got == pytest.approx(model.loss(FRAME, sample_weight="weight"))
 
 
-def test_other_arguments_beside_a_collection(iris):
+def test_other_arguments_beside_a_collection():
+    model = ec.fit_naive_bayes(FRAME, "fruit")
+    lazy_weights = da.ones(120, chunks=50)
+    assert model.loss(FRAME.to_dict("records"), sample_weight=lazy_weights) == pytest.approx(model.loss(FRAME))
     assert ec.classification_loss(da.from_array(Y, 64), S.tolist()) == ec.classification_loss(Y, S)
     with pytest.raises(ValueError, match=r"got \(6, 200\); the transpose"):
         ec.decode(da.from_array(SCORES.T), CODING)

@@ -121,6 +121,8 @@ def test_the_groups_are_no_predictor(fit, table):
         cv = ec.cross_validate(fit, table, "y", folds=folds)
         assert cv.models[0].predictors == ("height", "x")
         assert_array_equal(cv.predict(), expected.predict())
+    cv = ec.cross_validate(fit, table, "y", folds=groups, categorical=["subject"])
+    assert cv.models[0].predictors == ("height", "x")
 
 
 @pytest.mark.parametrize("kind", TABLES)

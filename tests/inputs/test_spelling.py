@@ -83,7 +83,7 @@ def test_ordinary_categories_pass(fit, cells):
 
 
 @both
-@pytest.mark.parametrize("cell", [" crème", "crème\xa0", "CRÈME", DECOMPOSED, "crème.", "\ufeffcrème"])
+@pytest.mark.parametrize("cell", [" crème", "crème\xa0", "CRÈME", DECOMPOSED, "crème.", "\ufeffcrème", "crème\0 "])
 def test_a_test_cell_spelt_otherwise(fit, cell):
     model = fit({"x": ["crème", "milk"] * 3}, [0, 1] * 3, categorical="all")
     test = pd.DataFrame({"x": ["milk", "tea", cell]})
@@ -328,3 +328,12 @@ def test_a_file_read_as_one_column(fit, separator, word):
     ):
         with pytest.raises(ValueError, match=f"separated by {word}, read as one column.*sep="):
             call()
+
+
+def test_a_header_that_was_misread_is_named_as_the_cause():
+    for rename, spelt in [(str.upper, "FRUIT"), (" {}".format, " fruit")]:
+        with pytest.raises(ValueError, match=f"lacks the columns .* spells 'fruit' as '{spelt}'"):
+            ec.fit_ecoc(FRAME.rename(columns=rename), "fruit")
+    titled = "Harvest,,,,\n" + FRAME.to_csv(index=False)
+    with pytest.raises(ValueError, match="title above its header.*skiprows="):
+        ec.fit_ecoc(pd.read_csv(io.StringIO(titled)), "fruit")

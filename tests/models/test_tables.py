@@ -264,6 +264,7 @@ def test_records_can_be_fitted_and_cross_validated(fit):
         (RECORDS[0] | {"colour": 3}, "column 'colour' holds 3, but in training it held text"),
         (RECORDS[0] | {"size": [1.0]}, "column 'count' must have one value a row"),
         ([RECORDS[0], RECORDS[1] | {"size": np.inf}], "row 1: column 'size' of X must be finite"),
+        (FRAME.iloc[0], r"X.to_dict\(\) is one row"),
         ([RECORDS[0], [1, 2]], "each must be a dict; row 1"),
     ],
 )
