@@ -91,7 +91,7 @@ def test_refusals(iris):
         loss_scorer("crossentropy")(SVC().fit(*iris), *iris)
     with pytest.raises(ValueError, match="scores pairs"):
         loss_scorer("hinge")(SVC(decision_function_shape="ovo").fit(*iris), *iris)
-    for learner in (ec.LinearSVM(lambdas=[1, 2]), ec.KernelSVM(C=[1, 2])):
+    for learner in (ec.LinearSVM(lambdas=[1, 2]), ec.LinearSVM(C=[1, 2]), ec.KernelSVM(C=[1, 2])):
         with pytest.raises(ValueError, match="cannot take a path"):
             ECOCClassifier(learner).fit(*iris)
     with pytest.raises(ValueError, match="needs probability scores"):

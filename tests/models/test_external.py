@@ -310,7 +310,7 @@ def test_the_callers_weights_reach_every_fit_or_are_refused(iris):
 LASSO = LinearSVC(penalty="l1", random_state=0, tol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:.*(`probability` parameter|solver 'liblinear') was deprecated")
+@pytest.mark.filterwarnings("ignore:.*(probability|liblinear|dual).* was deprecated")
 @pytest.mark.parametrize(
     "learner",
     [
