@@ -216,8 +216,9 @@ cdef class Ascent:
         """
         cdef SparseRows X = self.X
         cdef Py_ssize_t i, place, active = X.n
-        cdef double shortfall, alpha, worst, change, done = 0
+        cdef double shortfall, alpha, worst, change, moved, done = 0
         cdef double safe = INFINITY  # a row at a bound, with this much margin to spare, is left out until the end
+        cdef double leeway = INFINITY  # how much further the anchors may move before those rows come back
         cdef bint finished = False
         check_length(c.shape[0], X.n)
         with nogil:
@@ -243,11 +244,13 @@ cdef class Ascent:
                         self.bias += self.bias_square * change
                         self.imbalance += change
                     place += 1
-                worst = max(worst, self.move_anchors())
+                moved = self.move_anchors()
                 done += self.anchored.shape[0] + 8
-                safe = worst
-                if not worst > tolerance:
-                    finished = active == X.n
+                # The rows left out cannot resist the anchors, which would run away if those never came back.
+                leeway = min(leeway, 6 * safe) - moved
+                safe = max(worst, moved)
+                if leeway < 0 or not safe > tolerance:
+                    finished = active == X.n and not safe > tolerance
                     active = X.n
-                    safe = INFINITY
+                    safe = leeway = INFINITY
         return done, finished

@@ -55,7 +55,7 @@ METHODS = {
 @given(
     seed=st.integers(0, 2**32),
     n=st.sampled_from([40, 300]),
-    C=st.sampled_from([0.001, 0.1, 3]),
+    C=st.sampled_from([0.02, 0.3, 3]),
     twist=st.sampled_from(["plain", "weights", "duplicates", "a large column", "few positives"]),
 )
 def test_each_method_reaches_its_certified_gap_on_a_path(name, seed, n, C, twist):
@@ -75,6 +75,16 @@ def test_each_method_reaches_its_certified_gap_on_a_path(name, seed, n, C, twist
             X, signs, weights, solve._exact(X, signs, solve.Objective(logistic, None)).solve(weights), logistic
         )
         assert objective(X, signs, weights, method.solve(weights), logistic) <= least * (1 + 1e-4)
+
+
+def test_where_the_ascent_gives_up_another_method_takes_over():
+    X, y = documents(400, 3000)
+    X = sparse.hstack([X, np.random.default_rng(0).normal(y, size=(1, 400)).T * 1e4]).tocsr()
+    learner = ec.LinearSVM(C=[1e-6, 1])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CoordinateAscent, "solve", lambda *_: None)
+        scores = ec.fit_ecoc(X, y, learner=learner).binary_scores(X)
+    assert_allclose(scores, ec.fit_ecoc(X, y, learner=learner).binary_scores(X), atol=0.02)
 
 
 @pytest.mark.parametrize("error", [0.003, 0.1])

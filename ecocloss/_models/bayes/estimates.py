@@ -5,7 +5,7 @@ count under ``weighting="counts"``, and otherwise 1.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def fit_normal(data: TrainingSet, columns: Sequence[int]) -> tuple[Floats, Float
     if not columns:
         nothing = np.empty((len(data.classes), 0))
         return nothing, nothing
-    X = data.numbers(cast("list[int]", columns))
+    X = data.numbers(columns)
     counts = data.counts
     by_class = [
         _summary(_by_column(X, rows), data.weights[rows], None if counts is None else counts[rows])
@@ -164,7 +164,7 @@ def fit_categorical(data: TrainingSet, j: int, smoothing: float) -> CategoricalD
 
 @np.errstate(all="ignore")
 def fit_tokens(data: TrainingSet, smoothing: float) -> TokenDensities:
-    X = data.numbers(cast("list[int]", range(data.table.n_columns)), tokens=True)
+    X = data.numbers(range(data.table.n_columns), tokens=True)
     counts = np.empty((len(data.classes), X.shape[1]))
     for k, rows in enumerate(_members(data)):
         block = X[rows]

@@ -5,60 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._inputs.arrays import Array
-from ...typing import Floats, Integers
+from ...typing import Floats
 from ..learners.linear.newton import fit_logistic_curve
 from ..learners.logistic import cross_entropy
 from ..learners.problems import Problem
 from ..learners.template import Trainer
-from ..training import TrainingSet
+from .inner_folds import InnerFolds
 
-N_FOLDS = 5
-_FEWEST = 3  # rows that a side needs to spare one
+_CONSTANT = 1e-2  # scores that differ by less than this part of their size may be the solver's error alone
 _NOISE = 1e-11  # scores that differ by less than this part of their size differ by rounding alone
-
-
-class InnerFolds:
-    """The rows, dealt out to the folds in turn, one class after another.
-
-    Every learner has the same folds. A row that stands for several is dealt out like that many copies of it.
-    """
-
-    def __init__(self, data: TrainingSet) -> None:
-        self.counts = np.ones(len(data.rows)) if data.counts is None else data.counts
-        order = np.concatenate(data.members)
-        self.ends = np.empty(len(order))  # how many have been dealt out after each row
-        self.ends[order] = self.counts[order].cumsum()
-
-    def held_out(self, rows: Integers) -> Floats:
-        """(folds, n): how many of each row's copies each fold holds."""
-        turns = np.arange(N_FOLDS)[:, None]
-        ends = self.ends[rows]
-        return (ends + turns) // N_FOLDS - (ends - self.counts[rows] + turns) // N_FOLDS
-
-    def learners(self, trainer: Trainer[Any], problem: Problem, fitted: Any) -> list[Any]:
-        """For each fold, a learner like `fitted` that was trained without it."""
-        parts = (self._without(problem, held) for held in self.held_out(problem.rows))
-        return [fitted if part is None else trainer.fit(part, like=fitted) for part in parts]
-
-    def _without(self, problem: Problem, held: Floats) -> Problem | None:
-        """The problem without the `held` copies of its rows, or None if it can spare none of them.
-
-        Each side keeps its total weight, and the problem its n. Otherwise the intercept would move from fold to
-        fold, which can hide all that a strongly regularised learner knows.
-        """
-        counts = self.counts[problem.rows]
-        kept = counts.copy()
-        v = problem.v.copy()
-        for side in (problem.signs > 0, problem.signs < 0):
-            if counts[side].sum() >= _FEWEST and held[side].sum() < counts[side].sum():
-                kept[side] -= held[side]
-                remaining = v[side] * (kept[side] / counts[side])
-                v[side] = remaining / remaining.sum() * v[side].sum()
-        if np.array_equal(kept, counts):
-            return None
-        seen = kept > 0
-        part_counts = None if problem.counts is None else kept[seen]
-        return Problem(problem.rows[seen], problem.signs[seen], v[seen], problem.n, part_counts)
 
 
 class Sample(NamedTuple):
@@ -70,23 +25,45 @@ class Sample(NamedTuple):
     counts: Floats
 
 
-def calibrate(trainer: Trainer[Any], problem: Problem, fitted: Any, folds: InnerFolds, learners: list[Any]) -> Floats:
-    """The slope and offset of a `fitted` learner, (2,) or (2, L), from the `learners` of the folds."""
-    counts = folds.counts[problem.rows]
+class Calibrated(NamedTuple):
+    learner: Any
+    sigmoid: Floats  # the slope and the offset: (2,), or (2, L) on a path
+    fold_learners: list[Any]
+
+
+def fit_calibrated(trainer: Trainer[Any], problem: Problem, folds: InnerFolds) -> Calibrated:
+    """A learner, with the sigmoid that turns its scores into probabilities."""
+    fitted_to = problem
+    learner = trainer.fit(problem)
+    own_scores = trainer.scores(learner, problem.rows)
+    if _are_alike(own_scores, _CONSTANT):
+        # Where a small side lies among a large one, an SVM does best to give every row to the large side, and then
+        # its scores say nothing. With the sides weighted alike they do, and the sigmoid puts their shares back.
+        positive = problem.signs > 0
+        fitted_to = problem._replace(v=problem.v / (2 * np.bincount(positive, problem.v))[positive.astype(np.intp)])
+        learner = trainer.fit(fitted_to, like=learner)
+        own_scores = trainer.scores(learner, problem.rows)
+
+    fold_learners = folds.learners(trainer, fitted_to, learner)
     held = folds.held_out(problem.rows)
     fold, place = np.nonzero(held)
-    parts = [trainer.scores(learners[f], problem.rows[place[fold == f]]) for f in np.unique(fold)]
+    parts = [trainer.scores(fold_learners[f], problem.rows[place[fold == f]]) for f in np.unique(fold)]
     unseen_scores = np.concatenate(parts, axis=-1)
+    counts = folds.counts[problem.rows]
     copies = held[fold, place]
     v = problem.v[place] * (copies / counts[place])
 
-    own_scores = trainer.scores(fitted, problem.rows)
-    sigmoids = np.empty((2, *own_scores.shape[:-1]))
+    sigmoid = np.empty((2, *own_scores.shape[:-1]))
     for point in np.ndindex(own_scores.shape[:-1]):
         unseen = Sample(unseen_scores[point], problem.signs[place], v, copies)
         seen = Sample(own_scores[point], problem.signs, problem.v, counts)
-        sigmoids[:, *point] = _trusted_sigmoid(unseen, seen)
-    return sigmoids
+        sigmoid[:, *point] = _trusted_sigmoid(unseen, seen)
+    return Calibrated(learner, sigmoid, fold_learners)
+
+
+def _are_alike(scores: Floats, part: float) -> bool:
+    """Whether they differ by at most that part of their size, at every point of a path."""
+    return bool((np.ptp(scores, axis=-1) <= part * np.abs(scores).max(axis=-1)).all())
 
 
 @np.errstate(all="ignore")
@@ -98,7 +75,7 @@ def _trusted_sigmoid(unseen: Sample, seen: Sample) -> tuple[float, float]:
     """
     positive = seen.signs > 0
     flat = 0.0, float(np.log(seen.v[positive].sum()) - np.log(seen.v[~positive].sum()))
-    if any(np.ptp(each.scores) <= _NOISE * np.abs(each.scores).max() for each in (unseen, seen)):
+    if _are_alike(unseen.scores, _NOISE) or _are_alike(seen.scores, _NOISE):
         return flat
 
     def training_loss(slope: float, offset: float) -> float:

@@ -20,7 +20,8 @@ from ..learners.problems import Problems
 from ..learners.template import Template
 from ..recipe import Recipe
 from ..training import TrainingSet
-from .calibration import InnerFolds, calibrate
+from .calibration import fit_calibrated
+from .inner_folds import InnerFolds
 from .model import ECOCModel
 from .posterior import trained_rows
 from .temperature import SoftmaxSample
@@ -84,14 +85,13 @@ class ECOCRecipe(Recipe[ECOCModel]):
 
         def fit(turn: slice) -> Any:
             j = columns[turn.start]
-            problem = problems.problem(j)
-            fitted = trainer.fit(problem)
-            if folds:
-                fold_learners = folds.learners(trainer, problem, fitted)
-                sigmoids[..., j] = calibrate(trainer, problem, fitted, folds, fold_learners)
-                if sample:
-                    sample.record(j, trainer, fold_learners)
-            return fitted
+            if folds is None:
+                return trainer.fit(problems.problem(j))
+            calibrated = fit_calibrated(trainer, problems.problem(j), folds)
+            sigmoids[..., j] = calibrated.sigmoid
+            if sample:
+                sample.record(j, trainer, calibrated.fold_learners)
+            return calibrated.learner
 
         learners = list(run.blocks(fit, len(columns), 1, "learner"))
         has_sigmoids = bool(self.posterior) or self.template.gives_log_odds

@@ -13,7 +13,7 @@ from ...typing import Floats
 from ..learners.logistic import sigmoid
 from ..learners.problems import Problems
 from ..learners.template import Trainer
-from .calibration import InnerFolds
+from .inner_folds import InnerFolds
 from .posterior import softmax
 
 _ROWS = 5000  # enough for one number, to about 2%

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...._kernels import scalar
 from ....typing import Floats
-from .methods import GAP, best_intercept, Method, Plane, certified_hinge
+from .methods import GAP, Method, Plane, best_intercept, certified_hinge
 
 _WORK = 1e8  # operations between two chances to hear Ctrl-C
 # Work is counted in passes over all the cells, though shrinking makes most passes far cheaper.
