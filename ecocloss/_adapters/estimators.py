@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.checks import is_a, listing
 from .._inputs.columns import as_column, column_of_length
+from .._inputs.frames import is_records
 from .._inputs.labels import in_order, label_array
 from .._inputs.naming import axis_names, places_of
 from .._inputs.tables import column_names, is_dict
@@ -55,7 +56,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """scikit-learn's own checks of names and shape, with the cells left as they are."""
         if not reset:
             check_is_fitted(self)
-        if is_dict(X) or getattr(getattr(X, "dtype", None), "names", None):  # tables that only the model reads
+        is_structured = getattr(getattr(X, "dtype", None), "names", None)
+        if is_dict(X) or is_records(X) or is_structured:  # tables that only the model reads
             return X
         if column_names(X) is None:
             if self._reads_documents() and np.ndim(X) == 1:

@@ -1,4 +1,7 @@
-"""The classification losses as a scikit-learn scorer."""
+"""The classification losses as a scikit-learn scorer.
+
+It is imported with the package, so that a stored one opens. scikit-learn is therefore imported only where it is used.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +9,6 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn import get_config
-from sklearn.metrics import make_scorer
 
 from .._evaluation.losses import as_loss
 from .._evaluation.metrics import classification_loss
@@ -151,6 +152,8 @@ class LossScorer(Stored):
         sample_weight : bool, str or None
             None leaves it to scikit-learn's default for scorers.
         """
+        from sklearn import get_config
+
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError("set_score_request needs sklearn.set_config(enable_metadata_routing=True)")
         self._set(request=_checked_request(sample_weight))
@@ -162,6 +165,8 @@ class LossScorer(Stored):
     def get_metadata_routing(self) -> Any:
         """What scikit-learn asks, under metadata routing."""
         # Whether a scorer gets the weights unasked depends on the version, so start from one of scikit-learn's own.
+        from sklearn.metrics import make_scorer
+
         routing = make_scorer(self._score_func).get_metadata_routing()
         routing.score.owner = type(self).__name__
         if self.request is not None:

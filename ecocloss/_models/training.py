@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.arrays import Array, is_missing, rows_with_gaps
+from .._inputs.arrays import Array, is_missing
 from .._inputs.checks import RowError, listing, logger, option
 from .._inputs.columns import Column
 from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
@@ -231,7 +231,7 @@ class TrainingSet:
         """Which of the rows have a value in every column that is not empty."""
         table = self.table
         if table.sparse:
-            return ~rows_with_gaps(table.matrix)[self.rows]
+            return _complete_sparse_rows(table.matrix[self.rows])
         categorical = np.array(table.categorical())
         gaps = np.empty((len(self.rows), table.n_columns), bool)
         gaps[:, ~categorical] = np.isnan(table.numbers(slice(None), np.flatnonzero(~categorical)))[self.rows]
@@ -272,6 +272,15 @@ def _refuse_unsplit_file(table: Table) -> None:
     hint = unsplit_hint(table.names)
     if hint and table.column(0).categorical:
         raise ValueError(f"X has only {table.name(0)}{hint}. If it really is one predictor, rename it")
+
+
+def _complete_sparse_rows(X: Any) -> Array:
+    gaps = np.flatnonzero(np.isnan(X.data))
+    _, column, sizes = np.unique(X.indices[gaps], return_inverse=True, return_counts=True)
+    gaps = gaps[sizes[column] < X.shape[0]]
+    complete = np.ones(X.shape[0], bool)
+    complete[X.indptr.searchsorted(gaps, side="right") - 1] = False
+    return complete
 
 
 def _checked_weights(column: Column, weighting: str | None) -> Floats:

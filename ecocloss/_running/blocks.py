@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from itertools import islice
+from threading import Event
 from typing import Any, TypeVar
 
 from .._inputs.checks import counting_from, integer, needing
@@ -18,6 +19,14 @@ T = TypeVar("T")
 READ_IN_PLACE = 1 << 20  # cells a block, where the kernel reads the caller's array
 COPIED = 1 << 18  # cells a block, where they pass through temporary arrays
 _MAX_ROWS = 1 << 15
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+
+
+def check_interrupt() -> None:
+    """For long work. Ctrl-C reaches only the main thread, so a worker asks whether its call has been abandoned."""
+    event = _abandoned.get()
+    if event is not None and event.is_set():
+        raise KeyboardInterrupt
 
 
 def block_rows(width: float, cells: int = COPIED) -> int:
@@ -66,16 +75,20 @@ class Run:
 def _threaded(stack: ExitStack, work: Callable[[int], T], items: Iterator[int], workers: int) -> Iterator[T]:
     """Like `Executor.map`, but with few results in flight, so that memory does not grow with the items."""
     pool = ThreadPoolExecutor(workers, "ecocloss")
+    abandoned = Event()
 
     def stop(kind: type[BaseException] | None, *_: Any) -> None:
+        abandoned.set()
         pool.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True)
 
     stack.push(stop)
     work = with_callers_settings(work)
-    running = deque(pool.submit(copy_context().run, work, item) for item in islice(items, 4 * workers))
+    context = copy_context()
+    context.run(_abandoned.set, abandoned)
+    running = deque(pool.submit(context.copy().run, work, item) for item in islice(items, 4 * workers))
     while running:
         result = running.popleft().result()
-        running.extend(pool.submit(copy_context().run, work, item) for item in islice(items, 1))
+        running.extend(pool.submit(context.copy().run, work, item) for item in islice(items, 1))
         yield result
 
 

@@ -16,6 +16,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import ecocloss as ec
+from ecocloss._stored import parameters_of
 
 import shared
 from awkward import mixed_frame
@@ -313,3 +314,39 @@ def test_options_that_do_not_fit_the_data_or_the_code(iris):
         ec.fit_ecoc(*iris, coding=ec.coding_matrix(3), n_learners=2)
     with pytest.raises(TypeError, match="must be dense"):
         ec.fit_ecoc(np.round(iris[0]), iris[1], categorical=[0]).predict(sparse.csr_array(iris[0]))
+
+
+def test_the_default_code_is_refused_for_very_many_classes():
+    X, y = np.arange(2000.0)[:, None], np.arange(2000) % 1000
+    for call in (ec.fit_ecoc, lambda *data: ec.cross_validate(ec.fit_ecoc, *data)):
+        with pytest.raises(ValueError, match="499,500 learners.*coding='denserandom'.*coding='onevsone'"):
+            call(X, y)
+
+
+def test_a_code_that_is_named_is_fitted_whatever_its_length(iris, monkeypatch):
+    monkeypatch.setattr("ecocloss._models.ecoc.recipe.MAX_DEFAULT_LEARNERS", 2)
+    with pytest.raises(ValueError, match="3 learners"):
+        ec.fit_ecoc(*iris)
+    assert ec.fit_ecoc(*iris, coding="onevsone").coding.shape == (3, 3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"coding": ec.coding_matrix(3, "ordinal")}, "2 columns, and the bank has 3"),
+        ({"coding": ec.coding_matrix(3, "ternarycomplete")}, "6 columns, and the bank has 3"),
+        ({"bank": None}, "must be the Bank"),
+        ({"temperature": -1}, "temperature must be positive"),
+        ({"temperature": [1, 2]}, "one number"),
+        ({"sigmoid": np.ones((2, 4))}, r"shape \(2, 3\)"),
+        ({"learner_weight": [1, -1, 1]}, "non-negative"),
+        ({"n_predictors": 5}, "the model reads 4"),
+        ({"predictors": ["a", "a", "b", "c"]}, "4 distinct names"),
+        ({"absent": [3]}, "class numbers below 3"),
+        ({"transformers": [3]}, "method transform"),
+        ({"cost_free": 3}, "cost_free must be"),
+    ],
+)
+def test_the_constructor_checks_that_its_arguments_agree(change, message, iris):
+    with pytest.raises((TypeError, ValueError), match=message):
+        ec.ECOCModel(**parameters_of(ec.fit_ecoc(*iris)) | change)

@@ -158,7 +158,6 @@ def test_gaps_and_infinities_in_columns_that_training_left_empty():
     X, y = documents(60, 50)
     X = np.c_[X.toarray(), np.zeros(60), np.full(60, np.nan)]
     for missing in ("mean", "omit"):
-        X[:, 51] = np.nan if missing == "mean" else 0
         dense, thin = (ec.fit_ecoc(each, y, missing=missing) for each in (X, sparse.csr_array(X)))
         rows = X[:3].copy()
         rows[0, 50] = rows[1, 1] = np.nan

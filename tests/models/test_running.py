@@ -2,9 +2,11 @@
 
 import logging
 import os
+import queue
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ecocloss as ec
+from ecocloss._models.learners.kernel.fit import KernelTrainer
 
 both = pytest.mark.parametrize("fit", [ec.fit_ecoc, ec.fit_naive_bayes])
 
@@ -114,3 +117,26 @@ def test_threads_work_after_a_fork(tmp_path):
         )
         == "True\n"
     )
+
+
+def test_workers_stop_solving_once_their_call_is_abandoned(iris, monkeypatch):
+    """The first learner's fit is interrupted while the second one's has yet to start solving."""
+    started, outcomes, fit = threading.Event(), queue.Queue(), KernelTrainer.fit
+    abandoned = threading.Event()
+
+    def interrupted(trainer, problem):
+        if problem.rows[-1] < 100:
+            started.wait(30)
+            raise KeyboardInterrupt
+        started.set()
+        abandoned.wait(30)
+        try:
+            outcomes.put(fit(trainer, problem))
+        except KeyboardInterrupt:
+            outcomes.put("stopped")
+
+    monkeypatch.setattr(KernelTrainer, "fit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ec.fit_ecoc(*iris, learner=ec.KernelSVM(), workers=2)
+    abandoned.set()
+    assert outcomes.get(timeout=30) == "stopped"

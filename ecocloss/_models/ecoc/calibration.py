@@ -10,7 +10,7 @@ from ..learners.linear.newton import fit_logistic_curve
 from ..learners.logistic import cross_entropy
 from ..learners.problems import Problem
 from ..learners.template import Trainer
-from .inner_folds import InnerFolds
+from .inner_folds import FoldLearner, InnerFolds
 
 _CONSTANT = 1e-2  # scores that differ by less than this part of their size may be the solver's error alone
 _NOISE = 1e-11  # scores that differ by less than this part of their size differ by rounding alone
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 class Calibrated(NamedTuple):
     learner: Any
     sigmoid: Floats  # the slope and the offset: (2,), or (2, L) on a path
-    fold_learners: list[Any]
+    fold_learners: list[FoldLearner]
 
 
 def fit_calibrated(trainer: Trainer[Any], problem: Problem, folds: InnerFolds) -> Calibrated:
@@ -44,10 +44,10 @@ def fit_calibrated(trainer: Trainer[Any], problem: Problem, folds: InnerFolds) -
         learner = trainer.fit(fitted_to, like=learner)
         own_scores = trainer.scores(learner, problem.rows)
 
-    fold_learners = folds.learners(trainer, fitted_to, learner)
+    fold_learners = folds.learners(trainer, fitted_to, learner, own_scores)
     held = folds.held_out(problem.rows)
     fold, place = np.nonzero(held)
-    parts = [trainer.scores(fold_learners[f], problem.rows[place[fold == f]]) for f in np.unique(fold)]
+    parts = [fold_learners[f].scores(problem.rows[place[fold == f]]) for f in np.unique(fold)]
     unseen_scores = np.concatenate(parts, axis=-1)
     counts = folds.counts[problem.rows]
     copies = held[fold, place]

@@ -1,6 +1,6 @@
 """The folds inside a fit, whose learners score the rows that they did not see."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,18 @@ from ..training import TrainingSet
 
 N_FOLDS = 5
 _FEWEST = 3  # rows that a side needs to spare one
+# The quantiles of the weight at which rows are taken, to compare two learners' mean scores. They avoid round
+# fractions, where rounding would choose between two rows.
+_QUANTILES = (np.arange(200) + 1 / np.pi) / 200
+
+
+class FoldLearner(NamedTuple):
+    trainer: Trainer[Any]
+    learner: Any
+    shift: Floats  # (1,), or (L, 1) on a path
+
+    def scores(self, rows: Integers) -> Floats:
+        return self.trainer.scores(self.learner, rows) + self.shift
 
 
 class InnerFolds:
@@ -31,16 +43,30 @@ class InnerFolds:
         ends = self.ends[rows]
         return (ends + turns) // N_FOLDS - (ends - self.counts[rows] + turns) // N_FOLDS
 
-    def learners(self, trainer: Trainer[Any], problem: Problem, fitted: Any) -> list[Any]:
-        """For each fold, a learner like `fitted` that was trained without it."""
-        parts = (self._without(problem, held) for held in self.held_out(problem.rows))
-        return [fitted if part is None else trainer.fit(part, like=fitted) for part in parts]
+    def learners(self, trainer: Trainer[Any], problem: Problem, fitted: Any, scores: Floats) -> list[FoldLearner]:
+        """For each fold, a learner like `fitted` that was trained without it. `scores` are those of `fitted`.
+
+        Each is shifted to have the mean score of `fitted`, on rows that both were trained on. A strongly regularised
+        learner's intercept can otherwise move from fold to fold by far more than its scores vary.
+        """
+        learners = []
+        for held in self.held_out(problem.rows):
+            part = self._without(problem, held)
+            if part is None:
+                learners.append(FoldLearner(trainer, fitted, np.zeros(1)))
+                continue
+            learner = trainer.fit(part, like=fitted)
+            places, repeats = np.unique(part.v.cumsum().searchsorted(_QUANTILES), return_counts=True)
+            rows = part.rows[places]
+            gaps = scores[..., problem.rows.searchsorted(rows)] - trainer.scores(learner, rows)
+            learners.append(FoldLearner(trainer, learner, np.average(gaps, axis=-1, weights=repeats, keepdims=True)))
+        return learners
 
     def _without(self, problem: Problem, held: Floats) -> Problem | None:
         """The problem without the `held` copies of its rows, or None if it can spare none of them.
 
-        Each side keeps its total weight, and the problem its n. Otherwise the intercept would move from fold to
-        fold, which can hide all that a strongly regularised learner knows.
+        Each side keeps its total weight, and the problem its n, so that the objective is the whole one's but for
+        sampling. One row more on a side can otherwise change which side an SVM gives most rows to.
         """
         counts = self.counts[problem.rows]
         kept = counts.copy()

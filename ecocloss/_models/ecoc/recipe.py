@@ -90,7 +90,7 @@ class ECOCRecipe(Recipe[ECOCModel]):
             calibrated = fit_calibrated(trainer, problems.problem(j), folds)
             sigmoids[..., j] = calibrated.sigmoid
             if sample:
-                sample.record(j, trainer, calibrated.fold_learners)
+                sample.record(j, calibrated.fold_learners)
             return calibrated.learner
 
         learners = list(run.blocks(fit, len(columns), 1, "learner"))

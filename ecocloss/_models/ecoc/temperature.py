@@ -1,7 +1,6 @@
 """The softmax that gives the posteriors of a code that does not suit coupling."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,8 +11,7 @@ from ..._running.blocks import block_rows
 from ...typing import Floats
 from ..learners.logistic import sigmoid
 from ..learners.problems import Problems
-from ..learners.template import Trainer
-from .inner_folds import InnerFolds
+from .inner_folds import FoldLearner, InnerFolds
 from .posterior import softmax
 
 _ROWS = 5000  # enough for one number, to about 2%
@@ -34,11 +32,11 @@ class SoftmaxSample:
         self.n = held.sum()
         self.scores = np.full((*path, len(self.rows), problems.coding.shape[1]), np.nan)
 
-    def record(self, j: int, trainer: Trainer[Any], learners: list[Any]) -> None:
+    def record(self, j: int, learners: list[FoldLearner]) -> None:
         """Score the sample for column j, with the `learners` of the folds."""
         for fold in np.unique(self.folds):
             own = self.folds == fold
-            self.scores[..., own, j] = trainer.scores(learners[fold], self.rows[own])
+            self.scores[..., own, j] = learners[fold].scores(self.rows[own])
 
     def temperature(self, plan: Plan, sigmoids: Floats, absent: Sequence[int]) -> Floats:
         """Of shape (), or (L,) for a path."""

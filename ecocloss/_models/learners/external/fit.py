@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager, nullcontext
 from threading import Lock
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ...._inputs.checks import is_a
 from ...._inputs.handover import native, private_copy
 from ...._inputs.tables import take_rows
@@ -27,10 +25,6 @@ from .scores import (
     sigmoid_input,
 )
 from .weights import row_weights, surely_takes_weights, weights_argument
-
-# The quantiles of the weight at which rows are taken, to compare two learners' mean scores. They avoid round
-# fractions, where rounding would choose between two rows.
-_QUANTILES = (np.arange(200) + 1 / np.pi) / 200
 
 
 class ExternalTemplate(Template):
@@ -62,7 +56,6 @@ class FittedClone(NamedTuple):
     rows: Integers  # of the table, on which it was fitted
     weighted: bool
     log_odds_limit: float
-    shift: float = 0  # added to the scores of an inner fold's learner
 
 
 class ExternalTrainer(Trainer[FittedClone]):
@@ -87,7 +80,7 @@ class ExternalTrainer(Trainer[FittedClone]):
         learner = self.learner if like is None else _with_winners(like.estimator)
         weights = row_weights(problem)
         if like and not like.weighted and not surely_takes_weights(learner):
-            weights = None  # they are not the caller's, and only make up for the rows that were held out
+            weights = None  # they are not the caller's, and only serve the calibration
         rows = self.rows[problem.rows]
         X = self._input(rows, rows)
         y = (problem.signs > 0).astype(int)
@@ -98,15 +91,13 @@ class ExternalTrainer(Trainer[FittedClone]):
         if not offered_scores(clone):
             raise _not_a_learner(learner)
 
-        if like is None:
-            return FittedClone(clone, rows, weights is not None, self._log_odds_limit(clone, rows))
-        fold = FittedClone(clone, rows, weights is not None, like.log_odds_limit)
-        return self._aligned(fold, like, problem)
+        limit = self._log_odds_limit(clone, rows) if like is None else like.log_odds_limit
+        return FittedClone(clone, rows, weights is not None, limit)
 
     def scores(self, learner: FittedClone, rows: Integers) -> Floats:
         X = self._input(self.rows[rows], learner.rows)
         factor = natural_factor(learner.estimator)
-        return sigmoid_input(learner.estimator, X, len(rows), factor, learner.log_odds_limit)[:, 0] + learner.shift
+        return sigmoid_input(learner.estimator, X, len(rows), factor, learner.log_odds_limit)[:, 0]
 
     def bank(self, learners: list[FittedClone]) -> ExternalBank:
         return ExternalBank(
@@ -125,19 +116,6 @@ class ExternalTrainer(Trainer[FittedClone]):
         """A copy of some rows of the table. Of a precomputed kernel, a learner reads its training rows' columns."""
         X = take_rows(self.X, rows)
         return X[:, training_rows] if self.pairwise else private_copy(X)
-
-    def _aligned(self, fold: FittedClone, whole: FittedClone, problem: Problem) -> FittedClone:
-        """A fold's learner, shifted to have the whole one's mean decision score on rows that both were fitted to.
-
-        A strongly regularised learner's intercept can move from fold to fold by far more than its scores vary.
-        Weights do not always stop that: not every learner takes them, and libsvm's intercept turns on their rounding.
-        """
-        if has_only_probabilities(fold.estimator):
-            return fold
-        places, repeats = np.unique(problem.v.cumsum().searchsorted(_QUANTILES), return_counts=True)
-        rows = problem.rows[places]
-        gaps = self.scores(whole, rows) - self.scores(fold, rows)
-        return fold._replace(shift=float(np.average(gaps, weights=repeats)))
 
     def _log_odds_limit(self, estimator: Any, rows: Integers) -> float:
         if not (self.calibrated and has_only_probabilities(estimator)):

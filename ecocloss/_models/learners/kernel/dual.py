@@ -7,6 +7,7 @@ time: the rows on the margin, and those that are furthest from where they should
 import numpy as np
 
 from .... import _kernels
+from ...._running.blocks import check_interrupt
 from ....typing import Floats, Integers
 from .matrix import Kernel
 
@@ -112,6 +113,7 @@ class Dual:
         """Improve `coef` and `residual` in place, and return their top and bottom."""
         self.largest = max(self.largest, solver.largest)
         while self.largest < np.inf:
+            check_interrupt()
             steps, top, bottom = solver.solve(bounds, coef, residual, tolerance, _WORK)
             self.steps += max(steps, 1)
             if not top - bottom > tolerance or self.steps >= max_steps:

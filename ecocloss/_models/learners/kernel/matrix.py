@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from .... import _kernels
+from ...._running.blocks import check_interrupt
 from ....typing import Floats, Integers
 from .expansion import Shape, kernel_sums
 
@@ -29,6 +30,7 @@ def products_of(points: Floats, *, centred: bool) -> Floats:
     step = min(max(_WORK // (n * p), 32), 512)
     products = np.empty((n, n))
     for start in range(0, n, step):
+        check_interrupt()
         block = slice(start, start + step)
         np.matmul(points[block], points[block].T, out=products[block, block])
         np.matmul(points[block], points[:start].T, out=products[block, :start])

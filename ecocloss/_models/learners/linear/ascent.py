@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...._kernels import scalar
+from ...._running.blocks import check_interrupt
 from ....typing import Floats
 from .methods import GAP, Method, Plane, best_intercept, certified_hinge
 
@@ -38,6 +39,7 @@ class CoordinateAscent(Method):
         coef = self.loop.weights * self.shrinkage
         finished = False
         while work_left > 0 and tolerance > 1e-13:
+            check_interrupt()
             if not finished:  # while few rows are on the margin, the bias only creeps
                 self.loop.bias = best_intercept(self.X @ coef, self.signs, c)
             done, finished = self.loop.run(c, tolerance, min(_PASSES * self.pass_work, _WORK))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...._kernels import scalar
+from ...._running.blocks import check_interrupt
 from ....typing import Floats
 from ..logistic import cross_entropy, sigmoid
 from .methods import GAP, Design, Method, Plane, logistic_gap
@@ -76,6 +77,7 @@ class TruncatedNewton(Method):
         size = residual @ direction
         enough = size * min(max(gap, GAP / 8 / gap), 0.01)  # rough while far off, and no finer than the end needs
         while size > enough and self.products_left > 0:
+            check_interrupt()
             self.products_left -= 1
             scores = X @ direction - means @ direction
             bent = direction + (curvature * scores) @ X

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...._running.blocks import check_interrupt
 from ....typing import Floats, Integers
 from .conditioning import Conditioned
 from .interior_point import lower_bound
@@ -139,6 +140,7 @@ def _minimise(
     ridge = np.diag(penalty)
     share = position.clip(0, 1)
     for _ in range(_MAX_NEWTON):
+        check_interrupt()
         curved = (share == position).nonzero()[0]
         weighted = Z.take(curved, axis=1)
         weighted *= root[curved]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._running.blocks import block_rows
+from ...._running.blocks import block_rows, check_interrupt
 from ....typing import Floats
 from ..logistic import cross_entropy, sigmoid
 from .conditioning import WORK, Conditioned
@@ -28,6 +28,7 @@ def newton_system(data: Conditioned, curvature: Floats) -> Callable[[Floats], Fl
     blocks = [slice(start, start + step) for start in range(0, len(A), step)]
     system = np.diag(data.penalty)
     for rows in blocks:
+        check_interrupt()
         weighted = A[rows] * root[rows]
         system += weighted.T @ weighted
     unit = 1 / np.sqrt(np.maximum(system.diagonal(), 1e-300))
