@@ -26,21 +26,24 @@ FIXTURES = {
     "format2_each": "results",
     "format2_more": "all_results",
     "format3_each": "all_results",
+    "format3_saved": "all_results",
 }
 # Every pickle opens in a fork of an interpreter that has never imported ecocloss. That interpreter imports
 # scikit-learn, which is slow, only before the pickles that would import it themselves.
 OPEN = """
-import multiprocessing, pickle, runpy, sys
+import io, multiprocessing, pickle, runpy, sys
 pickles, table = pickle.load(sys.stdin.buffer)
 helpers = runpy.run_path(sys.argv[1])
 
 def opened(name):
     assert "ecocloss" not in sys.modules
-    return eval(sys.argv[2], helpers | {"thing": pickle.loads(pickles[name]), "table": table})
+    data = pickles[name]
+    thing = __import__("ecocloss").load(io.BytesIO(data)) if data.startswith(b"PK") else pickle.loads(data)
+    return eval(sys.argv[2], helpers | {"thing": thing, "table": table})
 
 results = {}
 for with_sklearn in (False, True):
-    names = [name for name, data in pickles.items() if (b"_sklearn_version" in data) == with_sklearn]
+    names = [name for name, data in pickles.items() if helpers["holds_an_estimator"](data) == with_sklearn]
     if with_sklearn and names:
         import sklearn
     with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
@@ -65,9 +68,9 @@ class WithoutOurs(pickle.Unpickler):
 
 def beyond_this_sklearn(data):
     """Whether it holds estimators of a later scikit-learn, or of an earlier one that this one itself cannot open."""
-    words = [word for _, word, _ in pickletools.genops(data) if isinstance(word, str)]
-    if "_sklearn_version" not in words:
+    if b"_sklearn_version" not in data:
         return False
+    words = [word for _, word, _ in pickletools.genops(data) if isinstance(word, str)]
     versions = words[words.index("_sklearn_version") + 1], sklearn.__version__
     theirs, ours = (list(map(int, version.split(".")[:2])) for version in versions)
     if theirs < ours:

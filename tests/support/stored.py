@@ -1,10 +1,11 @@
 """One of everything that can be pickled, and what each gives.
 
-``python tests/support/stored.py tests/stored/formatN_each.pickle`` writes the fixture of the installed format: a
-table, and for each name the object's own pickle beside its results.
+``python tests/support/stored.py tests/stored`` writes the two fixtures of the installed format. Each holds a table, and
+for each name the object's results beside its pickle (``formatN_each``) or its saved file (``formatN_saved``).
 """
 
 import copy
+import io
 import pickle
 import sys
 from pathlib import Path
@@ -31,9 +32,9 @@ def results(thing, table):
         return [thing.predict(X), thing.predict_proba(X), copy.deepcopy(thing).fit(X, y).predict(X)]
     if kind in ("LinearSVM", "LinearLogistic", "KernelSVM"):
         return [repr(thing)]
-    if kind == "KernelLearner":
+    if kind in ("KernelLearner", "NormalDensity", "TokenDensity"):
         return list(vars(thing).values())
-    if kind == "LinearLearner":
+    if kind.endswith("LinearLearner"):
         return [thing.coef, thing.intercept, thing.mean, thing.scale]
     if kind == "ECOCModel" and thing.predictors is None:
         X, y = np.r_[X, X[::-1] * [40, -70, 90], -X], y * 3  # far out, probabilities saturate and votes tie
@@ -160,7 +161,7 @@ def probabilities(thing, table):
     if type(thing).__name__ not in ("ECOCModel", "NaiveBayesModel"):
         return []
     X = np.c_[table["count"], table["weight"], table["ripe"]] if thing.predictors is None else table
-    coefs = [each.coef for each in getattr(thing, "learners", ()) if type(each).__name__ == "LinearLearner"]
+    coefs = [each.coef for each in getattr(thing, "learners", ()) if type(each).__name__.endswith("LinearLearner")]
     if getattr(thing, "sigmoid", 1) is None and "probability" not in thing.bank.score_types:
         return coefs
     return [thing.predict_proba(X), *coefs]
@@ -170,16 +171,47 @@ def all_results(thing, table):
     return results(thing, table) + probabilities(thing, table)
 
 
+def since_format_3(table):
+    from scipy.sparse import csr_array
+
+    import ecocloss as ec
+
+    X, y = np.c_[table["count"], table["weight"], table["ripe"]], table["fruit"]
+    path = ec.fit_ecoc(csr_array(X), y, learner=ec.LinearLogistic(lambdas=[0.1, 0.01]), missing="omit")
+    return {
+        "normal density": ec.NormalDensity([0, 1], [1, 2]),
+        "token density": ec.TokenDensity([0.2, 0.7]),
+        "kernel path": ec.fit_ecoc(X, y, learner=ec.KernelSVM(C=[1, 10]), fit_posterior="softmax"),
+        "sparse path": path,
+        "sparse learner": path.learners[1],
+        "sparse cross-validation": ec.cross_validate(ec.fit_ecoc, csr_array(X), y, folds=2, rng=0, fit_posterior=True),
+    }
+
+
 def everything(table):
-    return one_of_each(table) | more_of_each(table)
+    return one_of_each(table) | more_of_each(table) | since_format_3(table)
 
 
-def fixture(table):
-    pickles = {name: pickle.dumps(thing, 4) for name, thing in everything(table).items()}
-    return table, {name: (data, all_results(pickle.loads(data), table)) for name, data in pickles.items()}
+def holds_an_estimator(pickled):
+    return b"_sklearn_version" in pickled or b"_adapters.estimators" in pickled
+
+
+def write_fixtures(table, folder):
+    from ecocloss._saving.archive import save
+    from ecocloss._stored import FORMAT
+
+    fixtures = {"each": {}, "saved": {}}
+    for name, thing in everything(table).items():
+        data, file = pickle.dumps(thing, 4), io.BytesIO()
+        fixtures["each"][name] = data, all_results(pickle.loads(data), table)
+        if not holds_an_estimator(data):
+            save(thing, file)
+            fixtures["saved"][name] = file.getvalue(), all_results(thing, table)
+    for kind, fixture in fixtures.items():
+        Path(folder, f"format{FORMAT}_{kind}.pickle").write_bytes(pickle.dumps((table, fixture), 4))
 
 
 if __name__ == "__main__":
     from awkward import mixed_frame
 
-    Path(sys.argv[1]).write_bytes(pickle.dumps(fixture(mixed_frame(30).to_dict("list")), 4))
+    write_fixtures(mixed_frame(30).to_dict("list"), sys.argv[1])

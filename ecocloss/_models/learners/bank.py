@@ -106,7 +106,7 @@ class PartialBank(Bank):
         if not len(set(columns)) == len(columns) == n_trained or not all(0 <= j < n_learners for j in columns):
             raise ValueError(f"columns must be {n_trained} distinct numbers below {n_learners}, got {listing(columns)}")
         path = tuple(integer(length, "the length of the path") for length in path)
-        if len(path) > 1 or min(path, default=1) < 1 or (bank is not None and path != bank.path):
+        if len(path) > 1 or not 0 < max(path, default=1) < 1 << 16 or (bank is not None and path != bank.path):
             raise ValueError(f"path must be () or (L,), and the same as the bank's; got {path}")
         self._set(bank=bank, columns=columns, n_learners=n_learners, path=path)
         if bank is None:
