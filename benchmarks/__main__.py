@@ -9,7 +9,20 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ecocloss as ec
 
-from . import decoding, fitting, kernel_svm, losses, many_classes, models, out_of_core, scale
+from . import (
+    bayes,
+    coupling,
+    decoding,
+    kernel_fits,
+    kernel_svm,
+    linear_fits,
+    losses,
+    many_classes,
+    models,
+    out_of_core,
+    scale,
+    serving,
+)
 from .harness import print_table
 from .peers import LOSSES
 
@@ -27,9 +40,17 @@ SECTIONS = {
     "models": models.scoring,
     "densities": models.kernel_densities,
     "memory": models.memory,
-    "fitting": fitting.linear_svm,
-    "posteriors": fitting.posteriors,
-    "svm": kernel_svm.scoring_and_fitting,
+    "serving": serving.one_row,
+    "frames": serving.wide_frames,
+    "kernel-fits": kernel_fits.against_libsvm,
+    "paths": kernel_fits.paths,
+    "linear-fits": linear_fits.dense,
+    "text": linear_fits.text,
+    "bayes-fits": bayes.wide_fits,
+    "threads": kernel_fits.threads_and_memory,
+    "posteriors": coupling.posteriors,
+    "rivals": many_classes.one_vs_all_coupling,
+    "svm": kernel_svm.scoring,
     "scale": scale.rows_and_threads,
     "large": scale.large_codes,
     "dask": out_of_core.on_a_cluster,

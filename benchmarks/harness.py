@@ -2,6 +2,8 @@
 
 import csv
 import os
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
@@ -63,6 +65,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in table), end="\n\n", flush=True)
 
 
+def peak_megabytes(module: str, function: str) -> float:
+    """The peak memory of a new process that calls a function of these benchmarks, its imports and data included."""
+    source = f"from benchmarks.{module} import {function}; {function}(); print(open('/proc/self/status').read())"
+    status = subprocess.check_output([sys.executable, "-c", source], cwd=Path(__file__).parents[1], text=True)
+    return float(status.split("VmHWM:")[1].split()[0]) / 1e3
+
+
 def blobs(n: int, p: int, K: int) -> tuple[Any, Any]:
     """Overlapping normal classes."""
     rng = np.random.default_rng(0)
@@ -70,14 +79,21 @@ def blobs(n: int, p: int, K: int) -> tuple[Any, Any]:
     return rng.normal(size=(K, p))[y] + rng.normal(size=(n, p)), y
 
 
-def real_set(name: str, *shape: int) -> tuple[Any, Any, str]:
-    """A UCI set if ECOCLOSS_TEST_DATA has it, else generated rows of its (n, p, K); and which it is."""
+def read_table(name: str) -> Any:
+    """The text cells of a data set in ECOCLOSS_TEST_DATA, without its header; None if that is not set."""
     if "ECOCLOSS_TEST_DATA" not in os.environ:
-        X, y = blobs(*shape)
+        return None
+    with open(Path(os.environ["ECOCLOSS_TEST_DATA"], "data", f"{name}.csv"), newline="", encoding="utf-8") as file:
+        return np.array(list(csv.reader(file))[1:], object)
+
+
+def real_set(name: str, n: int, p: int, K: int) -> tuple[Any, Any, str]:
+    """A UCI set's last p predictors if ECOCLOSS_TEST_DATA has it, else generated rows of its shape; and which it is."""
+    cells = read_table(name)
+    if cells is None:
+        X, y = blobs(n, p, K)
         return np.round(2 * X), y, f"{name}-like rows"
-    with open(Path(os.environ["ECOCLOSS_TEST_DATA"], "data", f"{name}.csv"), newline="") as file:
-        cells = np.array(list(csv.reader(file))[1:])
-    return cells[:, :-1].astype(float), cells[:, -1].astype("U1"), name
+    return cells[:, -1 - p : -1].astype(float), cells[:, -1].astype(str), name
 
 
 def letter() -> tuple[Any, Any, str]:

@@ -45,7 +45,11 @@ def own_column(X: Any, value: Any) -> list[Hashable]:
             return same[:1]
     attribute = "_name" if is_a(value, "pyarrow", "Array", "ChunkedArray") else "name"
     name = (column_names(value) or [getattr(value, attribute, ())])[0]
-    if isinstance(name, Hashable) and name in set(names) and _are_equal(as_column(value, "y"), Table(X, [name]).column(0)):
+    if (
+        isinstance(name, Hashable)
+        and name in set(names)
+        and _are_equal(as_column(value, "y"), Table(X, [name]).column(0))
+    ):
         return [name]
     return []
 

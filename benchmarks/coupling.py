@@ -1,35 +1,14 @@
-"""Fitting beside scikit-learn's linear SVMs, and coupling beside batched NumPy."""
+"""Coupling beside batched NumPy."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.multiclass import OneVsOneClassifier
-from sklearn.svm import SVC, LinearSVC
 
 import ecocloss as ec
 
-from .harness import Figure, blobs, letter, ratio, real_set, seconds
-
-
-def linear_svm() -> Iterator[Figure]:
-    liblinear = OneVsOneClassifier(LinearSVC())
-    for n, p, K in [(300_000, 24, 3), (1_000_000, 20, 3)]:
-        X, y = blobs(n, p, K)
-        tenth = partial(ec.fit_ecoc, X[: n // 10], y[: n // 10])
-        peer, ours, small = seconds(partial(liblinear.fit, X, y), partial(ec.fit_ecoc, X, y), tenth, rounds=2)
-        np.testing.assert_allclose(ec.fit_ecoc(X, y).loss(X, y), 1 - liblinear.score(X, y), atol=1e-3)  # squared hinge
-        yield Figure(f"fit_ecoc speed-up over LinearSVC, {(n, p, K)}", peer / ours)
-        yield Figure(f"fit_ecoc time over that for a tenth of the rows, {(n, p, K)}", ours / small)
-
-    for X, y, source in letter(), real_set("pendigits", 10_992, 16, 10):
-        n, libsvm = len(y) * 4 // 5, SVC(kernel="linear")
-        fits = [partial(fit, X[:n], y[:n]) for fit in (liblinear.fit, libsvm.fit, ec.fit_ecoc)]
-        by_liblinear, by_libsvm, ours = seconds(*fits, rounds=3)
-        assert (fits[2]().predict(X[n:], binary_loss="hamming") == libsvm.predict(X[n:])).mean() > 0.99
-        yield Figure(f"fit_ecoc speed-up over LinearSVC, {source}", by_liblinear / ours)
-        yield Figure(f"fit_ecoc speed-up over SVC, {source}", by_libsvm / ours)
+from .harness import Figure, ratio
 
 
 def bradley_terry(r: Any, coding: Any) -> Any:
