@@ -1,4 +1,4 @@
-"""from_matlab on small structs in the layout of saveLearnerForCoder."""
+"""from_matlab on small files that the tests write, in MATLAB's layouts."""
 
 import pickle
 import subprocess
@@ -9,84 +9,33 @@ import dask.array as da
 import numpy as np
 import pytest
 from matio import load_from_mat, save_to_mat
+from matlab_layouts import (
+    ALPHA,
+    BETA,
+    CODING,
+    SAMPLES,
+    SIGNS,
+    VECTORS,
+    X,
+    Z,
+    base,
+    bayes,
+    categorical_svm,
+    cell,
+    changed,
+    ecoc,
+    feature_scores,
+    kernel_bayes,
+    logistic,
+    random_features,
+    svm,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.io import savemat
 from scipy.special import expit
 
 import ecocloss as ec
-
-RNG = np.random.default_rng(0)
-X, VECTORS, BETA = RNG.normal(size=(20, 2)), RNG.normal(size=(4, 2)), np.array([0.7, -1.3])
-ALPHA, SIGNS = np.array([1, 2, 0.5, 2.5]), np.array([1.0, 1, -1, -1])
-Z = (X - [0.5, -1]) / [2, 1] / 1.5
-CODING = np.array([[1.0, 1, 0], [-1, 0, 1], [0, -1, -1]])
-SAMPLES = [np.array([1.0, 0.2, 1.0, 2.5]), np.array([3.0, 0.7])]
-
-
-def cell(*items, shape=None):
-    return np.fromiter(items, object).reshape(shape or (-1, 1))
-
-
-def base(kind, classes, **fields):
-    return {
-        "FromStructFcn": f"classreg.learning.classif.{kind}.fromStruct",
-        "DataSummary": {"PredictorNames": 2.0, "CategoricalPredictors": [], "ResponseName": "Y"},
-        "ClassSummary": {"ClassNames": classes, "NonzeroProbClasses": classes, "Prior": np.arange(len(classes)) + 1.0},
-        "ScoreTransform": "identity",
-    } | fields
-
-
-def svm(kernel="linear"):
-    impl = {
-        "KernelParameters": {"Function": kernel, "PolyOrder": 2.0, "Scale": 1.5, "Offset": 0.0},
-        "Beta": BETA if kernel == "linear" else [],
-        "Bias": 0.25,
-        "Mu": [0.5, -1],
-        "Sigma": [2.0, 0],
-        "Alpha": ALPHA,
-        "SupportVectorLabels": SIGNS,
-        "SupportVectors": VECTORS,
-    }
-    return base("CompactClassificationSVM", [-1.0, 1], Impl=impl)
-
-
-def logistic(beta=BETA, bias=0.25, lambdas=0.1):
-    impl = {"Beta": beta, "Bias": bias, "Lambda": lambdas}
-    return base("ClassificationLinear", [-1.0, 1], Impl=impl, ScoreTransform="logit")
-
-
-def ecoc(*learners, loss="hinge"):
-    learners = cell(*learners or (svm(), svm("gaussian"), svm("polynomial")))
-    fields = {"BinaryLearners": learners, "CodingMatrix": CODING, "BinaryLoss": loss}
-    return base("CompactClassificationECOC", ["b ", "aa", "c "], **fields)
-
-
-def bayes(kinds=("normal", "mvmn"), parameters=([0.0, 1], [0.2, 0.8], [1.0, 2], [0.6, 0.4])):
-    return base(
-        "CompactClassificationNaiveBayes",
-        [7.0, 3],
-        DistributionNames=cell(*kinds),
-        DistributionParameters=cell(*parameters, shape=(2, 2)),
-        CategoricalLevels=cell([], [10.0, 20]),
-    )
-
-
-def kernel_bayes(samples=SAMPLES, width=0.5, support="unbounded"):
-    a, b = (
-        {"Kernel": "normal", "BandWidth": width, "Support": {"range": support}, "InputData": {"data": x}}
-        for x in samples
-    )
-    return bayes(["kernel", "normal"], [a, [0.0, 1], b, [0.0, 1]])
-
-
-def changed(model, changes):
-    for path, value in changes.items():
-        holder, (*keys, last) = model, (int(key) if key.isdigit() else key for key in path.split("."))
-        for key in keys:
-            holder = holder.flat[key] if isinstance(key, int) else holder[key]
-        (holder.flat if isinstance(last, int) else holder)[last] = value
-    return model
 
 
 @pytest.fixture
@@ -113,6 +62,70 @@ def test_each_kernel(opened):
     assert model.predict([[np.nan, 1]]) == "c"  # the largest prior
     without_beta = opened(changed(svm(), {"Impl.Beta": []}))
     assert_allclose(without_beta.binary_scores(X)[:, 0], Z @ V.T @ (ALPHA * SIGNS) + 0.25)
+
+
+def test_a_kernel_offset_is_already_in_the_bias(opened):
+    offset = opened(changed(svm("gaussian"), {"Impl.KernelParameters.Offset": 0.1}))
+    assert_array_equal(offset.binary_scores(X), opened(svm("gaussian")).binary_scores(X))
+
+
+@pytest.mark.parametrize(("p", "length"), [(1, 1), (2, 2), (5, 8), (40, 64), (1100, 2048)])
+def test_a_kernel_classifier(opened, p, length):
+    stored = random_features(p, length)
+    rows = np.random.default_rng(1).normal(size=(5, p))
+    model = opened(stored)
+    assert_allclose(model.binary_scores(rows)[:, 0], feature_scores(stored, rows), atol=1e-12)
+    assert model.binary_scores(rows[:0]).shape == (0, 1)
+
+
+def test_kernel_classifiers_as_learners(opened):
+    learners = [random_features(seed=j) | {"ScoreTransform": "logit"} for j in range(3)]
+    learners[1] |= {"Mu": [], "Sigma": []}
+    model = opened(ecoc(*learners, loss="quadratic"))
+    expected = expit(np.transpose([feature_scores(each, X) for each in learners]))
+    assert_allclose(model.binary_scores(X), expected)
+    assert_allclose(model.binary_scores(sparse.csr_array(X)), expected)
+    assert_allclose(model.binary_scores(np.tile(X, (2000, 1)), workers=2)[-len(X) :], expected)
+    assert np.isnan(model.binary_scores([[np.nan, 1], [0, 0]])).tolist() == [[True] * 3, [False] * 3]
+    with pytest.raises(ValueError, match="too large"):
+        model.predict([[1.7e308, 1.7e308]])
+
+
+def test_the_prior_follows_the_second_list_of_classes(opened):
+    reordered = {"ClassSummary.NonzeroProbClasses": ["aa", "c ", "b "], "ClassSummary.Cost": 2 - 2 * np.eye(3)}
+    model = opened(changed(ecoc(), reordered))
+    assert_allclose(model.prior, np.array([3, 1, 2]) / 6)
+    assert_array_equal(model.neg_loss(X), opened(ecoc()).neg_loss(X))
+
+
+def test_an_svms_categorical_predictor(opened):
+    stored = categorical_svm()
+    model = opened(stored)
+    coded = np.array([[0.25, 0, 0, 1], [-0.25, 1, 0, 0]])
+    distances = ((coded[:, None] - stored["Impl"]["SupportVectors"]) ** 2).sum(axis=2)
+    scores = model.binary_scores({"colour": ["blue", "red", "pink", None], "x": [1, 0, 0, 0]})[:, 0]
+    assert_allclose(scores[:2], np.exp(-distances / 1.5**2) @ (ALPHA * SIGNS) + 0.25)
+    assert np.isnan(scores[2:]).all()
+    assert model.coded_predictors == ("x", "colour=red", "colour=green", "colour=blue")
+
+
+def test_categorical_predictors_of_an_ecoc_model(opened):
+    def made(*codes):
+        inner = {"DataSummary.TableInput": False}
+        learners = [changed(categorical_svm(), inner | {"DataSummary.VariableRange.1": each}) for each in codes]
+        return ecoc(*learners) | {"DataSummary": categorical_svm()["DataSummary"]}
+
+    table = {"colour": ["blue", "red"], "x": [1, 0]}
+    alone = opened(categorical_svm()).binary_scores(table)
+    assert_allclose(opened(made(*[[1.0, 2, 3]] * 3)).binary_scores(table), np.tile(alone, 3))
+    with pytest.raises(ValueError, match=r"BinaryLearners\{2\} saw other levels of categorical predictor 2"):
+        opened(made([1.0, 2, 3], [1.0, 3], [1.0, 2, 3]))
+
+
+def test_a_kernel_density_that_underflows_gives_the_prior(opened):
+    model = opened(kernel_bayes())
+    assert_allclose(model.predict_proba([[100, 0]]), [model.prior])
+    assert model.predict_proba([[10, 0]])[0, 1] > 0.99
 
 
 def test_numbered_learners_are_ordered_by_number(opened):
@@ -191,7 +204,6 @@ def test_standardised_kernel_densities(opened):
         (svm, {"DefaultLoss": "classreg.learning.loss.hinge"}, "DefaultLoss"),
         (svm, {"Impl.KernelParameters.Function": "mine"}, "KernelFunction .mine"),
         (svm, {"Impl.KernelParameters.Function": "/private/k.m"}, "KernelFunction"),
-        (svm, {"Impl.KernelParameters.Offset": 0.1}, "KernelOffset of 0.1"),
         (svm, {"Impl.KernelParameters.Scale": 0.0}, "Scale must be positive"),
         (svm, {"Impl.Beta": [1.0, 2, 3]}, "Beta must be a vector of 2"),
         (svm, {"DataSummary.PredictorNames": 1e12, "Impl.Mu": [], "Impl.Sigma": []}, "Beta must be a vector of 1000"),
@@ -207,6 +219,32 @@ def test_standardised_kernel_densities(opened):
         (svm, {"DataSummary.NumPredictors": 3.0}, "NumPredictors is 3"),
         (svm, {"ClassSummary.ClassNames": 1.0}, "one-class"),
         (svm, {"ClassSummary.NonzeroProbClasses": [1.0, -1]}, "differs from ClassNames"),
+        (categorical_svm, {"DataSummary.OrdinalPredictors": [False, True]}, "OrdinalPredictors"),
+        (categorical_svm, {"DataSummary.ReferenceLevels": [0.0, 1]}, "ReferenceLevels"),
+        (categorical_svm, {"DataSummary.CategoricalPredictors": 3.0}, "positions from 1 to 2"),
+        (categorical_svm, {"CategoricalVariableCoding": "index"}, "not dummy"),
+        (categorical_svm, {"Impl.Mu": [0, 0, 0, 0.5]}, "Mu other than 0"),
+        (categorical_svm, {"Impl.SupportVectors": np.c_[np.eye(4, 3), ALPHA]}, "no 0/1 columns"),
+        (categorical_svm, {"FromStructFcn": "ClassificationLinear.fromStruct"}, "is set in a ClassificationLinear"),
+        (
+            categorical_svm,
+            {"Impl": svm()["Impl"] | {"Beta": ALPHA, "SupportVectors": [], "Mu": [], "Sigma": []}},
+            "no support vectors to show",
+        ),
+        (random_features, {"FeatureMapper.t": "KitchenSinks"}, "KitchenSinks"),
+        (random_features, {"FeatureMapper.S": []}, "only the seed"),
+        (random_features, {"FeatureMapper.n": 10.0}, "does not fill"),
+        (random_features, {"FeatureMapper.d": 1.0}, "not for the model's 2"),
+        (random_features, {"FeatureMapper.P": np.ones((2, 3))}, "permutation"),
+        (random_features, {"KernelScale": 1e-320}, "finite"),
+        (random_features, {"Impl.Beta": BETA}, "Beta must be a vector of 12"),
+        (ecoc, {"BinaryLearners.1": random_features()}, "mixes ClassificationKernel"),
+        (
+            ecoc,
+            {"ClassSummary.NonzeroProbClasses": ["c", "aa", "b"], "ClassSummary.Cost": np.tri(3, k=-1)},
+            "Cost could follow",
+        ),
+        (bayes, {"ClassSummary.NonzeroProbClasses": [3.0, 7]}, "differs from ClassNames"),
         (logistic, {"Mu": [1.0, 1]}, "Mu is set"),
         (logistic, {"Impl.Beta": np.eye(2)}, "Beta must be a vector"),
         (ecoc, {"ScoreTransform": "logit"}, "ScoreTransform logit"),
@@ -220,7 +258,7 @@ def test_standardised_kernel_densities(opened):
         (ecoc, {"BinaryLoss": "quadratic"}, "decision values"),
         (ecoc, {"BinaryLearners.0": logistic()}, "'hinge' over learners that give probabilities"),
         (ecoc, {"BinaryLearners.1": []}, "BinaryLearners.2. is empty"),
-        (ecoc, {"BinaryLearners.1.FromStructFcn": "ClassificationKernel.fromStruct"}, "ClassificationKernel"),
+        (ecoc, {"BinaryLearners.1.FromStructFcn": "ClassificationTree.fromStruct"}, "is a ClassificationTree"),
         (ecoc, {"BinaryLearners.1.ClassSummary": {"ClassNames": [1.0, -1]}}, "in place of"),
         (ecoc, {"BinaryLearners.1.DataSummary.PredictorNames": 3.0}, "has 3 predictors"),
         (ecoc, {"BinaryLearners.1.Impl.Alpha": ALPHA[:3]}, "SupportVectorLabels must be a vector of 3"),
@@ -254,7 +292,7 @@ def paths(value, path=""):
             yield from paths(inner, f"{path}{key}.")
 
 
-@pytest.mark.parametrize("make", [ecoc, logistic, bayes, kernel_bayes])
+@pytest.mark.parametrize("make", [ecoc, logistic, bayes, kernel_bayes, random_features, categorical_svm])
 def test_no_field_of_the_wrong_type_is_anything_but_a_value_error(opened, make):
     messages = []
     for path in paths(make()):
@@ -269,9 +307,9 @@ def test_no_field_of_the_wrong_type_is_anything_but_a_value_error(opened, make):
 
 def test_variable_picks_a_model(opened):
     others = {"results": {"models": cell(bayes(), ecoc())}, "results2": {"best": bayes()}}
-    with pytest.raises(ValueError, match=r"4 models.*'compactStruct'.*'results.models\{2\}'"):
+    with pytest.raises(ValueError, match=r"(?s)4 models.*'compactStruct'.*'results.models\{2\}'"):
         opened(svm(), **others)
-    with pytest.raises(ValueError, match="'res' names no model.*results2.best"):
+    with pytest.raises(ValueError, match="(?s)'res' names no model.*results2.best"):
         opened(svm(), "res", **others)
     with pytest.raises(TypeError, match="variable"):
         opened(svm(), 0)
@@ -279,9 +317,20 @@ def test_variable_picks_a_model(opened):
     assert isinstance(opened(svm(), "results2", **others), ec.NaiveBayesModel)
 
 
-def test_an_export_with_pca_is_refused(opened):
-    with pytest.raises(ValueError, match="applies PCA"):
-        opened({"predictFcn": "", "PCACenters": [0.0, 1], "Model": svm()}, "compactStruct.Model")
+def test_the_choices_mark_what_cannot_be_opened(opened):
+    tree = base("ClassificationTree", [0.0, 1])
+    regression = {"FromStructFcn": "CompactRegressionGP.fromStruct", "inner": svm()}
+    with pytest.raises(ValueError, match="3 models") as caught:
+        opened(svm(), tree=tree, odd=svm() | {"ScoreTransform": "sign"}, gp=regression)
+    assert str(caught.value).splitlines()[1:] == [
+        "  'compactStruct' (CompactClassificationSVM)",
+        "  'tree' (ClassificationTree), which cannot be opened",
+        "  'odd' (CompactClassificationSVM), which cannot be opened: "
+        "odd has as its ScoreTransform sign, which is not supported",
+    ]
+    assert isinstance(opened(svm(), gp=regression), ec.ECOCModel)
+    with pytest.raises(ValueError, match=r"all of other kinds \(2 ClassificationTree, 1 ClassificationKNN\)"):
+        opened(tree, second=tree, third=base("ClassificationKNN", [0.0, 1]))
 
 
 def test_files_without_a_model(opened, tmp_path):
@@ -304,7 +353,7 @@ def test_version_7_3(opened, tmp_path):
 
 
 def test_the_models_run_on_dask_and_with_numpy_alone(opened, tmp_path):
-    models, y = [opened(make()) for make in (svm, ecoc, kernel_bayes)], np.arange(len(X)) % 2
+    models, y = [opened(make()) for make in (svm, ecoc, kernel_bayes, random_features)], np.arange(len(X)) % 2
     losses = [model.loss(X, model.classes[y]) for model in models]
     lazy = [model.loss(da.from_array(X, (7, 2)), da.from_array(model.classes[y], 7)) for model in models]
     assert_allclose(lazy, losses)
@@ -319,7 +368,7 @@ ecocloss.from_matlab("saved.mat")
     done = subprocess.run(
         [sys.executable, "-c", source], input=pickle.dumps((models, X, y)), cwd=tmp_path, capture_output=True
     )
-    assert done.stdout.decode().strip() == str(list(map(float, losses)))
+    assert done.stdout.decode().strip() == str(list(map(float, losses))), done.stderr
     assert b"pip install mat-io" in done.stderr
 
 

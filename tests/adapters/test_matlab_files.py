@@ -3,6 +3,8 @@
 import json
 import pickle
 import re
+from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +14,16 @@ from matio import load_from_mat
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ecocloss as ec
+from ecocloss._adapters.matlab.reading import variables_in
+from ecocloss._adapters.matlab.values import Value
 
 import shared
 
 pytestmark = pytest.mark.skipif(not shared.FOLDER, reason=shared.REASON)
 FOLDER = Path(shared.FOLDER or "", "reference", "mat")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text()) if shared.FOLDER else {}
+MORE_FOLDER = FOLDER.with_name("more_mat")
+MORE = json.loads((MORE_FOLDER / "expected.json").read_text()) if shared.FOLDER else {}
 
 
 def files(*kinds):
@@ -27,7 +33,7 @@ def files(*kinds):
 @files("ecoc", "svm", "naive_bayes")
 def test_classes_scores_and_labels(name):
     case = EXPECTED[name]
-    opened = ec.from_matlab(FOLDER / name, case["variable"] if "other_model_variables" in case else None)
+    opened = ec.from_matlab(FOLDER / name, case["variable"])
     data = pickle.dumps(opened)
     assert not re.search(rb"(?i)toolbox|matio|scipy|pandas", data)
     model, X = pickle.loads(data), case["X"]
@@ -143,10 +149,129 @@ TRANSFORM = "model.PrivScoreTransform.1.function_handle.function"
     ],
 )
 def test_a_changed_field_is_refused_by_name(name, path, value, message, monkeypatch):
-    variables = load_from_mat(FOLDER / f"{name}.mat")
-    holder, key = at(variables, path)
-    holder[key] = np.array([value])
-    monkeypatch.setattr("matio.load_from_mat", lambda path: variables)
-    with pytest.raises(ValueError, match=message) as caught:
-        ec.from_matlab(FOLDER / f"{name}.mat")
+    with variables_in(FOLDER / f"{name}.mat") as variables:
+        holder, key = at(variables, path)
+        holder[key] = np.array([value])
+        monkeypatch.setattr("ecocloss._adapters.matlab.opening.variables_in", lambda path: nullcontext(variables))
+        with pytest.raises(ValueError, match=message) as caught:
+            ec.from_matlab(FOLDER / f"{name}.mat")
     assert "private" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["app_identity_step.mat", "app_optimized.mat", "svm_kernel_offset.mat"])
+def test_more_svms(name):
+    case = MORE[name]
+    model = ec.from_matlab(MORE_FOLDER / name)
+    assert model.classes.tolist() == case["classes"]
+    assert_allclose(model.binary_scores(case["X"])[:, 0], case["scores"], atol=1e-9)
+    assert model.predict(case["X"]).tolist() == case["labels"]
+
+
+def test_a_prior_in_another_order():
+    case = MORE["ecoc_fitposterior_unsorted.mat"]
+    model = ec.from_matlab(MORE_FOLDER / "ecoc_fitposterior_unsorted.mat")
+    assert model.classes.tolist() == case["classes"]
+    assert_allclose(model.prior, case["prior_in_class_order"], rtol=1e-14)
+    assert_allclose(model.binary_scores(case["X"]), case["binary_scores"], atol=1e-9)
+    assert_allclose(model.neg_loss(case["X"]), case["neg_loss"], atol=1e-9)
+    assert model.predict(case["X"]).tolist() == case["labels"]
+
+
+def test_an_image_classifiers_labels():
+    name = "image_category_labels.mat"
+    assert ec.from_matlab(MORE_FOLDER / name).classes.tolist() == MORE[name]["classes"]
+
+
+def test_a_fold_with_categorical_predictors():
+    case = MORE["partitioned_holdout_categorical.mat"]
+    model = ec.from_matlab(MORE_FOLDER / "partitioned_holdout_categorical.mat", "myModel.Trained{1}")
+    rows = [levels + coded[2:] for levels, coded in zip(case["levels_of_columns_0_1"], case["X_coded"])]
+    table = pd.DataFrame(rows, columns=model.predictors)
+    assert_allclose(model.binary_scores(table)[:, 0], case["scores"], atol=1e-9)
+    assert model.predict(table).tolist() == case["labels"]
+
+
+@pytest.mark.parametrize(("name", "number"), [(name, k) for name, case in MORE.items() for k in case.get("models", ())])
+def test_a_sessions_expected_scores(name, number):
+    case = MORE[name]["models"][number]
+    data = pickle.dumps(ec.from_matlab(MORE_FOLDER / name, number))
+    assert not re.search(rb"(?i)toolbox|matio|scipy|pandas", data)
+    model = pickle.loads(data)
+    assert list(model.predictors) == case["predictors"]
+    if "posterior" in case:
+        assert_allclose(model.predict_proba(case["X"]), case["posterior"], atol=1e-9)
+    else:
+        assert_allclose(
+            model.binary_scores(case["X"], binary_loss="hinge").squeeze(), case["decision_values"], atol=1e-9
+        )
+
+
+@cache
+def session(name):
+    with variables_in(MORE_FOLDER / f"session_{name}.mat") as variables:
+        return Value(variables["SessionData"], name)  # all of it is in memory, since it is older than version 7.3
+
+
+def stored_entry(name, number):
+    return next(each for each in session(name)["ModelList"].cells() if each["ModelNumber"].text() == number)
+
+
+def rows_of(dataset, response):
+    """The predictors and the labels in one of the app's data sets."""
+    if "DecoratedDataset" in dataset.fields:
+        return rows_of(dataset["DecoratedDataset"], response)
+    if "PredictorTable" in dataset.fields:
+        columns = dict(zip(dataset["PredictorNames"].names(), dataset["PredictorTable"]["data"].cells()))
+    else:
+        columns = dict(zip(dataset["Table"]["varnames"].names(), dataset["Table"]["data"].cells()))
+    table = {name: columns[name].vector() for name in dataset["PredictorNames"].names()}
+    return table | {response: dataset["ResponseVector"]["ClassLabel"].labels()}
+
+
+TESTED = {
+    "ecoc_matlab_scores": "2.10 2.11 3",
+    "kernel_standardized": "3",
+    "nb_underflow": "2.7 2.8 2.9 2.10 2.11 2.12 2.13 2.14 2.15 2.16 2.33 2.34",
+    "pca_svm": "3 4",
+}
+UNTESTED = {"ecoc_kernel_epanechnikov": "2.2 2.3 2.4 5.1 6 7 8 9 11", "small": "3 4 5"}
+
+
+@pytest.mark.parametrize(("name", "numbers"), (TESTED | UNTESTED).items())
+def test_every_model_of_our_kinds_opens(name, numbers):
+    with pytest.raises(ValueError, match="pick one") as caught:
+        ec.from_matlab(MORE_FOLDER / f"session_{name}.mat")
+    assert re.findall(r"'(.*)' \(\w+\)$", str(caught.value), re.MULTILINE) == numbers.split()
+    assert not re.search(r"(ECOC|SVM|Linear|Kernel|Bayes)\), which cannot", str(caught.value))
+
+
+@pytest.mark.parametrize(("name", "number"), [(name, k) for name, numbers in TESTED.items() for k in numbers.split()])
+def test_matlabs_own_test_results(name, number):
+    result = stored_entry(name, number)["RawTestResult"]
+    model = ec.from_matlab(MORE_FOLDER / f"session_{name}.mat", number)
+    table = rows_of(result["TrueDataset"], model.response)
+    if len(model.classes) > 2:
+        scores = model.neg_loss(table)
+    elif isinstance(model, ec.NaiveBayesModel) or model.has_probabilities:
+        scores = model.predict_proba(table)
+    else:
+        scores = model.binary_scores(table) * [-1, 1]
+    assert_allclose(scores, result["Prediction"]["Scores"].raw, rtol=0, atol=1e-10)
+    assert_array_equal(model.predict(table), result["Prediction"]["PredictedResponse"]["ClassLabel"].labels())
+    assert model.loss(table, loss_fun="classiferror") == pytest.approx(result["Loss"].number(), abs=1e-12)
+
+
+def test_the_epanechnikov_kernel_against_matlabs_folds():
+    name = "ecoc_kernel_epanechnikov"
+    model = ec.from_matlab(MORE_FOLDER / f"session_{name}.mat", "6")
+    problem = session(name)["SupervisedProblem"]
+    table = pd.DataFrame(rows_of(problem["TrainingDataset"], model.response))
+    folds = problem["ValidationPartition"]["CVPartition"]["Impl"]["indices"].vector()
+    expected = stored_entry(name, "6")["RawValidationResult"]["Prediction"]["Scores"].raw
+    options = {"distribution": "kernel", "kernel": model.densities[0].kernel, "bandwidth": "matlab"}
+    assert options["kernel"] == "epanechnikov"
+    for fold in np.unique(folds):
+        refitted = ec.fit_naive_bayes(table[folds != fold], model.response, **options)
+        assert_allclose(refitted.predict_proba(table[folds == fold]), expected[folds == fold], atol=1e-12)
+    whole = ec.fit_naive_bayes(table, model.response, **options)
+    assert_allclose(model.predict_proba(table), whole.predict_proba(table), atol=1e-12)

@@ -1,1 +1,1 @@
-"""Models that MATLAB saved. mat-io reads the file; these modules map what it returns to our models."""
+"""Models that MATLAB saved: reading the file, finding the classifiers in it, and making ours from them."""

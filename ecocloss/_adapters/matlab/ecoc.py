@@ -1,51 +1,42 @@
 """MATLAB's ECOC models, and its two-class models as a code of one learner."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._decoding.rule import BINARY_LOSSES
 from ..._inputs.checks import listing
 from ..._models.ecoc.model import ECOCModel
-from .learners import LEARNERS, bank_of, check_predictors
-from .summary import Link, check_rule, classes_of, description, link_of, predictors_of
+from ...typing import Matrix, Vector
+from .columns import Columns
+from .learners import LEARNERS, bank_of, check_unstandardised
+from .summary import ClassSummary, Link, check_both_trained, check_rule, classes_of, link_of, summary_of
 from .values import Value, function_name
 
 
-def two_class_model(model: Value) -> ECOCModel:
+def two_class_model(model: Value, columns: Columns) -> ECOCModel:
     """The score is for the second class. With a sigmoid, the label is the one of larger posterior."""
-    described, link = description(model), link_of(model)
-    if len(described["classes"]) != 2:
-        raise model.error(f"must have two classes, got {listing(described['classes'].tolist())}")
-    check_rule(model, "LabelPredictor", "maxScore")
-    check_rule(model, "DefaultLoss", "classiferror")
-    return _assemble(
-        model, [model], [link], coding=[[-1], [1]], binary_loss="quadratic" if link else "hinge", **described
-    )
+    summary = summary_of(model)
+    if len(summary.classes) != 2:
+        raise model.error(f"must have two classes, got {listing(summary.classes.tolist())}")
+    binary_loss = "quadratic" if link_of(model) else "hinge"
+    return _assembled(model, summary, columns, [model], coding=[[-1], [1]], binary_loss=binary_loss)
 
 
-def ecoc_model(model: Value) -> ECOCModel:
-    described, learners = description(model), _learners(model)
+def ecoc_model(model: Value, columns: Columns) -> ECOCModel:
+    summary = summary_of(model, any_order=True)  # the coding follows ClassNames
     link_of(model, allowed=False)
-    check_rule(model, "LabelPredictor", "maxScore")
-    check_rule(model, "DefaultLoss", "classiferror")
-    check_predictors(model, described["n_predictors"])
+    check_unstandardised(model)
+    learners = _learners(model)
     for learner in learners:
-        if learner.empty:
-            raise learner.unsupported("is empty: a learner that MATLAB could not train")
-        if learner.kind.removeprefix("Compact") not in LEARNERS:
-            raise learner.unsupported(f"is a {learner.kind or 'value of no known class'}")
-        if (sides := classes_of(learner).tolist()) != [-1, 1]:
-            raise learner.unsupported(f"has the classes {listing(sides)} in place of [-1, 1]")
-    links, weights = list(map(link_of, learners)), model.get("LearnerWeights")
-    return _assemble(
+        _check_learner(learner)
+    weights = model.get("LearnerWeights")
+    return _assembled(
         model,
+        summary,
+        columns,
         learners,
-        links,
-        coding=model["CodingMatrix"].matrix(len(described["classes"]), len(learners)),
-        binary_loss=_binary_loss(model["BinaryLoss"], links),
+        coding=model["CodingMatrix"].matrix(len(summary.classes), len(learners)),
+        binary_loss=_binary_loss(model["BinaryLoss"], list(map(link_of, learners))),
         learner_weight=None if weights.empty else weights.vector(len(learners)),
-        **described,
     )
 
 
@@ -54,16 +45,29 @@ def _learners(model: Value) -> list[Value]:
     learners = stored.cells() if stored.is_cell else [stored[f"Learner_{j + 1}"] for j in range(len(stored.fields))]
     if not learners:
         raise stored.error("holds no learners")
-    if not (count := model.get("NumBinaryLearners")).empty and count.count() != len(learners):
+    count = model.get("NumBinaryLearners")
+    if not count.empty and count.count() != len(learners):
         raise count.error(f"is {count.count()}, but BinaryLearners holds {len(learners)}")
     return learners
+
+
+def _check_learner(learner: Value) -> None:
+    if learner.empty:
+        raise learner.unsupported("is empty: a learner that MATLAB could not train")
+    if learner.kind.removeprefix("Compact") not in LEARNERS:
+        raise learner.unsupported(f"is a {learner.kind or 'value of no known class'}")
+    sides = classes_of(learner).tolist()
+    if sides != [-1, 1]:
+        raise learner.unsupported(f"has the classes {listing(sides)} in place of [-1, 1]")
+    check_both_trained(learner)
 
 
 def _binary_loss(stored: Value, links: list[Link | None]) -> str:
     """MATLAB gives any loss the transformed scores, and we give probabilities to the quadratic loss alone."""
     if stored.empty:
         raise stored.unsupported("is empty: a model without a default binary loss")
-    if stored.handle() or (name := stored.text().lower()) not in BINARY_LOSSES:
+    name = stored.function().lower()
+    if stored.handle() or name not in BINARY_LOSSES:
         raise stored.unsupported(f"is a custom loss ({function_name(stored.function())})")
     if any((link is not None) != (name == "quadratic") for link in links):
         gives = "decision values" if name == "quadratic" else "probabilities, by their ScoreTransform"
@@ -71,11 +75,33 @@ def _binary_loss(stored: Value, links: list[Link | None]) -> str:
     return name
 
 
-def _assemble(model: Value, learners: list[Value], links: list[Any], **parameters: Any) -> ECOCModel:
-    p = predictors_of(model)[1]
-    for learner in learners:
-        check_predictors(learner, p)
-    bank = bank_of(learners, p, model)
-    sigmoid = [np.broadcast_to(each, (*bank.path, len(links))) for each in zip(*links)] if links[0] else None
+def _assembled(
+    model: Value,
+    summary: ClassSummary,
+    columns: Columns,
+    learners: list[Value],
+    *,
+    coding: Matrix,
+    binary_loss: str,
+    learner_weight: Vector | None = None,
+) -> ECOCModel:
+    check_rule(model, "LabelPredictor", "maxScore")
+    check_rule(model, "DefaultLoss", "classiferror")
+    bank = bank_of(learners, columns, model)
+    sigmoid = None
+    if binary_loss == "quadratic":
+        slopes_and_offsets = np.transpose(list(filter(None, map(link_of, learners))))
+        sigmoid = [np.broadcast_to(each, (*bank.path, len(learners))) for each in slopes_and_offsets]
     with model.blamed():
-        return ECOCModel(bank=bank, sigmoid=sigmoid, **parameters)
+        return ECOCModel(
+            coding,
+            bank,
+            binary_loss=binary_loss,
+            sigmoid=sigmoid,
+            learner_weight=learner_weight,
+            classes=summary.classes,
+            prior=summary.prior,
+            cost=summary.cost,
+            predictors=columns.names,
+            response=columns.response,
+        )

@@ -1,19 +1,23 @@
 """MATLAB's binary learners, as a bank."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
 from ..._inputs.parameters import require
 from ..._models.learners.bank import Bank
 from ..._models.learners.encoding import Encoding
+from ..._models.learners.features.bank import FeatureBank, FeatureLearner
+from ..._models.learners.features.fastfood import Fastfood
 from ..._models.learners.kernel.bank import KernelBank, KernelLearner
-from ..._models.learners.linear.bank import LinearBank
+from ..._models.learners.linear.bank import LinearBank, LinearLearner
 from ...typing import Floats, SVMKernel
-from .summary import check_numeric, predictors_of, ranges_of
-from .values import Value, function_name
+from .columns import Columns
+from .dummies import check_layout, encoding_of, shared_levels
+from .values import Value, function_name, identifier
 
-LEARNERS = ("ClassificationSVM", "ClassificationLinear")
+Learner = LinearLearner | KernelLearner | FeatureLearner
+
 _KERNELS: dict[str, SVMKernel] = {
     "linear": "linear",
     "gaussian": "gaussian",
@@ -22,75 +26,130 @@ _KERNELS: dict[str, SVMKernel] = {
 }
 
 
-class _Linear(NamedTuple):
-    coef: Floats  # (p,), or (L, p) for a path
-    intercept: Floats
-    mean: Floats
-    scale: Floats
-
-
-def check_predictors(model: Value, p: int) -> None:
-    """Refuse what MATLAB would code as numbers first. No sample file shows how it lays those columns out."""
-    for field in "CategoricalPredictors", "OrdinalPredictors":
-        if (marked := model["DataSummary"].get(field)).any():
-            raise marked.unsupported("is set in a model of SVMs or linear learners")
-    if (own := predictors_of(model)[1]) != p:
-        raise model.error(f"has {own} predictors, in a model of {p}")
-    if not model["DataSummary"].get("VariableRange").empty:
-        for values in ranges_of(model, p):
-            check_numeric(values)
-
-
-def bank_of(stored: list[Value], p: int, model: Value) -> Bank:
-    learners = [_linear(each, p) if each.kind == "ClassificationLinear" else _svm(each, p) for each in stored]
+def bank_of(stored: list[Value], columns: Columns, model: Value) -> Bank:
+    levels = shared_levels(stored, columns)
+    width = columns.count + sum(len(each) - 1 for each in levels.values())
+    # The learners come first: nothing may be allocated for each predictor until their arrays bear out the count.
+    learners = [LEARNERS[each.kind.removeprefix("Compact")](each, width) for each in stored]
     if len({np.shape(each.intercept) for each in learners}) > 1:
         raise model.error("has learners with different numbers of Lambda values")
-    encoding = Encoding.plain(p)  # as in MATLAB, a row with a missing cell scores NaN
+    if len({isinstance(each, FeatureLearner) for each in learners}) > 1:
+        raise model.unsupported("mixes ClassificationKernel learners with others")
     with model.blamed():
-        if len(linear := [each for each in learners if isinstance(each, _Linear)]) == len(learners):
-            coef, intercept, mean, scale = zip(*linear)
-            return LinearBank(np.stack(coef, axis=-2), np.stack(intercept, axis=-1), mean, scale, encoding)
-        return KernelBank.of([_as_kernel(each) if isinstance(each, _Linear) else each for each in learners], encoding)
+        encoding = encoding_of(levels, columns.count)
+    if levels:
+        for svm in stored:
+            check_layout(svm, encoding)
+    with model.blamed():
+        return _bank(learners, encoding)
 
 
-def _as_kernel(learner: _Linear) -> KernelLearner:
-    return KernelLearner([learner.coef], [1], float(learner.intercept), learner.mean, learner.scale, kernel="linear")
+def _bank(learners: list[Learner], encoding: Encoding) -> Bank:
+    features = [each for each in learners if isinstance(each, FeatureLearner)]
+    linear = [each for each in learners if isinstance(each, LinearLearner)]
+    if features:
+        return FeatureBank(features, encoding)
+    if len(linear) == len(learners):
+        return LinearBank.of(linear, encoding)
+    return KernelBank.of([_as_kernel(each) for each in learners if not isinstance(each, FeatureLearner)], encoding)
 
 
-def _linear(learner: Value, p: int) -> _Linear:
-    impl = learner["Impl"]
-    for moment in impl.get("Mu"), impl.get("Sigma"), learner.get("Mu"), learner.get("Sigma"):
+def _as_kernel(learner: LinearLearner | KernelLearner) -> KernelLearner:
+    """A linear learner is a linear kernel's, with its coefficients for the one support vector."""
+    if isinstance(learner, KernelLearner):
+        return learner
+    return KernelLearner([learner.coef], [1], learner.intercept, learner.mean, learner.scale, kernel="linear")
+
+
+def check_unstandardised(holder: Value) -> None:
+    for moment in holder.get("Mu"), holder.get("Sigma"):
         if not moment.empty:
-            raise moment.unsupported("is set in a ClassificationLinear")
-    if (L := len(impl.get("Lambda").vector())) > 1:
-        return _Linear(impl["Beta"].matrix(p, L).T, impl["Bias"].vector(L), np.zeros(p), np.ones(p))
-    return _Linear(impl["Beta"].vector(p), np.array(impl["Bias"].number()), np.zeros(p), np.ones(p))
+            raise moment.unsupported("is set in a model that is not known to standardise")
 
 
-def _svm(learner: Value, p: int) -> _Linear | KernelLearner:
+def _moments(holder: Value, p: int) -> tuple[Floats, Floats]:
+    """Call it only once some array of the file has shown p to be true."""
+    mu = holder.get("Mu")
+    sigma = holder.get("Sigma")
+    if mu.empty and sigma.empty:
+        return np.zeros(p), np.ones(p)
+    mean = mu.vector(p)
+    scale = sigma.vector(p)
+    require(scale >= 0, scale, sigma.name, "non-negative")
+    return mean, scale
+
+
+def _kernel_scale(stored: Value) -> float:
+    if stored.number() <= 0:
+        raise stored.error(f"must be positive, got {stored.number():g}")
+    return stored.number()
+
+
+def _linear(learner: Value, p: int) -> LinearLearner:
     impl = learner["Impl"]
-    settings = impl["KernelParameters"]
-    if (name := settings["Function"].function()) not in _KERNELS or settings.get("IsCustomKernel").any():
+    check_unstandardised(learner)
+    check_unstandardised(impl)
+    n_lambdas = len(impl.get("Lambda").vector())
+    if n_lambdas > 1:
+        return LinearLearner(impl["Beta"].matrix(p, n_lambdas).T, impl["Bias"].vector(n_lambdas))
+    return LinearLearner(impl["Beta"].vector(p), impl["Bias"].number())
+
+
+def _svm(learner: Value, p: int) -> LinearLearner | KernelLearner:
+    impl = learner["Impl"]
+    settings = impl["KernelParameters"]  # its Offset is already in Bias
+    name = settings["Function"].function()
+    if name not in _KERNELS or settings.get("IsCustomKernel").any():
         raise learner.unsupported(f"has a custom KernelFunction ({function_name(name)})")
-    if settings.get("Offset").any():
-        raise learner.unsupported(f"has a KernelOffset of {settings['Offset'].number():g}")
-    if (kernel_scale := settings["Scale"].number()) <= 0:
-        raise settings["Scale"].error(f"must be positive, got {kernel_scale:g}")
-    kernel, bias = _KERNELS[name], impl["Bias"].number()
-    mu, sigma = impl["Mu"], impl["Sigma"]
-    if mu.empty and sigma.empty:  # views, since nothing has yet shown p to be true
-        mean, scale = np.broadcast_to(0.0, p), np.broadcast_to(1.0, p)
-    else:
-        mean, scale = mu.vector(p), sigma.vector(p)
-        require(scale >= 0, scale, sigma.name, "non-negative")
+    kernel = _KERNELS[name]
+    kernel_scale = _kernel_scale(settings["Scale"])
+    bias = impl["Bias"].number()
+
     if kernel == "linear" and not impl.get("Beta").empty:
-        with np.errstate(over="ignore"):
-            return _Linear(impl["Beta"].vector(p) / kernel_scale, np.array(bias), mean, scale)
-    if not len(alpha := impl["Alpha"].vector()):
+        coef = impl["Beta"].vector(p) / kernel_scale
+        mean, scale = _moments(impl, p)
+        with learner.blamed():
+            return LinearLearner(coef, bias, mean, scale)
+
+    alpha = impl["Alpha"].vector()
+    if not len(alpha):
         raise learner.unsupported("has no support vectors")
     signs = impl["SupportVectorLabels"].vector(len(alpha))
     require(np.abs(signs) == 1, signs, impl["SupportVectorLabels"].name, "-1 or 1")
     vectors = impl["SupportVectors"].matrix(len(alpha), p)
+    mean, scale = _moments(impl, p)
     order = settings["PolyOrder"].count() if kernel == "polynomial" else 1
     with learner.blamed():
         return KernelLearner(vectors, alpha * signs, bias, mean, scale, kernel_scale, kernel, order)
+
+
+def _random_features(learner: Value, p: int) -> FeatureLearner:
+    impl = learner["Impl"]
+    check_unstandardised(impl)
+    directions = _fastfood(learner["FeatureMapper"], p, _kernel_scale(learner["KernelScale"]))
+    n_blocks, length = directions.first.shape
+    n_directions = n_blocks * length
+    # Beta has each block's cosines and then its sines, and MATLAB divides the features by the root of their number.
+    by_block = impl["Beta"].vector(2 * n_directions).reshape(n_blocks, 2, length)
+    coef = by_block.swapaxes(0, 1).reshape(2, n_directions) / math.sqrt(n_directions)
+    return FeatureLearner(directions, coef, impl["Bias"].number(), *_moments(learner, p))
+
+
+def _fastfood(mapper: Value, p: int, kernel_scale: float) -> Fastfood:
+    method = mapper.get("t")
+    if not method.empty and method.text().lower() != "fastfood":
+        raise mapper.unsupported(f"makes its features by {identifier(method.text())}")
+    if mapper["S"].empty:
+        raise mapper.unsupported("keeps only the seed of its random features")
+    length = mapper["o"].count()
+    n_blocks = mapper["b"].count()
+    if mapper["d"].count() != p or length < p:
+        raise mapper.error(f"is not for the model's {p} predictors")
+    if mapper["n"].count() != 2 * length * n_blocks:
+        raise mapper.unsupported("has a number of features that does not fill its blocks")
+    S, G, B, P = (mapper[field].matrix(length, n_blocks).T for field in "SGBP")
+    with mapper.blamed():
+        return Fastfood(first=S, middle=G, last=B * (math.sqrt(2 / length) / kernel_scale), places=P - 1)
+
+
+LEARNERS = {"ClassificationSVM": _svm, "ClassificationLinear": _linear, "ClassificationKernel": _random_features}

@@ -1,51 +1,73 @@
-"""Finding the models among a file's variables."""
+"""Finding the classifiers among a file's variables."""
 
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
-from ..._inputs.checks import listing
+from .export import read_export
+from .objects import Object
+from .session import entries_of, is_session
+from .surroundings import Surroundings
 from .values import Value
 
-_MODEL = re.compile(r"(Compact)?((Classification|Regression)(?!OutputLayer)[A-Z]\w*|TreeBagger)")
+# Those known by name. Any other object with a ClassSummary is a classifier too.
+_CLASSIFIER = re.compile(
+    r"(Compact)?(TreeBagger|Classification(ECOC|SVM|Linear|Kernel|NaiveBayes|Tree|KNN|Discriminant|Partitioned\w+))"
+)
+_REGRESSION = re.compile(r"(Compact)?Regression[A-Z]\w*")
 
 
 class Found(NamedTuple):
+    """A classifier, of which nothing has yet been converted."""
+
+    name: str  # for `variable`: its number in the app, or else its place
+    place: str  # in the file
     model: Value
-    export: Value | None  # the Classification Learner export that it is a field of
+    outer: Value  # the model that was given the user's data: itself, unless it is a fold
+    surroundings: Callable[[], Surroundings]
+    bare_name: str | None = None  # for `variable`, to have the model without its surroundings
 
 
-def choose(variables: dict[str, Any], variable: str | None) -> Found:
-    """The one model in the file, or the one that is, or is within, `variable`."""
-    values = [Value(raw, name) for name, raw in variables.items() if not name.startswith("__")]
-    found = list(_models(values))
-    if not found:
-        names = [f"{value.name} ({value.kind})" if value.kind else value.name for value in values]
-        raise ValueError(f"it holds no classification model; its variables are {listing(names, 20)}")
-    chosen = [each for each in found if variable is None or re.match(rf"{re.escape(variable)}($|[.({{])", each[0].name)]
-    if len(chosen) == 1:
-        return chosen[0]
-    choices = ", ".join(f"{model.name!r} ({model.kind})" for model, _ in chosen or found)
-    if chosen:
-        raise ValueError(f"it holds {len(chosen)} models; pick one with variable=: {choices}")
-    raise ValueError(f"variable={variable!r} names no model; it holds {choices}")
-
-
-def _models(values: list[Value]) -> Iterator[Found]:
+def classifiers_in(variables: list[Value]) -> Iterator[Found]:
     """Depth first, through structs, cells and objects, but not into models or function handles."""
-    pending = [Found(value, None) for value in reversed(values)]
+    pending: list[tuple[Value, Callable[[], Surroundings]]] = [(value, Surroundings) for value in reversed(variables)]
     entered = set()  # handle objects, such as a figure's, refer to each other
     while pending:
-        value, export = pending.pop()
-        if _MODEL.fullmatch(value.kind) or (value.kind and "ClassSummary" in value.fields):
-            yield Found(value, export)
-        elif (inside := _inside(value)) and value.handle() is None:
-            if hasattr(value.raw, "properties"):
-                if id(value.raw) in entered:
-                    continue
+        value, surroundings = pending.pop()
+        if is_session(value):
+            for entry in entries_of(value):
+                yield Found(entry.number, entry.place, entry.model, entry.model, entry.surroundings)
+        elif value.kind == "imageCategoryClassifier" and {"Classifier", "Labels"} <= value.fields.keys():
+            model = value["Classifier"]
+            named = partial(Surroundings, class_names=value["Labels"])
+            yield Found(value.name, value.name, model, model, named, bare_name=model.name)
+        elif _is_classifier(value):
+            yield from _folds(value, surroundings) or [Found(value.name, value.name, value, value, surroundings)]
+        elif not (_REGRESSION.fullmatch(value.kind) or value.handle() or id(value.raw) in entered):
+            if isinstance(value.raw, Object):
                 entered.add(id(value.raw))
-            export = value if "predictFcn" in value.fields else export
-            pending.extend(Found(each, export) for each in reversed(inside))
+            if "predictFcn" in value.fields:
+                surroundings = partial(read_export, value)
+            pending.extend((each, surroundings) for each in reversed(_inside(value)))
+
+
+def _is_classifier(value: Value) -> bool:
+    if not value.kind or _REGRESSION.fullmatch(value.kind):
+        return False
+    return bool(_CLASSIFIER.fullmatch(value.kind)) or "ClassSummary" in value.fields
+
+
+def _folds(model: Value, surroundings: Callable[[], Surroundings]) -> list[Found]:
+    """Those of a cross-validated model, by the names that they have in MATLAB."""
+    if "Partitioned" not in model.kind:
+        return []
+    ensemble = model.get("Ensemble")
+    trained = ensemble.get("Impl").get("Trained")
+    if not trained.is_cell:
+        return []
+    folds = Value(trained.raw, f"{model.name}.Trained").cells()
+    return [Found(fold.name, fold.name, fold, ensemble, surroundings) for fold in folds if fold.kind]
 
 
 def _inside(value: Value) -> list[Value]:
@@ -54,4 +76,4 @@ def _inside(value: Value) -> list[Value]:
     if value.is_struct and value.raw.size > 1:
         flat = value.raw.ravel("F")
         return [Value(flat[i : i + 1], f"{value.name}({i + 1})") for i in range(len(flat))]
-    return [Value(raw, f"{value.name}.{field}") for field, raw in value.fields.items()]
+    return [value[field] for field in value.fields]

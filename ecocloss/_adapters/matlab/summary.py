@@ -1,91 +1,92 @@
-"""What every MATLAB classifier stores: its classes, its predictors and its score transform."""
+"""What every MATLAB classifier stores: its classes, their prior and cost, and its score transform."""
 
 import re
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._inputs.arrays import Array
 from ..._inputs.checks import listing
+from ...typing import Floats
 from .values import Value, function_name
 
-Link = tuple[float, float]  # slope and offset, as in ECOCModel.sigmoid
 
-_LINKS = {"identity": None, "none": None, "logit": (1.0, 0.0), "doublelogit": (2.0, 0.0)}
+class Link(NamedTuple):
+    """A sigmoid, as in `ECOCModel.sigmoid`."""
+
+    slope: float
+    offset: float
+
+
+class ClassSummary(NamedTuple):
+    """The prior and the cost are in the order of the classes."""
+
+    classes: Array
+    prior: Floats
+    cost: Floats | None
+
+
+_LINKS = {"identity": None, "none": None, "logit": Link(1, 0), "doublelogit": Link(2, 0)}
 _PACKAGE = "classreg.learning.transform."
 _NUMBER = r"([-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?)"
 _SIGMOID = re.compile(rf"@\(S\)sigmoid\(S,{_NUMBER},{_NUMBER}\)")
 
 
-def description(model: Value) -> dict[str, Any]:
-    """The keywords that both of our models take."""
-    classes, summary = classes_of(model), model["ClassSummary"]
-    K, cost = len(classes), summary.get("Cost")
-    names, p = predictors_of(model)
-    response = model["DataSummary"].get("ResponseName")
-    return {
-        "classes": classes,
-        "prior": summary["Prior"].vector(K),
-        "cost": None if cost.empty else cost.matrix(K, K),
-        "predictors": names,
-        "n_predictors": p,
-        "response": None if names is None or response.empty else response.text(),
-    }
+def summary_of(model: Value, *, any_order: bool = False) -> ClassSummary:
+    """MATLAB lists the classes twice. Only with `any_order` is it known which list the model's parameters follow."""
+    stored = model["ClassSummary"]
+    classes = classes_of(model)
+    K = len(classes)
+    order = _places_in_prior(stored, classes.tolist())
+    if order != sorted(order) and not any_order:
+        raise stored["NonzeroProbClasses"].unsupported("differs from ClassNames in its order")
+    cost = None if stored.get("Cost").empty else stored["Cost"].matrix(K, K)
+    if cost is not None and not np.array_equal(cost, cost[np.ix_(order, order)]):
+        raise stored["Cost"].unsupported("could follow ClassNames or NonzeroProbClasses, whose orders differ")
+    return ClassSummary(classes, stored["Prior"].vector(K)[order], cost)
 
 
 def classes_of(model: Value) -> Array:
-    summary = model["ClassSummary"]
-    padded = summary.get("ClassNamesType").numbers().tolist() == [[1]]  # a char matrix, whose lengths include padding
-
-    def read(field: str) -> Array:
-        return summary[field].labels(None if padded else summary.get(f"{field}Length"))
-
-    classes = read("ClassNames")
+    classes = _class_list(model["ClassSummary"], "ClassNames")
     if len(classes) < 2:
         raise model.unsupported("is a one-class model")
-    # The prior, the cost and the parameters may follow either list, so the two have to be the same.
-    if "NonzeroProbClasses" in summary.fields and (trained := read("NonzeroProbClasses").tolist()) != classes.tolist():
-        idle = [label for label in classes.tolist() if label not in trained]
-        problem = f"leaves out {listing(idle)}: a class of zero probability" if idle else "differs from ClassNames"
-        raise summary["NonzeroProbClasses"].unsupported(problem)
     return classes
 
 
-def predictors_of(model: Value) -> tuple[list[str] | None, int]:
-    """The names, which a model trained on a matrix may lack, and their number."""
-    data = model["DataSummary"]
-    stored = data["PredictorNames"]
-    names = None if stored.is_numeric else stored.labels(data.get("PredictorNamesLength")).tolist()
-    p = stored.count() if names is None else len(names)
-    if names is not None and len(set(names)) != max(p, 1):
-        raise stored.error(f"must be distinct names, got {listing(names)}")
-    for count in data.get("NumPredictors"), model.get("Impl").get("NumPredictors"):
-        if not count.empty and not data.get("CategoricalPredictors").any() and count.count() != p:
-            raise count.error(f"is {count.count()}, but PredictorNames is for {p}")
-    return names, p
+def check_both_trained(learner: Value) -> None:
+    """Refuse a binary learner that lacked one of its sides, or has them the other way round."""
+    summary = learner["ClassSummary"]
+    if _places_in_prior(summary, [-1, 1]) != [0, 1]:
+        raise summary["NonzeroProbClasses"].unsupported("differs from ClassNames in its order")
 
 
-def ranges_of(model: Value, p: int) -> list[Value]:
-    """For each predictor, the values that a table's column was coded from; empty for a column of numbers."""
-    ranges = model["DataSummary"].get("VariableRange")
-    cells = [ranges] * p if ranges.empty else ranges.cells()
-    if len(cells) != p:
-        raise ranges.error(f"must have an entry for each of the {p} predictors, got {len(cells)}")
-    return cells
+def _class_list(summary: Value, field: str) -> Array:
+    is_char_matrix = summary.get("ClassNamesType").numbers().tolist() == [[1]]  # whose lengths include the padding
+    return summary[field].labels(None if is_char_matrix else summary.get(f"{field}Length"))
 
 
-def check_numeric(values: Value) -> None:
-    """Refuse a predictor, given its range, that MATLAB turned from categories into numbers."""
-    if not values.empty and not values.is_numeric:
-        raise values.unsupported("has categories that the model reads as numbers")
+def _places_in_prior(summary: Value, classes: list[object]) -> list[int]:
+    """The prior follows ``NonzeroProbClasses``."""
+    if "NonzeroProbClasses" not in summary.fields:
+        return list(range(len(classes)))
+    trained = _class_list(summary, "NonzeroProbClasses").tolist()
+    place_of = {label: k for k, label in enumerate(trained)}
+    idle = [label for label in classes if label not in place_of]
+    if idle:
+        raise summary["NonzeroProbClasses"].unsupported(f"leaves out {listing(idle)}: a class of zero probability")
+    if len(trained) != len(classes):
+        raise summary["NonzeroProbClasses"].unsupported("differs from ClassNames")
+    return [place_of[label] for label in classes]
 
 
 def check_rule(model: Value, field: str, *known: str) -> None:
     """Refuse an unusual ``LabelPredictor`` or ``DefaultLoss``."""
-    if not (rule := model.get(field)).empty:
-        package, _, name = rule.function().rpartition(".")
-        if not package.startswith("classreg.learning.") or name not in known:
-            raise rule.unsupported(f"is {function_name(rule.function())}")
+    rule = model.get(field)
+    if rule.empty:
+        return
+    package, _, name = rule.function().rpartition(".")
+    if not package.startswith("classreg.learning.") or name not in known:
+        raise rule.unsupported(f"is {function_name(rule.function())}")
 
 
 def link_of(model: Value, *, allowed: bool = True) -> Link | None:
@@ -93,7 +94,8 @@ def link_of(model: Value, *, allowed: bool = True) -> Link | None:
     if model.get("CustomScoreTransform").any():
         raise model.unsupported("has a custom ScoreTransform")
     stored = [model.get(field) for field in ("PrivScoreTransform", "ScoreTransformFull", "ScoreTransform")]
-    if not (links := {_link(each, model, allowed) for each in stored if not each.empty}):
+    links = {_link(each, model, allowed) for each in stored if not each.empty}
+    if not links:
         raise model.error("has no field ScoreTransform")
     if len(links) > 1:
         raise model.error("has ScoreTransform and ScoreTransformFull that disagree")
@@ -103,13 +105,15 @@ def link_of(model: Value, *, allowed: bool = True) -> Link | None:
 def _link(transform: Value, model: Value, allowed: bool) -> Link | None:
     source = transform.function()
     # Coder files abbreviate. In a handle, a bare name is a function of the user's own.
-    name = source.lower().removeprefix(_PACKAGE) if source.startswith(_PACKAGE) or not transform.handle() else None
+    is_matlabs = source.startswith(_PACKAGE) or not transform.handle()
+    name = source.lower().removeprefix(_PACKAGE) if is_matlabs else None
     if name in _LINKS and (allowed or _LINKS[name] is None):
         return _LINKS[name]
-    if allowed and (fitted := _SIGMOID.fullmatch(source)):
+    fitted = _SIGMOID.fullmatch(source)
+    if allowed and fitted:
         A, B = np.array(fitted.groups(), float)
     elif allowed and name == "sigmoid":
         A, B = model["ScoreTransformArgumentsNum"].vector(2)
     else:
         raise model.unsupported(f"has as its ScoreTransform {function_name(source).removeprefix(_PACKAGE)}")
-    return -A, -B  # MATLAB's is 1 / (1 + exp(A f + B))
+    return Link(-A, -B)  # MATLAB's is 1 / (1 + exp(A f + B))

@@ -1,24 +1,30 @@
-"""What mat-io returns, read as records, numbers, text and labels."""
+"""What a file holds, read as records, numbers, text and labels."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import Enum
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from ..._inputs.arrays import Array, is_sparse
-from ..._inputs.checks import is_a
 from ..._inputs.parameters import parameter
 from ...typing import Floats
+from .elements import MAX_HOLLOW
+from .objects import Member, Object
+
+_MISSING_STRING = 2**64 - 1  # in place of its length
 
 
 class Value:
     """One MATLAB value. `name` is its place in the file, in MATLAB's notation, for messages."""
 
     def __init__(self, raw: Any, name: str) -> None:
-        self.raw, self.name = raw, name
+        self.raw = raw
+        self.name = name
 
     def error(self, problem: str) -> ValueError:
         return ValueError(f"{self.name} {problem}")
@@ -53,21 +59,27 @@ class Value:
         return isinstance(self.raw, np.ndarray) and self.raw.dtype.kind in "biuf"
 
     @property
+    def is_chars(self) -> bool:
+        return isinstance(self.raw, np.ndarray) and self.raw.dtype.kind == "U"
+
+    @cached_property
     def fields(self) -> dict[str, Any]:
         """Those of an object or of a single struct; none for anything else."""
         if self.is_struct and self.raw.size == 1:
             return {name: self.raw.flat[0][name] for name in self.raw.dtype.names}
-        properties = getattr(self.raw, "properties", None)
-        if isinstance(properties, dict) and properties.keys() == {"any"}:  # its class saves itself as one value
+        if not isinstance(self.raw, Object):
+            return {}
+        properties = self.raw.properties
+        if properties.keys() == {"any"}:  # its class saves itself as one value
             inner = Value(properties["any"], self.name)
             return inner.fields if inner.is_struct else properties
-        return properties if isinstance(properties, dict) else {}
+        return properties
 
     @property
     def kind(self) -> str:
         """The class without its package, for an object or for what ``saveLearnerForCoder`` made of one."""
-        if not (maker := self.get("FromStructFcn")).empty:
-            return identifier(maker.text().removesuffix(".fromStruct").rpartition(".")[2])
+        if self.is_struct and self.get("FromStructFcn").is_chars:
+            return identifier(self["FromStructFcn"].text().removesuffix(".fromStruct").rpartition(".")[2])
         return (getattr(self.raw, "classname", None) or "").rpartition(".")[2]
 
     def get(self, field: str) -> "Value":
@@ -88,12 +100,22 @@ class Value:
     def numbers(self, *, finite: bool = True) -> Floats:
         if self.empty:
             return np.empty((0, 0))
-        if not self.is_numeric and not is_sparse(self.raw):
+        if is_sparse(self.raw):
+            return parameter(self._dense(), self.name, finite=finite)
+        if not self.is_numeric:
             raise self.error("must hold real numbers")
-        return parameter(self.raw.toarray() if is_sparse(self.raw) else self.raw, self.name, finite=finite)
+        return parameter(self.raw, self.name, finite=finite)
+
+    def _dense(self) -> Any:
+        with self.blamed():
+            self.raw.check_format()  # SciPy writes wherever the indices point
+        if math.prod(self.raw.shape) > 16 * MAX_HOLLOW:
+            raise self.unsupported(f"is a sparse matrix too large to fill, of shape {self.raw.shape}")
+        return self.raw.toarray()
 
     def matrix(self, rows: int, columns: int) -> Floats:
-        if (array := self.numbers()).shape != (rows, columns):
+        array = self.numbers()
+        if array.shape != (rows, columns):
             raise self.error(f"must have shape {(rows, columns)}, got {array.shape}")
         return array
 
@@ -108,7 +130,8 @@ class Value:
         return float(self.vector(1)[0])
 
     def count(self) -> int:
-        if (number := self.number()) < 1 or number % 1:
+        number = self.number()
+        if number < 1 or number % 1:
             raise self.error(f"must be a positive integer, got {number:g}")
         return int(number)
 
@@ -118,9 +141,11 @@ class Value:
 
     def text(self) -> str:
         """A line of text, or the name of an enumeration's member."""
-        if self.is_cell and self.raw.size == 1 and isinstance(self.raw.flat[0], Enum):
-            return str(self.raw.flat[0].name)
-        if not (isinstance(self.raw, np.ndarray) and self.raw.dtype.kind in "UT" and self.raw.size <= 1):
+        if isinstance(self.raw, Member):
+            return self.raw.name
+        if self.kind == "string" and len(self._strings()) == 1:
+            return self._strings()[0]
+        if not self.is_chars or self.raw.size > 1:
             raise self.error("must be a line of text")
         return str(self.raw.flat[0]) if self.raw.size else ""
 
@@ -135,17 +160,43 @@ class Value:
             return self["codes"].pick(self["categoryNames"].labels())
         if self.is_cell:
             return np.array([cell.text() for cell in self.cells()], object)
-        if is_a(self.raw, "pandas", "Categorical") or getattr(self.raw, "dtype", np.dtype(float)).kind == "T":
-            return np.asarray(self.raw, object).ravel()
-        if not isinstance(self.raw, np.ndarray) or self.raw.dtype.kind != "U":
+        if self.kind == "string":
+            return np.array(self._strings(), object)
+        if not self.is_chars:
             raise self.unsupported("holds neither numbers, text nor categories")
+        return np.array(self._unpadded(lengths), object)
+
+    def _unpadded(self, lengths: "Value | None") -> list[str]:
         rows = self.raw.ravel().tolist()
         if lengths is None or lengths.empty:
-            return np.array([row.rstrip(" ") for row in rows], object)
+            return [row.rstrip(" ") for row in rows]
         cut = [row[: int(length)] for row, length in zip(rows, lengths.vector(len(rows)))]
         if any(row[len(kept) :].strip(" ") for row, kept in zip(rows, cut)):
             raise lengths.error("is shorter than the names")
-        return np.array(cut, object)
+        return cut
+
+    def _strings(self) -> list[str]:
+        """A string array is 64-bit words: a version, the number of axes, the shape, the lengths, and UTF-16 text."""
+        stored = self["any"]
+        if not stored.is_numeric or stored.raw.dtype != np.uint64 or stored.raw.size < 2 or stored.raw.item(0) != 1:
+            raise self.unsupported("holds strings in an unknown format")
+        words = stored.raw.ravel().astype("<u8")
+        shape_end = 2 + min(int(words[1]), 64)
+        lengths_end = shape_end + math.prod(words[2:shape_end].tolist())
+        lengths = words[shape_end:lengths_end].tolist()
+        text = words[lengths_end:].tobytes()
+        if _MISSING_STRING in lengths:
+            raise self.unsupported("holds a missing string")
+        if lengths_end > len(words) or 2 * sum(lengths) > len(text):
+            raise self.error("holds strings that are cut short")
+        bounds = pairwise(accumulate(lengths, initial=0))
+        return [text[2 * start : 2 * end].decode("utf-16-le", "replace") for start, end in bounds]
+
+    def names(self) -> list[str]:
+        """A list of texts."""
+        if self.is_numeric and not self.empty:
+            raise self.error("must hold names")
+        return [] if self.empty else self.labels().tolist()
 
     def pick(self, labels: Array) -> Array:
         """The labels at these positions, which count from 1."""

@@ -1,0 +1,173 @@
+"""The outline of a MAT-file before version 7.3: where its elements lie, and whether they are sound.
+
+mat-io's compiled reader trusts the types and sizes that it meets, and a wrong one can crash the process. So each
+array's outline is checked here first, in the order in which that reader will go through it.
+"""
+
+import math
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# The types of element, and the classes of array, as the format numbers them.
+_MATRIX = 14
+_COMPRESSED = 15
+_DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
+_CELL = 1
+_STRUCT = 2
+_OBJECT = 3
+_CHAR = 4
+_SPARSE = 5
+_NUMERIC = range(6, 16)
+_FUNCTION = 16
+_OPAQUE = 17
+
+_TAG = 8  # bytes: a type and a size
+_COMPLEX = 1 << 11  # among an array's flags
+MAX_HOLLOW = 1 << 24  # cells or rows that an array may claim without storing anything for them
+
+
+class Header(NamedTuple):
+    """What an array says of itself before its contents."""
+
+    kind: int
+    is_complex: bool
+    shape: tuple[int, ...]
+
+
+class Elements:
+    """A cursor over a run of elements. `order` is ``"<"`` or ``">"``."""
+
+    def __init__(self, data: bytes | memoryview, order: str) -> None:
+        self.data = memoryview(data)
+        self.order = order
+        self.position = 0
+        self._pair = struct.Struct(f"{order}II")
+
+    @property
+    def at_end(self) -> bool:
+        return self.position >= len(self.data)
+
+    def take(self, size: int) -> memoryview:
+        start = self.position
+        self.position += size
+        if self.position > len(self.data):
+            raise ValueError("an element runs past the end of its data")
+        return self.data[start : self.position]
+
+    def array(self) -> memoryview:
+        """The next array with its tag, unchecked. Inflating a compressed one tests its checksum."""
+        start = self.position
+        kind, size = self._pair.unpack(self.take(_TAG))
+        body = self.take(size)
+        if kind == _COMPRESSED:
+            return memoryview(zlib.decompress(body))
+        if kind != _MATRIX:
+            raise ValueError(f"an element of type {kind} stands in place of an array")
+        return self.data[start : self.position]
+
+    def check_array(self) -> None:
+        """Go through the next array and all that is in it."""
+        start = self.position
+        size = self._enter_array()
+        if not size:
+            return
+        header = self._header()
+        n_cells = math.prod(header.shape)
+        if header.kind in _NUMERIC or header.kind == _SPARSE:
+            n_index_parts = 2 if header.kind == _SPARSE else 0
+            for _ in range(n_index_parts + 1 + header.is_complex):
+                self._data()
+        elif header.kind == _CHAR:
+            if not self._data():
+                _check_hollow(header.shape)
+        elif header.kind == _CELL:
+            self._check_arrays(n_cells)
+        elif header.kind in (_STRUCT, _OBJECT):
+            n_fields = len(self._field_names())
+            if not n_fields:
+                _check_hollow(header.shape)
+            self._check_arrays(n_cells * n_fields)
+        elif header.kind == _FUNCTION and self.position == start + _TAG + size:  # an empty array of handles
+            _check_hollow(header.shape)
+        elif header.kind in (_FUNCTION, _OPAQUE):
+            self.check_array()
+        else:
+            raise ValueError(f"an array has the unknown class {header.kind}")
+
+    def fields(self) -> dict[str, memoryview]:
+        """The unchecked arrays in the next one, which is a single struct."""
+        self._enter(_STRUCT)
+        return {name: self.array() for name in self._field_names()}
+
+    def wrapped_cells(self) -> list[memoryview]:
+        """The unchecked arrays in the next one, which is an opaque object around a cell array."""
+        self._enter(_OPAQUE)
+        return [self.array() for _ in range(math.prod(self._enter(_CELL).shape))]
+
+    def arrays(self) -> Iterator[memoryview]:
+        while not self.at_end:
+            yield self.array()
+
+    def _check_arrays(self, count: int) -> None:
+        for _ in range(count):
+            self.check_array()
+
+    def _enter_array(self) -> int:
+        """Pass an array's tag, and give its size in bytes."""
+        kind, size = self._pair.unpack(self.take(_TAG))
+        if kind != _MATRIX:
+            raise ValueError(f"an element of type {kind} stands in place of an array")
+        return int(size)
+
+    def _enter(self, kind: int) -> Header:
+        self._enter_array()
+        header = self._header()
+        if header.kind != kind:
+            raise ValueError(f"an array of class {header.kind} stands in place of one of class {kind}")
+        return header
+
+    def _header(self) -> Header:
+        self.take(_TAG)
+        flags, _ = self._pair.unpack(self.take(8))
+        kind = flags & 0xFF
+        shape = () if kind == _OPAQUE else self._sizes()
+        # The variable's name; then an object's type system, if it is opaque, and its class.
+        for _ in range({_OPAQUE: 3, _OBJECT: 2}.get(kind, 1)):
+            self._data()
+        return Header(kind, bool(flags & _COMPLEX), shape)
+
+    def _field_names(self) -> list[str]:
+        (width,) = self._sizes()
+        names = bytes(self._data())
+        if not width:
+            raise ValueError("a struct's field names have no length")
+        starts = range(0, len(names) - width + 1, width)
+        return [names[start : start + width].partition(b"\0")[0].decode() for start in starts]
+
+    def _sizes(self) -> tuple[int, ...]:
+        data = self._data()
+        sizes = struct.unpack(f"{self.order}{len(data) // 4}i", data)
+        if min(sizes, default=-1) < 0:
+            raise ValueError("an array has a negative size, or none")
+        return sizes
+
+    def _data(self) -> memoryview:
+        """The bytes of the next element, which holds numbers or text."""
+        tag = self.take(_TAG)
+        kind, size = self._pair.unpack(tag)
+        if kind >> 16:  # up to four bytes fit in the tag itself
+            data = tag[4 : 4 + (kind >> 16)]
+            kind &= 0xFFFF
+        else:
+            data = self.take(size)
+            self.position += -size % 8
+        if kind not in _DATA_TYPES:
+            raise ValueError(f"an element has the unknown type {kind}")
+        return data
+
+
+def _check_hollow(shape: tuple[int, ...]) -> None:
+    if math.prod(filter(None, shape)) > MAX_HOLLOW:
+        raise ValueError(f"an array without contents has the shape {shape}")

@@ -1,0 +1,1 @@
+"""Linear learners on random features, which approximate a Gaussian kernel."""
