@@ -1,14 +1,14 @@
-"""What labels and weights add to decoding, and class-score losses beside scikit-learn's."""
+"""What labels and weights add to decoding, and the losses of scores and of labels beside scikit-learn's."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from sklearn.metrics import log_loss, zero_one_loss
+from sklearn.metrics import confusion_matrix, log_loss, zero_one_loss
 
 import ecocloss as ec
 
-from .harness import Figure, ratio
+from .harness import Figure, extra_megabytes, ratio
 
 
 def labels_and_weights() -> Iterator[Figure]:
@@ -39,3 +39,34 @@ def class_scores() -> Iterator[Figure]:
             np.testing.assert_allclose(ours(), peer())
             yield Figure(f"{name} speed-up over scikit-learn, K = {K}", ratio(peer, ours))
     yield Figure(f"a bare read's speed-up over scikit-learn's error, K = {K}", ratio(peers["classiferror"], S.max))
+
+
+def predicted_labels() -> Iterator[Figure]:
+    rng = np.random.default_rng(0)
+    n = 1_000_000
+    truth = rng.integers(10, size=n)
+    guesses = np.where(rng.random(n) < 0.8, truth, rng.integers(10, size=n))
+    for kind, labels in [("integer", np.arange(10)), ("text", np.array([f"class {k}" for k in range(10)]))]:
+        y = labels[truth]
+        predicted = labels[guesses]
+        races = {"error": (ec.classification_loss, zero_one_loss), "confusion": (ec.confusion_matrix, confusion_matrix)}
+        for name, (ours, peer) in races.items():
+            np.testing.assert_allclose(ours(y, predicted), peer(y, predicted))
+            speed_up = ratio(partial(peer, y, predicted), partial(ours, y, predicted), rounds=3)
+            yield Figure(f"{name} of a million {kind} labels, speed-up over scikit-learn", speed_up)
+
+
+def batches_through_a_decoder() -> Iterator[Figure]:
+    rng = np.random.default_rng(0)
+    K = 100_000
+    for B in (64, 256):
+        decoder = ec.Decoder(rng.choice(np.array([-1, 1], np.int8), (K, B)))
+        y = rng.integers(K, size=256)
+        scores = decoder.coding[y] + rng.normal(size=(256, B))
+        loss = partial(ec.ecoc_loss, y, scores, decoder, classes=range(K))
+        np.testing.assert_allclose(loss(), np.mean(decoder.decode(scores) != y))
+        update = partial(ec.LossAccumulator(range(K), decoder=decoder).update, y, scores)
+        for name, call in [("ecoc_loss", loss), ("LossAccumulator.update", update)]:
+            case = f"256 rows, K = {K:,}, B = {B}"
+            yield Figure(f"{name} time / top_k of 1, {case}", ratio(call, partial(decoder.top_k, scores, 1)))
+            yield Figure(f"{name} memory, {case}", extra_megabytes(call), "MB")

@@ -4,12 +4,23 @@ from . import _migrations, datasets, typing  # noqa: F401 (importing _migrations
 from ._adapters import scorer as _scorer  # noqa: F401 (so that a stored one opens before anything else is imported)
 from ._adapters.adoption import from_sklearn
 from ._adapters.matlab.opening import from_matlab
+from ._decoding.accumulator import LossAccumulator
 from ._decoding.coding import coding_matrix
 from ._decoding.decoder import Decoder, decode, neg_loss, top_k
 from ._decoding.embedding import Compiled, get_include
 from ._decoding.loss import ecoc_loss
 from ._decoding.posterior import ecoc_posterior
-from ._evaluation.metrics import LossAccumulator, classification_loss, confusion_matrix, edge, margin
+from ._evaluation.class_metrics import class_metrics
+from ._evaluation.comparison import Comparison, RowLosses, compare
+from ._evaluation.metrics import (
+    classification_loss,
+    classify,
+    confusion_matrix,
+    edge,
+    fit_temperature,
+    margin,
+    row_losses,
+)
 from ._inputs.partitions import holdout, kfold
 from ._kernels import kernel_build
 from ._models.bayes.densities import CategoricalDensity, KernelDensity, NormalDensity, TokenDensity
@@ -31,6 +42,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Bank",
     "CategoricalDensity",
+    "Comparison",
     "Compiled",
     "CrossValidated",
     "Decoder",
@@ -44,10 +56,14 @@ __all__ = [
     "LossAccumulator",
     "NaiveBayesModel",
     "NormalDensity",
+    "RowLosses",
     "SharedLearner",
     "TokenDensity",
+    "class_metrics",
     "classification_loss",
+    "classify",
     "coding_matrix",
+    "compare",
     "confusion_matrix",
     "cross_validate",
     "datasets",
@@ -57,6 +73,7 @@ __all__ = [
     "edge",
     "fit_ecoc",
     "fit_naive_bayes",
+    "fit_temperature",
     "from_matlab",
     "from_sklearn",
     "get_include",
@@ -65,5 +82,6 @@ __all__ = [
     "kfold",
     "margin",
     "neg_loss",
+    "row_losses",
     "top_k",
 ]

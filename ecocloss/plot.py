@@ -5,16 +5,19 @@ Each function draws on `ax`, or on a new figure, and returns the axes.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from itertools import cycle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ._decoding.coding import as_coding
 from ._decoding.decoder import neg_loss
 from ._decoding.rule import BINARY_LOSSES
+from ._evaluation.class_metrics import as_confusion
 from ._evaluation.losses import LOSSES
+from ._inputs.arrays import Array
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column
 from ._inputs.labels import Classes, values_present
@@ -31,21 +34,29 @@ with needing("matplotlib", "plot", "ecocloss.plot"):
 __all__ = ["binary_losses", "classification_losses", "coding_matrix", "confusion_matrix", "loss_path", "margins"]
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Curves differ in dashes too.
-_BLUE, _ORANGE = "#0072B2", "#E69F00"
+_BLUE = "#0072B2"
+_ORANGE = "#E69F00"
 _COLOURS = (_BLUE, "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#000000", _ORANGE)
 _DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (3, 3)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
 
+_MAX_WRITTEN = 30  # classes whose cells still have room for their values
+_MAX_TICKS = 40
 
-def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
-    ax = pyplot.subplots(layout="constrained")[1] if ax is None else ax
+
+def _axes(ax: Axes | None, xlabel: str, ylabel: str, inches: tuple[float, float] | None = None) -> Axes:
+    """The caller's axes, or those of a new figure of that size."""
+    if ax is None:
+        ax = pyplot.figure(figsize=inches, layout="constrained").add_subplot()
     ax.set(xlabel=xlabel, ylabel=ylabel)
     return ax
 
 
 def _names(losses: str | Iterable[str] | None, valid: Iterable[str]) -> list[Any]:
-    valid = list(valid)
-    losses = [losses] if isinstance(losses, str) else losses
-    return valid if losses is None else [option(name, "losses", valid) for name in losses]
+    known = list(valid)
+    if losses is None:
+        return known
+    wanted = [losses] if isinstance(losses, str) else losses
+    return [option(name, "losses", known) for name in wanted]
 
 
 def _curves(ax: Axes, curves: dict[str, tuple[Any, Any]], top: float) -> Axes:
@@ -65,6 +76,7 @@ def coding_matrix(coding: Any, classes: Any = None, *, ax: Axes | None = None) -
     coding : (K, B) array of -1, 0 and +1
         A positive score favours a column's +1 classes, and 0 means that the learner never saw the class.
     classes : (K,) labels, optional
+        By default the names of the coding's rows, or else their numbers.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
     """
@@ -84,48 +96,72 @@ def coding_matrix(coding: Any, classes: Any = None, *, ax: Axes | None = None) -
     return ax
 
 
-def confusion_matrix(matrix: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
+def confusion_matrix(
+    matrix: Any, classes: Any = None, *, normalize: Literal["true", "predicted"] | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a (K, K) confusion matrix: right answers in blue and errors in orange, shaded by size.
 
     Up to 30 classes, the cells that are not 0 show their values.
 
     Parameters
     ----------
-    matrix : (K, K) array
+    matrix : (K, K) array, or a frame
+        The truth down the side, and the prediction across the top.
     classes : (K,) labels, optional
+        By default the names of the matrix's rows, or else ``range(K)``.
+    normalize : {"true", "predicted"}, optional
+        Show each cell as a share of its true class, so that the diagonal is the recall; or of its predicted class,
+        so that the diagonal is the precision. A class without rows stays blank.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
     """
-    values = parameter(matrix, "matrix")
-    if values.ndim != 2 or len(values) != values.shape[1] or not values.size:
+    values, labels = as_confusion(matrix, classes)
+    if values.ndim != 2:
         raise ValueError(f"matrix must have shape (K, K), got {values.shape}; of a path's, pick one")
-    require(values >= 0, values, "matrix", "non-negative")
-    K, right = len(values), np.eye(len(values), dtype=bool)
-    labels = list(map(str, range(K) if classes is None else Classes(classes).of_length(K).index))
-    new = ax is None
-    ax = _axes(ax, "predicted class", "true class")
-    if new:
-        side = min(4 + K / 6, 9)
-        ax.figure.set_size_inches(side, side)  # type: ignore[union-attr]
-    peak = np.where(right, values[right].max(), values[~right].max(initial=values.max() / 4))
-    shade = np.where(values > 0, 0.12 + 0.88 * values / np.where(peak > 0, peak, 1), 0)
-    ax.imshow(
-        1 - shade[..., None] * (1 - np.where(right[..., None], to_rgb(_BLUE), to_rgb(_ORANGE))), interpolation="nearest"
-    )
-    ticks = range(0, K, -(-K // 40))
-    shown, size = [labels[k] for k in ticks], min(10, 200 / len(ticks))
-    slant: dict[str, Any] = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(shown) * max(map(len, shown)) > 40 + K else {}
-    )
+    if normalize is not None:
+        by_truth = option(normalize, "normalize", ("true", "predicted"), " or None") == "true"
+        totals = values.sum(axis=1 if by_truth else 0, keepdims=True)
+        values = values / np.where(totals > 0, totals, 1)
+
+    K = len(values)
+    side = min(4 + K / 6, 9)
+    ax = _axes(ax, "predicted class", "true class", inches=(side, side))
+    is_right = np.eye(K, dtype=bool)
+    shades = _shades(values, is_right)
+    hues = np.where(is_right[..., None], to_rgb(_BLUE), to_rgb(_ORANGE))
+    ax.imshow(1 - shades[..., None] * (1 - hues), interpolation="nearest")
+    _name_classes(ax, list(map(str, labels.tolist())))
+    if K <= _MAX_WRITTEN:
+        _write_cells(ax, values, is_dark=is_right & (shades > 0.6))
+    return ax
+
+
+def _shades(values: Array, is_right: Array) -> Array:
+    """From 0 to 1. Errors have a scale of their own, so that a few still show beside many right answers."""
+    largest_error = values[~is_right].max(initial=0)
+    peak = np.where(is_right, values[is_right].max(), max(largest_error, values.max() / 4))
+    return np.where(values > 0, 0.12 + 0.88 * values / np.where(peak > 0, peak, 1), 0)
+
+
+def _name_classes(ax: Axes, names: list[str]) -> None:
+    """Along both axes; of many classes, only some."""
+    ticks = range(0, len(names), math.ceil(len(names) / _MAX_TICKS))
+    shown = [names[k] for k in ticks]
+    size = min(10, 200 / len(ticks))
+    is_crowded = len(shown) * max(map(len, shown)) > 40 + len(names)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(ticks, shown, parse_math=False, fontsize=size, **slant)
     ax.set_yticks(ticks, shown, parse_math=False, fontsize=size)
     ax.tick_params(length=0)
-    whole = (values % 1 == 0).all()
-    for i, j in np.argwhere(values > 0) if K <= 30 else ():
-        text = f"{values[i, j]:.0f}" if whole or values[i, j] >= 100 else f"{values[i, j]:.2g}".removeprefix("0")
-        colour = "white" if i == j and shade[i, j] > 0.6 else "black"
-        ax.text(j, i, text, ha="center", va="center", color=colour, fontsize=min(12, 620 / K / max(len(text), 3)))
-    return ax
+
+
+def _write_cells(ax: Axes, values: Array, is_dark: Array) -> None:
+    are_counts = (values % 1 == 0).all()
+    for i, j in np.argwhere(values > 0):
+        value = values[i, j]
+        text = f"{value:.0f}" if are_counts or value >= 100 else f"{value:.2g}".removeprefix("0")
+        size = min(12, 620 / len(values) / max(len(text), 3))
+        ax.text(j, i, text, ha="center", va="center", color="white" if is_dark[i, j] else "black", fontsize=size)
 
 
 def binary_losses(losses: str | Iterable[str] | None = None, *, ax: Axes | None = None) -> Axes:
@@ -133,7 +169,8 @@ def binary_losses(losses: str | Iterable[str] | None = None, *, ax: Axes | None 
 
     Parameters
     ----------
-    losses : names of losses, or for `loss_path` an (L,) array
+    losses : str or list of str, optional
+        The names of the losses to draw.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
     """
@@ -149,11 +186,12 @@ def binary_losses(losses: str | Iterable[str] | None = None, *, ax: Axes | None 
 def classification_losses(losses: str | Iterable[str] | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw a row's loss against its true class's score m, by default for all the losses that have such a curve.
 
-    The error is drawn for two classes scored (-m, m), and the cross-entropy for two classes and 0 < m <= 1.
+    The error is drawn for two classes scored (-m, m), and the losses of probabilities for (1 - m, m).
 
     Parameters
     ----------
-    losses : names of losses, or for `loss_path` an (L,) array
+    losses : str or list of str, optional
+        The names of the losses to draw.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
     """
@@ -163,7 +201,8 @@ def classification_losses(losses: str | Iterable[str] | None = None, *, ax: Axes
         if loss.curve is not None:
             curves[name] = m, loss.curve(m)
     ax = _axes(ax, "m: score of the true class", "loss of one row")
-    _curves(ax, {name: curves[name] for name in _names(losses, curves)}, top=4).set_ylim(bottom=-0.1)
+    _curves(ax, {name: curves[name] for name in _names(losses, curves)}, top=4)
+    ax.set_ylim(bottom=-0.1)
     return ax
 
 
@@ -173,17 +212,21 @@ def loss_path(lambdas: Any, losses: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     lambdas : (L,) array
-    losses : names of losses, or for `loss_path` an (L,) array
+        The regularisation strengths, which must be positive.
+    losses : (L,) array
+        The loss at each.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
     """
-    lambdas, losses = parameter(lambdas, "lambdas"), parameter(losses, "losses", finite=False)
+    lambdas = parameter(lambdas, "lambdas")
+    losses = parameter(losses, "losses", finite=False)
     if lambdas.ndim != 1 or lambdas.shape != losses.shape or not np.isfinite(losses).any():
         raise ValueError(
             f"lambdas and losses must both be (L,), with a finite loss; got {lambdas.shape} and {losses.shape}"
         )
     require(lambdas > 0, lambdas, "lambdas", "positive")
-    order, best = lambdas.argsort(), np.lexsort((-lambdas, losses))[0]
+    order = lambdas.argsort()
+    best = np.lexsort((-lambdas, losses))[0]
     ax = _axes(ax, "regularisation strength λ", "loss")
     ax.semilogx(lambdas[order], losses[order], "o-", color=_BLUE, markersize=4)
     label = f"least: {losses[best]:.4g} at λ = {lambdas[best]:.3g}"
@@ -201,18 +244,22 @@ def margins(y_true: Any, margins: Any, classes: Any = None, *, ax: Axes | None =
     y_true : (n,) labels
         Rows with a missing label are left out.
     margins : (n,) array
+        Those that are not finite are left out.
     classes : (K,) labels, optional
+        The order of the boxes. By default the labels of `y_true`, sorted or in their categorical's order.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
     """
-    column, values = as_column(y_true, "y_true"), parameter(margins, "margins", finite=False)
+    column = as_column(y_true, "y_true")
+    values = parameter(margins, "margins", finite=False)
     if values.shape != (len(column),):
         raise ValueError(f"margins must have shape ({len(column)},), like y_true; got {values.shape}")
     if classes is None:
         labels, truth = values_present(column)
     else:
         given = Classes(classes)
-        labels, truth = list(given.index), given.encode(column, slice(None))
+        labels = list(given.index)
+        truth = given.encode(column, slice(None))
     ax = _axes(ax, "true class", "margin")
     ax.axhline(0, color="grey", linestyle="--", linewidth=1)
     ax.boxplot(

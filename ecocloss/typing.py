@@ -25,7 +25,8 @@ class Classifier(Protocol):
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
-Mean: TypeAlias = float | Floats  # an (L,) array for a regularisation path
+# A float, or an (L,) array for a path. Only the data tells which, and a union would refuse round() and argmin() alike.
+Mean: TypeAlias = Any
 Vector: TypeAlias = Sequence[float] | SupportsArray
 Matrix: TypeAlias = Sequence[Vector] | SupportsArray
 
@@ -47,9 +48,12 @@ LossName: TypeAlias = Literal[
     "logit",
     "quadratic",
     "crossentropy",
+    "logloss",
+    "brier",
 ]
 LossFunction: TypeAlias = Callable[[NDArray[np.bool_], Floats, Floats, Floats], float | np.floating[Any]]
 ECOCLoss: TypeAlias = Literal["classiferror", "classifcost"] | LossFunction
+ECOCModelLoss: TypeAlias = ECOCLoss | Literal["mincost", "crossentropy", "logloss", "brier"]
 Prior: TypeAlias = Literal["uniform", "empirical"] | Mapping[Any, float] | Vector
 
 ObservationsIn: TypeAlias = Literal["rows", "columns"]

@@ -45,9 +45,11 @@ CHANGES = {
     "learner": (ec.LinearLogistic(), {}),
     "learner_weight": ([1, 5, 2, 9], {}),
     "loss_fun": (lambda C, S, W, cost: W @ S[C], {}),
+    "level": (0.5, {}),
     "mean": ([1, 2, 3], {}),
     "folds": (4, {"rng": 0}),
     "k": (3, {"rng": 0}),
+    "names": ([1, 3, 0, 2], {}),
     "n_learners": (5, {"coding": "denserandom", "design": "denserandom", "rng": 0, "random_state": 0}),
     "top": (2, {}),
     "missing": ("omit", {}),
@@ -88,7 +90,14 @@ def decoder_call(function, *before, rows=SCORES):
     return function, call
 
 
-def plain(function, *arguments, then=lambda result: result):
+def numbers(result):
+    """Of the results that are not arrays."""
+    if isinstance(result, ec.RowLosses):
+        return np.r_[result.terms, result.weights]
+    return list(result) if isinstance(result, ec.Comparison) else result
+
+
+def plain(function, *arguments, then=numbers):
     return function, lambda **options: then(function(*arguments, **options))
 
 
@@ -102,7 +111,7 @@ def methods(model):
         if name[0] != "_" and "X" in parameters:
             yield f"{type(model).__name__}.{name}", plain(method, X, *later(parameters))
         elif name[0] != "_" and isinstance(model, ec.CrossValidated):
-            yield f"CrossValidated.{name}", plain(method)
+            yield f"CrossValidated.{name}", plain(method, *later(parameters))
 
 
 CALLS = {
@@ -117,6 +126,12 @@ CALLS = {
     "Decoder.decode": plain(ec.Decoder(CODING).decode, SCORES),
     "ecoc_posterior": plain(ec.ecoc_posterior, S, CODING),
     "classification_loss": plain(ec.classification_loss, Y, S),
+    "row_losses": plain(ec.row_losses, Y, S),
+    "RowLosses.interval": plain(ec.row_losses(Y, S).interval),
+    "compare": plain(ec.compare, ec.row_losses(Y, S), ec.row_losses(Y, Y)),
+    "classify": plain(ec.classify, S),
+    "class_metrics": plain(ec.class_metrics, np.eye(4), then=lambda metrics: metrics["class"]),
+    "fit_temperature": plain(ec.fit_temperature, Y, S + np.eye(4)[Y] / 4),
     "margin": plain(ec.margin, Y, S),
     "edge": plain(ec.edge, Y, S),
     "LossAccumulator": plain(ec.LossAccumulator, range(4), then=lambda total: total.update(Y, S).result()),
@@ -161,6 +176,11 @@ SPECIAL = {
     ("KernelSVM", "scale"): (3.0, {}),
     ("KernelSVM", "order"): (2, {"kernel": "polynomial", "standardize": True, "scale": 3}),
     ("LossAccumulator", "loss_fun"): ("hinge", {}),
+    ("LossAccumulator", "decoder"): (ec.Decoder(CODING, score_type="decision"), {}),
+    **{
+        (f"{owner}row_losses", "loss_fun"): ("brier", {})
+        for owner in ("", "ECOCModel.", "NaiveBayesModel.", "CrossValidated.")
+    },
     ("ecoc_loss", "binary_loss"): ("hamming", {}),
     ("from_linear", "learner"): ("logistic", {}),
     ("ECOCClassifier", "decoding"): ("lossbased", {"coding": CODING}),
@@ -192,6 +212,8 @@ def test_a_keyword_changes_the_result(name, keyword):
     if keyword == "prior" and name.endswith("decode"):  # it is only for rows in which every learner abstains
         call = partial(CALLS[name][0], np.full((1, 4), np.nan), *([CODING] if name == "decode" else []))
         needs = {"prior": [1, 2, 3, 4]}
+    if keyword == "names":  # they only match labels to rows
+        call = lambda **options: ec.ecoc_loss(Y, SCORES, ec.Decoder(CODING, **options))  # noqa: E731
     before, after = call(**needs), call(**needs | {keyword: value})
     assert np.shape(before) != np.shape(after) or not np.allclose(before, after, equal_nan=True)
 
@@ -202,7 +224,7 @@ def test_observations_in_columns(name):
     result = function(
         (GAPS if "fit" in name else X).T, *later(inspect.signature(function).parameters), observations_in="columns"
     )
-    np.testing.assert_allclose(traits(result) if "fit" in name else result, call(), atol=1e-9)
+    np.testing.assert_allclose(traits(result) if "fit" in name else numbers(result), call(), atol=1e-9)
 
 
 @having("workers")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 from .._evaluation.lazy import rows_of
 from .._evaluation.rows import Rows
 from .._inputs.arrays import Array, is_kernel_ready, real_array
+from .._inputs.checks import listing
 from .._inputs.labels import Classes
-from .._inputs.naming import axis_names
+from .._inputs.naming import axis_names, class_order
 from .._inputs.weights import as_prior
 from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
 from .._running.blocks import COPIED, Run
@@ -37,11 +39,13 @@ class Decoder(Stored):
     ----------
     coding, binary_loss, decoding, score_type
         As for `ecocloss.neg_loss`.
+    names : (K,) labels, optional
+        The names of the rows of `coding`, by default its own if it is a frame. `ecoc_loss` matches labels to them.
 
     Attributes
     ----------
     coding : (K, B) int8 array
-    binary_loss, decoding, score_type
+    binary_loss, decoding, score_type, names
 
     Examples
     --------
@@ -56,6 +60,7 @@ class Decoder(Stored):
     binary_loss: BinaryLoss
     decoding: Decoding
     score_type: ScoreType | None
+    names: tuple[Hashable, ...] | None
     _plan: Plan
     _rule: Rule
 
@@ -66,10 +71,21 @@ class Decoder(Stored):
         binary_loss: BinaryLoss | None = None,
         decoding: Decoding = "lossweighted",
         score_type: ScoreType | None = None,
+        names: Sequence[Hashable] | None = None,
     ) -> None:
-        rule, plan = Rule(binary_loss, decoding, score_type), Plan(as_coding(coding))
-        self._set(coding=plan.coding, _plan=plan, _rule=rule)
-        self._set(binary_loss=rule.binary_loss, decoding=rule.decoding, score_type=rule.score_type)
+        rule = Rule(binary_loss, decoding, score_type)
+        labels = None if names is None else list(Classes(names).index)
+        plan = Plan(as_coding(coding, labels))
+        row_names = labels or axis_names(coding, 0)
+        self._set(
+            coding=plan.coding,
+            binary_loss=rule.binary_loss,
+            decoding=rule.decoding,
+            score_type=rule.score_type,
+            names=tuple(row_names) if row_names else None,
+            _plan=plan,
+            _rule=rule,
+        )
 
     def __repr__(self) -> str:
         K, B = self.coding.shape
@@ -96,8 +112,10 @@ class Decoder(Stored):
 
         Parameters
         ----------
-        scores, prior, workers, out
+        scores, workers, out
             As for `ecocloss.decode`.
+        prior : (K,) array, mapping from class number or "uniform", optional
+            A row in which every learner abstains goes to the class of largest prior; without one it is an error.
         """
         if prior is None and out is None and self._is_one_clean_block(scores, workers):
             chosen = np.empty(len(scores), np.intp)
@@ -138,7 +156,8 @@ class Decoder(Stored):
             raise ValueError(f"binary_loss={self.binary_loss!r} has no gradient; use a smooth one, such as 'logit'")
         if is_lazy(scores) or is_lazy(upstream):
             raise TypeError("gradient takes arrays in memory; with Dask, call it through map_blocks")
-        rows, weights = self._rows(scores, 1), real_array(upstream, "upstream")
+        rows = self._rows(scores, 1)
+        weights = real_array(upstream, "upstream")
         shape = (*rows.source.path, rows.source.n_rows, len(self.coding))
         if weights.shape != shape:
             raise ValueError(f"upstream must have the shape of the negated losses, {shape}; got {weights.shape}")
@@ -152,8 +171,7 @@ class Decoder(Stored):
         return Compiled(self._plan, self._rule)
 
     def _rows(self, scores: Any, workers: int, out: Any = None, fallback: int | None = None) -> Rows:
-        neg_losses = NegLosses.of_given_scores(self._plan, self._rule, fallback)
-        return rows_of(neg_losses, Run(workers), scores).into(out)
+        return rows_of(neg_losses_of(self, fallback), Run(workers), scores).into(out)
 
     # A small array goes straight to the kernel, where the general path would cost more than the work.
     # Anything that calls for an error is left to the general path.
@@ -176,6 +194,24 @@ class Decoder(Stored):
         if met & MET_OUTSIDE_UNIT:
             return not self._rule.probabilities
         return not self._rule.assumes_decisions or scores.size < SUSPICIOUS_COUNT
+
+
+def neg_losses_of(decoder: Decoder, fallback: int | None = None) -> NegLosses:
+    """The class scores that the decoder makes of the caller's binary scores."""
+    return NegLosses.of_given_scores(decoder._plan, decoder._rule, fallback)
+
+
+def check_classes(decoder: Decoder, classes: Classes) -> None:
+    """There must be a class for each row of the decoder's code. Its rows are compiled, so they cannot be reordered."""
+    classes.of_length(len(decoder.coding))
+    if decoder.names is None:
+        return
+    order = class_order(list(decoder.names), classes.index, "the decoder's coding")
+    if order is not None and (np.diff(order) < 0).any():
+        raise ValueError(
+            f"classes must be in the order of the decoder's rows, {listing(decoder.names)}; "
+            f"got {listing(classes.index)}"
+        )
 
 
 def _fixed_prior(prior: Any, classes: Any) -> Floats:
@@ -279,8 +315,8 @@ def decode(
     [2]
     """
     decoder = Decoder(coding, binary_loss=binary_loss, decoding=decoding, score_type=score_type)
-    if prior is not None and (names := axis_names(coding, 0)):
-        prior = _fixed_prior(prior, names)
+    if prior is not None and decoder.names:
+        prior = _fixed_prior(prior, list(decoder.names))
     return decoder.decode(scores, prior=prior, workers=workers, out=out)
 
 

@@ -8,11 +8,12 @@ from .._evaluation.lazy import rows_of
 from .._evaluation.losses import as_loss
 from .._evaluation.measure import Measure
 from .._evaluation.rows import Labelling
-from .._inputs.labels import Classes
 from .._inputs.naming import axis_names
+from .._inputs.quick_classes import as_classes
 from .._running.blocks import Run
 from ..typing import BinaryLoss, Decoding, ECOCLoss, Matrix, Mean, Prior, ScoreType
 from .coding import as_coding
+from .decoder import Decoder, check_classes, neg_losses_of
 from .neg_losses import NegLosses
 from .plan import Plan
 from .rule import Rule
@@ -21,7 +22,7 @@ from .rule import Rule
 def ecoc_loss(
     y_true: Any,
     scores: Any,
-    coding: Matrix,
+    coding: Matrix | Decoder,
     *,
     binary_loss: BinaryLoss | None = None,
     decoding: Decoding = "lossweighted",
@@ -42,8 +43,9 @@ def ecoc_loss(
         Rows with a missing label are left out.
     scores : (n, B) or (L, n, B) array, or (n,) if B = 1
         The binary learners' scores; NaN abstains. Dask collections are taken too.
-    coding : (K, B) array of -1, 0 and +1
-        A positive score favours a column's +1 classes, and 0 means that the learner never saw the class.
+    coding : (K, B) array of -1, 0 and +1, or a Decoder
+        A positive score favours a column's +1 classes, and 0 means that the learner never saw the class. A `Decoder`
+        is not checked or compiled again, and brings its own `binary_loss`, `decoding` and `score_type`.
     binary_loss : str or callable, optional
         ``"hinge"``, ``"exponential"``, ``"binodeviance"``, ``"logit"``, ``"linear"``, ``"hamming"`` or ``"quadratic"``.
         By default hinge for decision scores, and quadratic for probabilities. A callable gets the coding matrix as
@@ -79,8 +81,19 @@ def ecoc_loss(
     >>> ecoc_loss(["no", "yes", "yes", "yes"], [-2.0, 0.5, 1.5, -0.1], [[-1], [1]])
     0.25
     """
-    rule, loss = Rule(binary_loss, decoding, score_type), as_loss(loss_fun, cost, top, ecoc=True)
-    given = None if classes is None else Classes(classes)
-    plan = Plan(as_coding(coding, None if given is None else list(given.index)))
-    rows = rows_of(NegLosses.of_given_scores(plan, rule), Run(workers), scores, Labelling(y_true, sample_weight))
-    return rows.measured(Measure(loss, rows.classes(given, axis_names(coding, 0), "coding"), prior, cost))
+    loss = as_loss(loss_fun, cost, top, offered=["labels"])
+    given = None if classes is None else as_classes(classes)
+    if isinstance(coding, Decoder):
+        if binary_loss is not None or decoding != "lossweighted" or score_type is not None:
+            raise TypeError("a Decoder has its own binary_loss, decoding and score_type; give them to Decoder()")
+        if given is not None:
+            check_classes(coding, given)
+        neg_losses = neg_losses_of(coding)
+        names = None if coding.names is None else list(coding.names)
+    else:
+        rule = Rule(binary_loss, decoding, score_type)
+        plan = Plan(as_coding(coding, None if given is None else list(given.index)))
+        neg_losses = NegLosses.of_given_scores(plan, rule)
+        names = axis_names(coding, 0)
+    rows = rows_of(neg_losses, Run(workers), scores, Labelling(y_true, sample_weight))
+    return rows.measured(Measure(loss, rows.classes(given, names, "coding"), prior, cost))

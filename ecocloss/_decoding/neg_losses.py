@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._evaluation.scores import ClassScores, Guard, best_class, not_probabilities
+from .._evaluation.probabilities import not_probabilities
+from .._evaluation.scores import ClassScores, Guard, best_class
 from .._evaluation.source import Block, Source
 from .._inputs.arrays import Array, floats, real_array
 from .._inputs.checks import RowError

@@ -17,10 +17,12 @@ class Pairs:
     """Weights, each for a place in the flattened (K, K + 1) matrix. Column 0 is for rows that no class claimed."""
 
     def __init__(self, places: Integers | slice, weights: Array) -> None:
-        self.places, self.weights = places, weights
+        self.places = places
+        self.weights = weights
 
     @np.errstate(over="ignore")
     def merge(self, other: "Pairs") -> None:
+        # Counts stay integers until weights arrive.
         self.weights = self.weights.astype(np.result_type(self.weights, other.weights), copy=False)
         np.add.at(self.weights, other.places, other.weights)  # type: ignore[arg-type]
 
@@ -32,25 +34,32 @@ class Confusion(Measure):
         super().__init__(PREDICTION, classes, prior)
 
     def empty(self) -> Pairs:
-        return Pairs(slice(None), np.zeros(len(self.classes) * (len(self.classes) + 1), np.int64))
+        K = len(self.classes)
+        return Pairs(slice(None), np.zeros(K * (K + 1), np.int64))
 
     def summarise(self, truth: Integers, weights: Floats | None, terms: Floats | None, chosen: Any) -> Pairs:
         if weights is not None:
             check_weights(weights)
+        places = truth * (len(self.classes) + 1) + (chosen + 1)
+        amounts = np.ones(len(places), np.int64) if weights is None else weights
         counted = self.counted(truth, weights)
-        places = truth[counted] * (len(self.classes) + 1) + chosen[counted] + 1
-        return Pairs(places, np.ones(len(places), np.int64) if weights is None else weights[counted])
+        return Pairs(places, amounts) if counted.all() else Pairs(places[counted], amounts[counted])
 
     @np.errstate(all="ignore")
     def result(self, pairs: Pairs) -> Array:
         K = len(self.classes)
-        both = pairs.weights.reshape(K, K + 1)
-        matrix, totals = both[:, 1:].copy(), both.sum(axis=1, dtype=np.float64)
+        table = pairs.weights.reshape(K, K + 1)
+        unclaimed = table[:, 0]
+        matrix = table[:, 1:].copy()
+        totals = table.sum(axis=1, dtype=np.float64)
         if not np.isfinite(totals).all():
             raise ValueError("the sums of sample_weight are too large for float64; scale the weights down")
         if self.prior is None:
             return matrix
-        every = np.arange(K)
-        tally = Tally(K).add(every, totals, None, every, None)
-        matrix[:, tally.multipliers(self.prior)[1].argmax()] += both[:, 0]
-        return matrix / np.where(totals > 0, totals, 1)[:, None] * tally.row_weights(every, totals, self.prior)[:, None]
+
+        # Taken as one row, each class gets the weight that the prior gives it.
+        classes = np.arange(K)
+        tally = Tally(K).add(classes, totals, None, classes, None)
+        class_weights = tally.row_weights(classes, totals, self.prior)
+        matrix[:, tally.likeliest(self.prior)] += unclaimed
+        return matrix / np.where(totals > 0, totals, 1)[:, None] * class_weights[:, None]

@@ -6,7 +6,8 @@ from .._inputs.arrays import Array
 from .._inputs.checks import RowError
 from .._kernels import NO_CLASS, UNDECIDED
 from ..typing import Floats, Integers
-from .scores import ClassScores, best_class, probabilities
+from .probabilities import likeliest
+from .scores import ClassScores, best_class
 from .source import Block
 
 
@@ -16,14 +17,18 @@ def predicted(scores: ClassScores, block: Block) -> Integers:
 
 
 @np.errstate(all="ignore")
-def least_cost(scores: ClassScores, block: Block, cost: Floats | None) -> Integers:
-    """Each row's class of least expected cost. A NaN probability counts as 0 and is never chosen."""
+def least_cost(scores: ClassScores, block: Block, cost: Floats | None, truth: Integers | None = None) -> Integers:
+    """Each row's class of least expected cost. A NaN probability counts as 0 and is never chosen.
+
+    If `truth` is given, only the rows that have a true class need hold probabilities.
+    """
     # Under the default cost that is the likeliest class, and comparing the scores loses no tie to rounding.
     if cost is None and scores.normalised:
         return scores.best(block)
-    values, likeliest = probabilities(scores, block)
+    values = scores.values(block)
+    best = likeliest(values, scores.name, truth)
     if cost is None:
-        return likeliest
+        return best
 
     missing = np.isnan(values)
     expected = cost.T @ (np.where(missing, 0, values) if missing.any() else values).T
@@ -50,6 +55,8 @@ def answered(
     row = int(unanswered.argmax())
     if chosen[row] == NO_CLASS:
         raise RowError(
-            row, "every class's score is NaN; give prior= (to the model, if any) to choose the likeliest class"
+            row,
+            "every class's score is NaN; give prior= (to the model, if any) to choose the likeliest class, "
+            "or leave the row out",
         )
     raise RowError(row, "no class can be chosen: overflow left none above -inf, or inf - inf arose")

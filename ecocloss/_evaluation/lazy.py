@@ -61,15 +61,26 @@ class LazyRows(Rows):
 
     def tally(self, measure: Measure) -> list[Tally]:
         work = partial(_tally_chunk, self.scores, self.run, measure)
-        evidence, totals = Chunks(**self.arguments).reduce(work, _merged)
+        chunks = Chunks(**self.arguments)
+        if measure.keeps_rows and any(chunks.shuffles.values()):
+            raise ValueError(
+                "these rows have no fixed order: a shuffle (also by merge, sort_values or set_index) may order them "
+                "differently each time it runs. Call persist() on the frame after the shuffle, and use its result"
+            )
+        evidence, totals = chunks.reduce(work, _merged)
         _judge(self.scores, evidence)
         return totals
 
     def labels_present(self) -> LabelsPresent:
-        work = partial(find_labels, self.source.n_classes)
-        if any(map(is_lazy, self.labelling.values())):
-            return Chunks(**self.labelling).reduce(work, _union)
-        return work(*self.labelling.values())
+        return labels_in(self.scores.label_name, *self.labelling.values(), enough=self.source.n_classes)
+
+
+def labels_in(name: str, y: Any, weights: Any = None, *, enough: int | None = None) -> LabelsPresent:
+    """The labels of the argument `name`, wherever its rows are."""
+    work = partial(find_labels, enough, name=name)
+    if is_lazy(y) or is_lazy(weights):
+        return Chunks(**{name: y, "sample_weight": weights}).reduce(work, _union)
+    return work(y, weights)
 
 
 def _split(arguments: Iterable[Any]) -> tuple[Any, Labelling | None]:

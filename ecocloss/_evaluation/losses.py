@@ -1,6 +1,7 @@
 """The classification losses: one record says all that is true of each."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +14,10 @@ from .scores import ClassScores, true_scores
 from .source import Block
 
 Terms = tuple[Floats | None, Integers | None]  # each row's term, or else the class whose cost it is
+Reads = Literal["labels", "probabilities", "scores"]
+ANYTHING: tuple[Reads, ...] = ("labels", "probabilities", "scores")
+
+_SURPRISE = -math.log(0.05)  # the log loss of a clear mistake
 
 
 class Loss(NamedTuple):
@@ -20,15 +25,22 @@ class Loss(NamedTuple):
 
     name: str
     terms: Callable[[ClassScores, Block, Integers, Floats | None], Terms]
-    reads: Literal["labels", "probabilities", "scores"] = "scores"  # ECOC's scores are good for labels only
+    reads: Reads = "scores"  # ECOC's scores are good for labels only
     takes_cost: bool = False
     curve: Callable[[Floats], Floats] | None = None  # the term against the true class's score, for two classes
     function: LossFunction | None = None  # a user's, which is the whole loss
     top: int = 1  # how many of the best classes count as an answer
+    # For intervals: the greatest term among K classes, or for a loss without a bound, the term of a clear mistake.
+    bounded: bool = True
+    worst: Callable[[int], float] = lambda K: 1.0
 
 
-def _label(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+def _best_class(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
     return None, scores.best(block)
+
+
+def _prediction(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+    return None, predicted(scores, block)
 
 
 def _within_top(k: int, scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
@@ -37,12 +49,24 @@ def _within_top(k: int, scores: ClassScores, block: Block, truth: Integers, cost
 
 
 def _least_cost(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    return None, least_cost(scores, block, cost)
+    return None, least_cost(scores, block, cost, truth)
+
+
+def _log_loss(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+    return 0 - scores.log_true(block, truth), None  # not -log, which would give -0
 
 
 @np.errstate(under="ignore")
 def _cross_entropy(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
     return scores.log_true(block, truth) / -block.source.n_classes, None
+
+
+@np.errstate(all="ignore")
+def _brier(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+    values = scores.probabilities(block, truth)
+    others = np.fmax(values, 0, dtype=np.float64)  # a copy, in which NaN is 0
+    others[np.arange(len(truth)), truth] = 0
+    return (1 - true_scores(values, truth)) ** 2 + np.einsum("ik,ik->i", others, others), None
 
 
 def _margin(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
@@ -56,7 +80,7 @@ def _of_true_score(name: str, curve: Callable[[Floats], Floats]) -> Loss:
         values, chosen = scores.values_and_best(block)
         return curve(true_scores(values, truth)), chosen
 
-    return Loss(name, terms, curve=curve)
+    return Loss(name, terms, curve=curve, bounded=False, worst=lambda K: curve(np.array([-1.0])).item())
 
 
 def _softplus(x: Floats) -> Floats:
@@ -66,34 +90,63 @@ def _softplus(x: Floats) -> Floats:
 LOSSES = {
     loss.name: loss
     for loss in [
-        Loss("classiferror", _label, "labels", curve=lambda m: np.where(m < 0, 1.0, 0.0)),
-        Loss("classifcost", _label, "labels", takes_cost=True),
+        Loss("classiferror", _best_class, "labels", curve=lambda m: np.where(m < 0, 1.0, 0.0)),
+        Loss("classifcost", _best_class, "labels", takes_cost=True),
         Loss("mincost", _least_cost, "probabilities", takes_cost=True),
         _of_true_score("binodeviance", lambda m: _softplus(-2 * m)),
         _of_true_score("exponential", lambda m: np.exp(-m)),
         _of_true_score("hinge", lambda m: np.maximum(1 - m, 0)),
         _of_true_score("logit", lambda m: _softplus(-m)),
         _of_true_score("quadratic", lambda m: (1 - m) ** 2),
-        Loss("crossentropy", _cross_entropy, "probabilities", curve=lambda m: -np.log(m) / 2),
+        Loss(
+            "crossentropy",
+            _cross_entropy,
+            "probabilities",
+            curve=lambda m: -np.log(m) / 2,
+            bounded=False,
+            worst=lambda K: _SURPRISE / K,
+        ),
+        Loss(
+            "logloss", _log_loss, "probabilities", curve=lambda m: -np.log(m), bounded=False, worst=lambda K: _SURPRISE
+        ),
+        Loss("brier", _brier, "probabilities", curve=lambda m: 2 * (1 - m) ** 2, worst=lambda K: 2.0),
     ]
 }
 EDGE = Loss("edge", _margin)
-PREDICTION = Loss("predict", lambda scores, block, truth, cost: (None, predicted(scores, block)), "labels")
+PREDICTION = Loss("predict", _prediction, "labels")
 
 
-def as_loss(loss_fun: Any, cost: Any, top: int = 1, *, ecoc: bool = False) -> Loss:
-    """Check `loss_fun`, and that it reads the `cost` and the `top` passed with it."""
-    if (top := integer(top, "top")) != 1:
-        loss = as_loss(loss_fun, cost, ecoc=ecoc)
-        if loss.name != "classiferror":
-            raise ValueError(f"top={top} is for loss_fun='classiferror' only, got loss_fun={loss_fun!r}")
-        return loss._replace(terms=partial(_within_top, top), top=top)
+def as_loss(loss_fun: Any, cost: Any, top: int = 1, *, offered: Collection[Reads] = ANYTHING) -> Loss:
+    """Check `loss_fun`: that it reads one of the things `offered`, and the `cost` and the `top` passed with it."""
+    top = integer(top, "top")
     if callable(loss_fun):
-        return Loss("loss_fun", _label, takes_cost=True, function=loss_fun)
-    allowed = [name for name, loss in LOSSES.items() if loss.reads == "labels" or not ecoc]
-    hint = " (the loss that decodes the binary scores is chosen with binary_loss=)" if ecoc else ""
-    loss = LOSSES[option(loss_fun, "loss_fun", allowed, f" or a callable{hint}")]
+        loss = Loss("loss_fun", _best_class, takes_cost=True, function=loss_fun)
+    else:
+        loss = _named_loss(loss_fun, cost, offered)
+    if top == 1:
+        return loss
+    if loss.name != "classiferror":
+        raise ValueError(f"top={top} is for loss_fun='classiferror' only, got loss_fun={loss_fun!r}")
+    return loss._replace(terms=partial(_within_top, top), top=top)
+
+
+def _named_loss(name: Any, cost: Any, offered: Collection[Reads]) -> Loss:
+    allowed = [each for each, loss in LOSSES.items() if loss.reads in offered]
+    loss = LOSSES[option(name, "loss_fun", allowed, f" or a callable{_hint(name, offered)}")]
     if cost is not None and not loss.takes_cost:
-        readers = " or ".join(repr(name) for name in allowed if LOSSES[name].takes_cost)
+        readers = " or ".join(repr(each) for each in allowed if LOSSES[each].takes_cost)
         raise ValueError(f"loss_fun={loss.name!r} does not read cost; use {readers}, or drop cost=")
     return loss
+
+
+def _hint(name: Any, offered: Collection[Reads]) -> str:
+    """What may have been meant, where the scores are an output code's."""
+    if "scores" in offered:
+        return ""
+    loss = LOSSES.get(name.lower()) if isinstance(name, str) else None
+    if loss is not None and loss.reads == "probabilities":
+        return (
+            f" ({loss.name!r} needs class probabilities: fit a model with fit_posterior=True, "
+            "or pass those of ecoc_posterior to classification_loss)"
+        )
+    return " (the loss that decodes the binary scores is chosen with binary_loss=)"

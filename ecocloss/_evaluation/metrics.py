@@ -1,61 +1,27 @@
-"""The public losses, margins and edges of class scores."""
+"""The public functions of class scores and predicted labels."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, is_kernel_ready, real_array
+from .._inputs.arrays import Array
 from .._inputs.labels import Classes
-from .._inputs.naming import axis_names, class_order
-from .._running.blocks import COPIED, READ_IN_PLACE, Run, block_rows
-from .._stored import reduced, storable
-from ..typing import Floats, Integers, LossFunction, LossName, Matrix, Mean, Prior
+from .._inputs.naming import axis_names
+from .._inputs.weights import as_cost
+from .._running.blocks import Run
+from ..typing import Floats, LossFunction, LossName, Matrix, Mean, Prior
+from .comparison import RowLosses
 from .confusion import Confusion
+from .given import GivenScores, column_order, follows_class_order, judge, rows_of_scores
 from .lazy import LazyRows, rows_of
-from .losses import EDGE, as_loss
+from .losses import EDGE, PREDICTION, as_loss
 from .measure import Measure
+from .row_terms import row_losses_of
 from .rows import Labelling, Rows
-from .scores import ClassScores
-from .source import Block, Source
-
-
-class GivenScores(ClassScores):
-    """Class scores that the caller holds, with the column of each class if they are not in order."""
-
-    name = "y_score"
-
-    def __init__(self, order: Integers | None) -> None:
-        self.order = order
-
-    def open(self, data: Any) -> Source:
-        array = real_array(data, self.name)
-        if array.ndim == 1 or (array.ndim == 2 and array.shape[1] == 1):
-            raise ValueError(
-                f"y_score must have a column for each class, got shape {array.shape}. For two classes, pass "
-                "np.column_stack([-f, f]) for decision values f, or np.column_stack([1 - p, p]) for probabilities p"
-            )
-        if array.ndim not in (2, 3) or array.shape[-1] < 2:
-            raise ValueError(f"y_score must have shape (n, K) or (L, n, K) with K >= 2, got {array.shape}")
-        n, K = array.shape[-2:]
-        return Source(
-            array, n, K, block_rows(K, READ_IN_PLACE // 2 if is_kernel_ready(array) else COPIED), array.shape[:-2]
-        )
-
-    def values(self, block: Block) -> Array:
-        values = block.numbers(self.name)
-        return values if self.order is None else values[:, self.order]
-
-
-def _labelled_rows(
-    y_true: Any, y_score: Any, classes: Any, sample_weight: Any = None, workers: int = 1
-) -> tuple[Rows, Classes]:
-    names = axis_names(y_score, -1)
-    given = None if classes is None else Classes(classes)
-    scores = GivenScores(None if given is None else class_order(names, given.index, "y_score"))
-    rows = rows_of(scores, Run(workers), y_score, Labelling(y_true, sample_weight))
-    return rows, rows.classes(given, names, "y_score")
+from .source import Block
+from .temperature import best_temperature
 
 
 def classification_loss(
@@ -70,23 +36,25 @@ def classification_loss(
     top: int = 1,
     workers: int = 1,
 ) -> Mean:
-    """The weighted mean loss of class scores, ``sum_i w_i term_i``.
+    """The weighted mean loss of class scores or predicted labels, ``sum_i w_i term_i``.
 
     Parameters
     ----------
     y_true : (n,) labels
         Rows with a missing label are left out.
-    y_score : (n, K) or (L, n, K) array, or a frame
+    y_score : (n, K) or (L, n, K) array or frame, or (n,) labels
         Class scores, in which larger is likelier. Columns that are named after the classes are matched by name.
+        Predicted labels will do for ``"classiferror"`` and ``"classifcost"``.
     loss_fun : str or callable
-        ``"classiferror"``; ``"classifcost"``, the cost of the best class; ``"mincost"``, the cost of the class of least
-        expected cost; or, with m the true class's score, ``"binodeviance"`` log(1 + exp(-2m)), ``"exponential"``
-        exp(-m), ``"hinge"`` max(0, 1 - m), ``"logit"`` log(1 + exp(-m)), ``"quadratic"`` (1 - m)^2 or
-        ``"crossentropy"`` -log(m) / K. A callable ``f(C, S, W, cost)`` gets the rows that count, as (n, K) boolean
+        ``"classiferror"``; ``"classifcost"``, the cost of the best class; or, with m the true class's score,
+        ``"binodeviance"`` log(1 + exp(-2m)), ``"exponential"`` exp(-m), ``"hinge"`` max(0, 1 - m), ``"logit"``
+        log(1 + exp(-m)) or ``"quadratic"`` (1 - m)^2. Four need probabilities S: ``"mincost"``, the cost of the class
+        of least expected cost; ``"logloss"`` -log(m); ``"crossentropy"`` -log(m) / K; and ``"brier"``, the sum of
+        (S - truth)^2 over the classes. A callable ``f(C, S, W, cost)`` gets the rows that count, as (n, K) boolean
         truth, (n, K) scores and (n,) weights that sum to 1, and returns the whole loss.
     classes : (K,) labels, optional
         The classes in order. By default the names of the scores' columns, or else the sorted labels, of which there
-        must then be K.
+        must then be K. For predicted labels, by default the sorted labels of both arguments.
     sample_weight : (n,) array, optional
         Only the ratios matter.
     prior : (K,) array, mapping from label, "uniform" or "empirical", optional
@@ -106,10 +74,87 @@ def classification_loss(
     --------
     >>> classification_loss(["a", "b", "b", "b"], [[1, 0], [0, 1], [0, 1], [1, 0]])
     0.25
+    >>> classification_loss(["a", "b", "b", "b"], ["a", "b", "b", "a"])
+    0.25
     """
     loss = as_loss(loss_fun, cost, top)
-    rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight, workers)
-    return rows.measured(Measure(loss, classes, prior, cost))
+
+    def mean(rows: Rows, known: Classes) -> Mean:
+        return rows.measured(Measure(loss, known, prior, cost))
+
+    labelling = Labelling(y_true, sample_weight)
+    return judge(mean, y_score, labelling, classes, Run(workers), loss, order_matters=follows_class_order(prior, cost))
+
+
+def row_losses(
+    y_true: Any,
+    y_score: Any,
+    *,
+    loss_fun: LossName = "classiferror",
+    classes: Any = None,
+    sample_weight: Any = None,
+    prior: Prior | None = None,
+    cost: Matrix | None = None,
+    top: int = 1,
+    workers: int = 1,
+) -> RowLosses:
+    """Each row's term and weight in `classification_loss`, for a standard error, an interval or `compare`.
+
+    Parameters
+    ----------
+    y_true, y_score, classes, sample_weight, prior, cost, top, workers
+        As for `classification_loss`.
+    loss_fun : str
+        The name of a loss of `classification_loss`.
+
+    Returns
+    -------
+    RowLosses
+        It is in memory, also for Dask collections.
+
+    Examples
+    --------
+    >>> low, high = row_losses([0, 1] * 15, [0, 1] * 15).interval()
+    >>> low, round(high, 3)
+    (0.0, 0.135)
+    """
+    loss = as_loss(loss_fun, cost, top)
+
+    def each(rows: Rows, known: Classes) -> RowLosses:
+        return row_losses_of(rows, Measure(loss, known, prior, cost))
+
+    labelling = Labelling(y_true, sample_weight)
+    return judge(each, y_score, labelling, classes, Run(workers), loss, order_matters=follows_class_order(prior, cost))
+
+
+def classify(y_score: Any, *, classes: Any = None, cost: Matrix | None = None) -> Array:
+    """Each row's label: the class of best score, or with a `cost` the class of least expected cost.
+
+    A tie goes to the first class. A class that scores NaN is never chosen, and a row of NaN is an error.
+
+    Parameters
+    ----------
+    y_score : (n, K) or (L, n, K) array, or a frame
+        Class scores, in which larger is likelier. With a `cost` they must be probabilities.
+    classes : (K,) labels, optional
+        The classes in order. By default the names of the scores' columns, or else ``range(K)``.
+    cost : (K, K) array, optional
+        ``cost[i, j]`` is the cost of predicting j when the truth is i.
+
+    Returns
+    -------
+    (n,) array of labels, or (L, n) for a path
+
+    Examples
+    --------
+    >>> classify([[0.8, 0.2], [0.95, 0.05]], classes=["well", "ill"], cost=[[0, 1], [9, 0]]).tolist()
+    ['ill', 'well']
+    """
+    given = None if classes is None else Classes(classes)
+    order = column_order(y_score, given)
+    K = rows_of(GivenScores(order), Run(), y_score).source.n_classes
+    known = (given or Classes(axis_names(y_score, -1) or range(K))).of_length(K)
+    return rows_of(GivenScores(order, as_cost(cost, known)), Run(), y_score).predictions(known.labels)
 
 
 def margin(y_true: Any, y_score: Any, *, classes: Any = None) -> Floats:
@@ -119,15 +164,17 @@ def margin(y_true: Any, y_score: Any, *, classes: Any = None) -> Floats:
 
     Parameters
     ----------
-    y_true, y_score, classes
+    y_true, classes
         As for `classification_loss`.
+    y_score : (n, K) or (L, n, K) array, or a frame
+        Class scores, in which larger is likelier.
 
     Examples
     --------
     >>> margin(["a", "b"], [[0.75, 0.25], [0.625, 0.375]]).tolist()
     [0.5, -0.25]
     """
-    rows, classes = _labelled_rows(y_true, y_score, classes)
+    rows, classes = rows_of_scores(y_score, Labelling(y_true), classes, Run())
     return rows.margins(classes)
 
 
@@ -138,15 +185,17 @@ def edge(
 
     Parameters
     ----------
-    y_true, y_score, classes, sample_weight, prior
+    y_true, classes, sample_weight, prior
         As for `classification_loss`.
+    y_score : (n, K) or (L, n, K) array, or a frame
+        Class scores, in which larger is likelier.
 
     Examples
     --------
     >>> edge(["a", "b"], [[0.75, 0.25], [0.625, 0.375]])
     0.125
     """
-    rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight)
+    rows, classes = rows_of_scores(y_score, Labelling(y_true, sample_weight), classes, Run())
     return rows.measured(Measure(EDGE, classes, prior))
 
 
@@ -155,107 +204,59 @@ def confusion_matrix(
 ) -> Array:
     """The rows of each true class (down) that go to each class (across): (K, K), or (L, K, K) for a path.
 
-    It holds counts, or sums of `sample_weight`. With a `prior`
-    it holds the loss's row weights, so it sums to 1, and off its diagonal to the error.
-
     Parameters
     ----------
-    y_true, y_score, classes, sample_weight, prior
-        As for `classification_loss`.
+    y_true, y_score, classes
+        As for `classification_loss`. `y_score` holds class scores or predicted labels.
+    sample_weight : (n,) array, optional
+        The matrix then holds sums of these weights, in place of counts.
+    prior : (K,) array, mapping from label, "uniform" or "empirical", optional
+        The matrix then holds the loss's row weights, so it sums to 1, and off its diagonal to the error.
 
     Examples
     --------
     >>> confusion_matrix(["a", "b", "b"], [[1, 0], [0, 1], [1, 0]]).tolist()
     [[1, 0], [1, 1]]
     """
-    rows, classes = _labelled_rows(y_true, y_score, classes, sample_weight)
-    return rows.measured(Confusion(classes, prior))
+
+    def matrix(rows: Rows, known: Classes) -> Array:
+        return rows.measured(Confusion(known, prior))
+
+    return judge(matrix, y_score, Labelling(y_true, sample_weight), classes, Run(), PREDICTION, order_matters=True)
 
 
-@storable
-class LossAccumulator:
-    """A classification loss gathered from chunks of rows in any order, in O(K) memory.
+def fit_temperature(
+    y_true: Any, y_score: Any, *, classes: Any = None, sample_weight: Any = None, prior: Prior | None = None
+) -> Mean:
+    """The temperature T for which ``softmax(y_score / T)`` has the least log loss. Fit it on rows held out of training.
+
+    T is always finite and positive. If no row is wrong, it allows for one error in n + 2 rows. If the scores are no
+    better than chance, it is so large that the probabilities are even.
 
     Parameters
     ----------
-    classes : (K,) labels
-    loss_fun : str
-        The name of a loss of `classification_loss`.
-    prior, cost, top
+    y_true, classes, sample_weight, prior
         As for `classification_loss`.
+    y_score : (n, K) or (L, n, K) array, or a frame
+        Logits, negated losses or the logs of probabilities. A class that scores NaN or -inf has probability 0, and a
+        row whose true class does is passed over.
+
+    Returns
+    -------
+    float, or (L,) array for a path
 
     Examples
     --------
-    >>> total = LossAccumulator(["a", "b"], prior="uniform")
-    >>> total.update(["a"], [[1, 0]]).update(["b", "b"], [[0, 1], [1, 0]]).result()
-    0.25
+    >>> round(fit_temperature([0, 0, 0, 1], [[2, 0]] * 4), 4)  # the odds are 3, so T is 2 / log(3)
+    1.8205
     """
+    rows, classes = rows_of_scores(y_score, Labelling(y_true, sample_weight), classes, Run())
+    if isinstance(rows, LazyRows):
+        raise TypeError("fit_temperature reads the scores several times, so it takes them in memory; compute a sample")
+    source = rows.source
+    truth, weights = Measure(EDGE, classes, prior).weighted_truth(Block(source, slice(0, source.n_rows)))
 
-    def __init__(
-        self,
-        classes: Any,
-        *,
-        loss_fun: LossName = "classiferror",
-        prior: Prior | None = None,
-        cost: Matrix | None = None,
-        top: int = 1,
-    ) -> None:
-        if callable(loss_fun):
-            raise TypeError("loss_fun must be a name: a callable needs all the scores at once")
-        self._measure = Measure(as_loss(loss_fun, cost, top), Classes(classes), prior, cost)
-        self._tally = self._measure.empty()
+    def at(point: int) -> float:
+        return best_temperature(lambda own: rows.scores.values(Block(source, own, point)), len(classes), truth, weights)
 
-    def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
-        """Add rows with (n, K) class scores. If that fails, nothing is added.
-
-        Parameters
-        ----------
-        y_true, y_score, sample_weight
-            As for `classification_loss`.
-        """
-        classes = self._measure.classes
-        if isinstance(y_score, list | tuple) and not y_score:
-            y_score = np.empty((0, len(classes)))
-        scores = GivenScores(class_order(axis_names(y_score, -1), classes.index, "y_score"))
-        rows = rows_of(scores, Run(), y_score, Labelling(y_true, sample_weight))
-        if isinstance(rows, LazyRows):
-            raise TypeError("update takes rows in memory; pass Dask collections to classification_loss")
-        if rows.source.path or rows.source.n_classes != len(classes):
-            raise ValueError(f"y_score must have shape (n, {len(classes)}), got {np.shape(y_score)}")
-        self._tally.merge(*rows.tally(self._measure))
-        return self
-
-    def merge(self, other: LossAccumulator) -> Self:
-        """Add the rows of another accumulator that has the same settings.
-
-        Parameters
-        ----------
-        other : LossAccumulator
-        """
-        if not isinstance(other, LossAccumulator):
-            raise TypeError(f"other must be a LossAccumulator, got {type(other).__name__}")
-        for (name, ours), theirs in zip(self._settings().items(), other._settings().values()):
-            if not np.array_equal(ours, theirs):
-                raise ValueError(f"other must have the same {name}, {ours!r}; got {theirs!r}")
-        self._tally.merge(other._tally)
-        return self
-
-    def result(self) -> float:
-        """The loss of all the rows so far."""
-        return self._measure.result(self._tally)
-
-    def _settings(self) -> dict[str, Any]:
-        measure = self._measure
-        return {
-            "classes": measure.classes.labels,
-            "loss_fun": measure.loss.name,
-            "prior": measure.prior,
-            "cost": measure.cost,
-            "top": measure.loss.top,
-        }
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return (*reduced(self, self._settings()), self._tally.sums.copy())
-
-    def __setstate__(self, sums: Floats) -> None:
-        self._tally.sums[:] = sums
+    return np.array([at(point) for point in range(source.n_points)]) if source.path else at(0)

@@ -68,6 +68,11 @@ class PooledRows(Rows):
             merge_each(totals, parts)
         return totals
 
+    def in_order(self, values: Array) -> Array:
+        ordered = np.empty_like(values)
+        ordered[..., np.concatenate(self.places)] = values
+        return ordered
+
     def means(self, measures: Sequence[Measure]) -> Floats:
         """Each part's own mean, on the last axis; NaN for a part without any weight."""
 

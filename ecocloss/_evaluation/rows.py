@@ -77,6 +77,13 @@ class Rows:
             self.source = self.source._replace(block_size=self.source.label_block_size)
         return self
 
+    def suited_to(self, measure: Measure) -> "Rows":
+        return self.for_labels() if measure.loss.reads == "labels" else self
+
+    def in_order(self, values: Array) -> Array:
+        """Values for each row, on the last axis, from the order in which `tally` met the rows to their own."""
+        return values
+
     def values(self) -> Floats:
         return self.map(_write_values, self.source.n_classes)
 
@@ -99,8 +106,7 @@ class Rows:
         """The measure's result, such as a mean loss or a confusion matrix; with a leading axis for a path."""
         source = self.source
         if measure.loss.function is None:
-            rows = self.for_labels() if measure.loss.reads == "labels" else self
-            results = [measure.result(tally) for tally in rows.tally(measure)]
+            results = [measure.result(tally) for tally in self.suited_to(measure).tally(measure)]
         else:
             values = self.map(measure.write_scores, source.n_classes)
             everything = Block(source, slice(0, source.n_rows))
@@ -113,6 +119,7 @@ class Rows:
         totals = [measure.empty() for _ in range(source.n_points)]
         for parts in self.run.blocks(partial(measure.tally, self.scores, source), source.n_rows, source.block_size):
             merge_each(totals, parts)
+            del parts  # with many classes they are large, and the next block's would be made beside them
         return totals
 
     def classes(self, given: Classes | None, names: list[Any] | None, what: str) -> Classes:
@@ -134,12 +141,13 @@ class Rows:
         return find_labels(self.source.n_classes, self.source.labels, self.source.weights)
 
 
-def find_labels(enough: int, y: Any, weights: Any = None) -> LabelsPresent:
-    labels = as_column(y, "y_true")
+def find_labels(enough: int | None, y: Any, weights: Any = None, *, name: str = "y_true") -> LabelsPresent:
+    """The labels of the argument `name`. Reading stops once there are `enough`."""
+    labels = as_column(y, name)
     anywhere = labels.distinct(enough)
     if weights is None:
         return LabelsPresent(anywhere, anywhere, labels.order)
-    column = column_of_length(weights, "sample_weight", len(labels), "y_true")
+    column = column_of_length(weights, "sample_weight", len(labels), name)
     return LabelsPresent(labels.distinct(enough, column), anywhere, labels.order)
 
 

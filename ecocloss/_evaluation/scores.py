@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .. import _kernels
-from .._inputs.arrays import Array, first_cell
-from .._inputs.checks import RowError
-from .._kernels import MET_OUTSIDE_UNIT
+from .._inputs.arrays import Array
 from ..typing import Floats, Integers
+from .probabilities import check_distributions
+from .probabilities import not_probabilities as not_probabilities
 from .ranking import best_classes, rank_of
 from .source import Block, Source
 
@@ -75,11 +75,21 @@ class ClassScores(ABC):
         scored = ~np.isnan(true_scores(ranking, truth))
         return scored & (rank_of(ranking, truth) < k), best_class(ranking)
 
+    def check_answers(self, block: Block, chosen: Integers, counted: Array) -> None:
+        """Raise an error of its own, if it has one, for a `counted` row to which `best` gave no class."""
+        return
+
+    def probabilities(self, block: Block, truth: Integers) -> Array:
+        """The values as probabilities that sum to 1, in each row that has a true class."""
+        values = self.values(block)
+        if not self.normalised:
+            check_distributions(values, self.name, truth)
+        return values
+
     @np.errstate(all="ignore")
     def log_true(self, block: Block, truth: Integers) -> Floats:
         """The log of each row's probability for its true class."""
-        values, _ = probabilities(self, block)
-        return np.log(true_scores(values, truth))
+        return np.log(true_scores(self.probabilities(block, truth), truth))
 
 
 def best_class(values: Array) -> Integers:
@@ -92,19 +102,3 @@ def true_scores(values: Array, truth: Integers, *, margin: bool = False) -> Floa
     out = np.empty(len(values))
     _kernels.vector.true_scores(values, truth, out, margin)
     return out
-
-
-def probabilities(scores: ClassScores, block: Block) -> tuple[Array, Integers]:
-    """A block's values, checked to lie in [0, 1], and each row's best class."""
-    values = scores.values(block)
-    chosen = np.empty(len(values), np.intp)
-    if _kernels.vector.best_class(values, chosen) & MET_OUTSIDE_UNIT:
-        raise not_probabilities(values, scores.name, "this loss")
-    return values, chosen
-
-
-def not_probabilities(values: Array, name: str, reader: str) -> RowError:
-    row, column = first_cell((values < 0) | (values > 1))
-    return RowError(
-        row, f"{reader} needs {name} to be probabilities in [0, 1], got {values[row, column]} in column {column}"
-    )

@@ -1,4 +1,4 @@
-"""Stratified splits that draw their random numbers as MATLAB's ``cvpartition`` does."""
+"""Splits of the rows that draw their random numbers as MATLAB's ``cvpartition`` does."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..typing import Integers, Random
 from .checks import generator, integer
-from .columns import Column, as_column, column_of_length
+from .columns import as_column
 from .labels import rows_by_class, values_present
 
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
@@ -21,8 +21,9 @@ def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple
 
     Parameters
     ----------
-    y : (n,) labels
-        Rows with a missing label go into neither set. Every class keeps a training row.
+    y : (n,) labels, or the number of rows
+        Rows with a missing label go into neither set. Every class keeps a training row. A number gives a split that
+        takes no account of classes.
     test_fraction : float
         Strictly between 0 and 1.
     rng : seed, Generator or RandomState, optional
@@ -42,17 +43,21 @@ def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple
         raise TypeError(f"test_fraction must be a number, got {test_fraction!r}")
     if not 0 < test_fraction < 1:
         raise ValueError(f"test_fraction must be strictly between 0 and 1, got {test_fraction}")
-    fraction, random = float(test_fraction), generator(rng)
-    labels, codes = values_present(as_column(y, "y"))
-    members = rows_by_class(codes, len(labels))
+    fraction = float(test_fraction)
+    random = generator(rng)
+    n_classes, codes = _strata(y)
+    members = rows_by_class(codes, n_classes)
 
     def permutation(size: int) -> Integers:
         return random.random(size).argsort(kind="stable")
 
+    # Each class's share is rounded down, and classes drawn at random make up the shortfall with a row each.
     sizes = np.array([len(rows) for rows in members], np.intp)
     tested = np.floor(fraction * sizes + _NUDGE).astype(np.intp)
-    if (short := math.floor(fraction * sizes.sum() + _NUDGE) - tested.sum()) > 0:
-        tested += permutation(len(labels)) < short
+    shortfall = math.floor(fraction * sizes.sum() + _NUDGE) - tested.sum()
+    if shortfall > 0:
+        tested += permutation(n_classes) < shortfall
+
     is_test = np.zeros(len(codes), bool)
     for rows, kept in zip(members, np.maximum(sizes - tested, 1)):
         is_test[rows] = permutation(len(rows)) >= kept
@@ -64,7 +69,8 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
 
     Parameters
     ----------
-    y : (n,) labels
+    y : (n,) labels, or the number of rows
+        A number gives folds that take no account of classes.
     k : int
         From 2 to the number of rows with a label, which is leave-one-out.
     rng : seed, Generator or RandomState, optional
@@ -80,27 +86,24 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
     >>> sorted(kfold(list("aaaabb"), 2, rng=0)[:4].tolist())
     [0, 0, 1, 1]
     """
-    k, codes = integer(k, "the number of folds"), values_present(as_column(y, "y"))[1]
+    k = integer(k, "the number of folds")
+    _, codes = _strata(y)
     rows = np.flatnonzero(codes >= 0)
     if not 2 <= k <= len(rows):
         raise ValueError(f"the number of folds must be from 2 to the {len(rows)} rows that have a label, got {k}")
+    draws = generator(rng).random(len(rows))
+    by_class_and_draw = rows[np.lexsort((draws, codes[rows]))]
     folds = np.full(len(codes), -1, np.intp)
-    folds[rows[np.lexsort((generator(rng).random(len(rows)), codes[rows]))]] = np.arange(1, len(rows) + 1) % k
+    folds[by_class_and_draw] = np.arange(1, len(rows) + 1) % k
     return folds
 
 
-def as_folds(folds: Any, y: Column, rng: Any) -> Integers:
-    """Fold numbers from 0, and -1 without a label: from how many there are to be, or from each row's group."""
-    if isinstance(folds, str) or not hasattr(folds, "__len__") or getattr(folds, "ndim", 1) == 0:
-        return kfold(y, integer(folds, "folds, unless it has a fold number for each row,"), rng=rng)
-    labelled = values_present(y)[1] >= 0
-    groups, codes = values_present(column_of_length(folds, "folds", len(y), "X"), labelled)
-    if odd := [group for group in groups if isinstance(group, Real) and not (float(group) >= 0 and group % 1 == 0)]:
-        raise ValueError(f"folds must be whole numbers from 0, or names of groups; got {odd[0]} for a row with a label")
-    if codes.min() < 0:
-        raise ValueError(f"folds is missing for row {np.flatnonzero(labelled)[codes.argmin()]}, which has a label")
-    if len(groups) < 2:
-        raise ValueError(f"folds must hold at least two different folds, got only {groups[0]!r}")
-    numbers = np.full(len(y), -1, np.intp)
-    numbers[labelled] = codes
-    return numbers
+def _strata(y: Any) -> tuple[int, Integers]:
+    """How many classes there are, and each row's, or -1 without a label. A count of rows stands for one class."""
+    if not isinstance(y, int | np.integer):
+        labels, codes = values_present(as_column(y, "y"))
+        return len(labels), codes
+    n_rows = integer(y, "y, unless it holds labels,")
+    if n_rows < 2:
+        raise ValueError(f"y must be labels, or a count of at least 2 rows; got {n_rows}")
+    return 1, np.zeros(n_rows, np.intp)

@@ -48,8 +48,11 @@ class WithoutAbsent(ClassScores):
         values = self.values(block)
         return values, best_class(values)
 
-    def log_true(self, block: Block, truth: Integers) -> Floats:
+    def probabilities(self, block: Block, truth: Integers) -> Array:
         """An absent class has the probability 0."""
+        return self.scores.probabilities(block, truth)
+
+    def log_true(self, block: Block, truth: Integers) -> Floats:
         return self.scores.log_true(block, truth)
 
     def _blank(self, values: Array) -> Array:

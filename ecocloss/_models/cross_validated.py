@@ -8,20 +8,25 @@ from typing import Any, Generic, cast
 
 import numpy as np
 
+from .._evaluation.comparison import RowLosses
 from .._evaluation.confusion import Confusion
-from .._evaluation.losses import EDGE
+from .._evaluation.losses import EDGE, Loss
 from .._evaluation.measure import Measure
 from .._evaluation.pooled import PooledRows
+from .._evaluation.row_terms import row_losses_of
 from .._evaluation.scores import ClassScores
 from .._inputs.arrays import Array
 from .._inputs.checks import RowError
 from .._inputs.columns import column_of_length
 from .._inputs.labels import UNKNOWN, Classes, rows_by_class
-from .._inputs.parameters import parameter
+from .._inputs.parameters import require, shaped
 from .._inputs.tables import Table
+from .._inputs.weights import as_prior, shares
+from .._kernels import NO_CLASS
 from .._running.blocks import Run
 from .._stored import Stored
 from ..typing import BinaryLoss, Decoding, Floats, Integers, LossFunction, LossName, Matrix, Mean, Prior, Progress
+from .base import Model
 from .ecoc.model import ECOCModel
 from .recipe import M
 
@@ -59,18 +64,41 @@ class CrossValidated(Stored, Generic[M]):
     def __init__(
         self, models: Sequence[M], folds: Any, held_out: Sequence[Any], truth: Any, weights: Any, prior: Any
     ) -> None:
-        folds, truth = np.array(folds, np.intp), np.array(truth, np.intp)
-        folds.flags.writeable = truth.flags.writeable = False
-        self._set(models=tuple(models), folds=folds, held_out=tuple(held_out), truth=truth, classes=models[0].classes)
-        self._set(weights=None if weights is None else parameter(weights, "weights"), prior=parameter(prior, "prior"))
+        models = _checked_models(models)
+        classes = models[0].classes
+        folds = _numbers(folds, "folds", NO_CLASS, len(models))
+        truth = _numbers(truth, "truth", UNKNOWN, len(classes))
+        if truth.shape != folds.shape:
+            raise ValueError(f"truth has {len(truth)} rows but folds has {len(folds)}")
+        if folds.max() != len(models) - 1 or (folds[truth >= 0] < 0).any():
+            raise ValueError(f"folds must give each row that has a class to one of the {len(models)} models")
+        if weights is not None:
+            weights = shaped(weights, "weights", truth.shape)
+            require(weights >= 0, weights, "weights", "non-negative")
+        prior = shaped(prior, "prior", classes.shape)
+        as_prior(prior, Classes(classes))  # only to check it
+        if not isinstance(held_out, list | tuple) or len(held_out) != len(models):
+            raise ValueError(f"held_out must be a list of the predictors of each of the {len(models)} folds")
+        self._set(
+            models=models,
+            folds=folds,
+            classes=classes,
+            prior=prior,
+            held_out=tuple(held_out),
+            truth=truth,
+            weights=weights,
+        )
+        for fold, (table, rows) in enumerate(zip(self._tables, rows_by_fold(folds))):
+            if table.n_rows != len(rows):
+                raise ValueError(f"held_out[{fold}] has {table.n_rows} rows, and folds gives that fold {len(rows)}")
 
     def __repr__(self) -> str:
         return f"<CrossValidated: {len(self.folds)} rows in {len(self.models)} folds of {self.models[0]!r}>"
 
-    def _scores(self, binary_loss: BinaryLoss | None, decoding: Decoding) -> list[ClassScores]:
-        """Each model's class scores."""
+    def _scores(self, binary_loss: BinaryLoss | None, decoding: Decoding, loss: Loss = EDGE) -> list[ClassScores]:
+        """Each model's class scores, or its posteriors if the `loss` reads those."""
         if isinstance(self.models[0], ECOCModel):
-            return [cast(ECOCModel, model)._scores(binary_loss, decoding) for model in self.models]
+            return [cast(ECOCModel, model)._scores_for(loss, binary_loss, decoding) for model in self.models]
         if binary_loss is not None or decoding != "lossweighted":
             raise TypeError("binary_loss and decoding are for ECOC models, and these are naive Bayes models")
         return [model._scores() for model in self.models]
@@ -91,6 +119,18 @@ class CrossValidated(Stored, Generic[M]):
         model = self.models[0]
         return [Table(X, model.predictors, documents=model.n_predictors is None, judged=True) for X in self.held_out]
 
+    def _measure(self, loss_fun: Any, prior: Any, cost: Any, top: int) -> Measure:
+        """Of all the rows, pooled."""
+        model = self.models[0]
+        return model._measure(model._loss(loss_fun, cost, top), self.prior if prior is None else prior, cost)
+
+    def _prior_is_empirical(self) -> bool:
+        """Whether it is just the classes' shares of the rows."""
+        labelled = self.truth >= 0
+        weights = None if self.weights is None else shares(self.weights[labelled])
+        totals = np.bincount(self.truth[labelled], weights, len(self.classes))
+        return np.allclose(totals / totals.sum(), self.prior, rtol=1e-9, atol=0)
+
     def loss(
         self,
         *,
@@ -104,19 +144,52 @@ class CrossValidated(Stored, Generic[M]):
         workers: int = 1,
         progress: Progress | None = None,
     ) -> Mean:
-        """The loss of all the rows, pooled, like ``kfoldLoss``. `loss_fun` defaults to the models' own.
+        """The loss of all the rows, pooled, like ``kfoldLoss``.
 
         Parameters
         ----------
-        loss_fun
-            As for `NaiveBayesModel.loss`.
-        sample_weight, prior, cost, top, binary_loss, decoding, workers, progress
-            As for `ECOCModel.loss`.
+        loss_fun : str or callable, optional
+            As for the models' own ``loss``, and with the same default.
+        sample_weight : (n,) array, optional
+            By default the training weights. Only the ratios matter.
+        prior : (K,) array, mapping from label, "uniform" or "empirical", optional
+            Each class's row weights are scaled to sum to its prior. By default the attribute `prior`.
+        cost, top, binary_loss, decoding
+            As for `ECOCModel.loss`. The last two are for ECOC models only.
+        workers : int
+            Folds scored at once, on threads; -1 for every core. The result does not depend on it.
+        progress : True or callable, optional
+            Shows a tqdm bar, or is called with (folds done, total).
         """
-        model = self.models[0]
-        measure = model._measure(model._loss(loss_fun, cost, top), self.prior if prior is None else prior, cost)
-        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress), sample_weight)
+        measure = self._measure(loss_fun, prior, cost, top)
+        rows = self._rows(self._scores(binary_loss, decoding, measure.loss), Run(workers, progress), sample_weight)
         return rows.measured(measure)
+
+    def row_losses(
+        self,
+        *,
+        loss_fun: LossName | None = None,
+        sample_weight: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
+        top: int = 1,
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        workers: int = 1,
+        progress: Progress | None = None,
+    ) -> RowLosses:
+        """Each row's term and weight in `loss`, for a standard error, an interval or `compare`.
+
+        The interval is for the mean loss of these fitted models. It does not cover what other training rows would do.
+
+        Parameters
+        ----------
+        loss_fun, sample_weight, prior, cost, top, binary_loss, decoding, workers, progress
+            As for `loss`, but `loss_fun` must be a name.
+        """
+        measure = self._measure(loss_fun, prior, cost, top)
+        rows = self._rows(self._scores(binary_loss, decoding, measure.loss), Run(workers, progress), sample_weight)
+        return row_losses_of(rows, measure, prior_is_stated=prior is not None or not self._prior_is_empirical())
 
     def fold_losses(
         self,
@@ -137,14 +210,12 @@ class CrossValidated(Stored, Generic[M]):
 
         Parameters
         ----------
-        loss_fun
-            As for `NaiveBayesModel.loss`.
-        sample_weight, prior, cost, top, binary_loss, decoding, workers, progress
-            As for `ECOCModel.loss`.
+        loss_fun, sample_weight, prior, cost, top, binary_loss, decoding, workers, progress
+            As for `loss`, but `prior` defaults to each model's own.
         """
         measures = [model._measure(model._loss(loss_fun, cost, top), prior, cost) for model in self.models]
-        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress), sample_weight)
-        return rows.means(measures)
+        scores = self._scores(binary_loss, decoding, measures[0].loss)
+        return self._rows(scores, Run(workers, progress), sample_weight).means(measures)
 
     def predict(
         self,
@@ -159,10 +230,31 @@ class CrossValidated(Stored, Generic[M]):
         Parameters
         ----------
         binary_loss, decoding, workers, progress
-            As for `ECOCModel.loss`.
+            As for `loss`.
         """
         rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress))
         return rows.predictions(self.classes)
+
+    def top_k(
+        self,
+        k: int,
+        *,
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        workers: int = 1,
+        progress: Progress | None = None,
+    ) -> tuple[Array, Floats]:
+        """The (n, k) labels of largest `scores`, best first, and those scores.
+
+        Parameters
+        ----------
+        k : int
+            How many classes to give, from 1 to K.
+        binary_loss, decoding, workers, progress
+            As for `loss`.
+        """
+        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress))
+        return rows.top(k, self.classes)
 
     def scores(
         self,
@@ -177,7 +269,7 @@ class CrossValidated(Stored, Generic[M]):
         Parameters
         ----------
         binary_loss, decoding, workers, progress
-            As for `ECOCModel.loss`.
+            As for `loss`.
         """
         rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress))
         return rows.values()
@@ -188,7 +280,7 @@ class CrossValidated(Stored, Generic[M]):
         Parameters
         ----------
         workers, progress
-            As for `ECOCModel.loss`.
+            As for `loss`.
         """
         rows = self._rows([model._posteriors() for model in self.models], Run(workers, progress))
         return rows.values()
@@ -206,7 +298,7 @@ class CrossValidated(Stored, Generic[M]):
         Parameters
         ----------
         binary_loss, decoding, workers, progress
-            As for `ECOCModel.loss`.
+            As for `loss`.
         """
         rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress))
         return rows.margins(Classes(self.classes))
@@ -226,7 +318,7 @@ class CrossValidated(Stored, Generic[M]):
         Parameters
         ----------
         sample_weight, prior, binary_loss, decoding, workers, progress
-            As for `ECOCModel.loss`.
+            As for `loss`.
         """
         measure = Measure(EDGE, Classes(self.classes), self.prior if prior is None else prior)
         rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress), sample_weight)
@@ -246,8 +338,33 @@ class CrossValidated(Stored, Generic[M]):
 
         Parameters
         ----------
-        sample_weight, prior, binary_loss, decoding, workers, progress
-            As for `ECOCModel.loss`.
+        sample_weight, prior
+            As for `ecocloss.confusion_matrix`. `sample_weight` defaults to the training weights.
+        binary_loss, decoding, workers, progress
+            As for `loss`.
         """
         rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress), sample_weight)
         return rows.measured(Confusion(Classes(self.classes), prior))
+
+
+def _checked_models(models: Any) -> tuple[Any, ...]:
+    if not isinstance(models, list | tuple) or len(models) < 2 or not all(isinstance(each, Model) for each in models):
+        raise TypeError("models must be a list of two or more fitted models")
+    if any(_outline(model) != _outline(models[0]) for model in models):
+        raise ValueError("models must be of one kind, with the same classes, predictors and path")
+    return tuple(models)
+
+
+def _outline(model: Model) -> tuple[Any, ...]:
+    path = model.bank.path if isinstance(model, ECOCModel) else ()
+    return type(model), model.classes.tolist(), model.predictors, model.n_predictors, path
+
+
+def _numbers(values: Any, name: str, least: int, stop: int) -> Integers:
+    """A read-only list of whole numbers in ``range(least, stop)``."""
+    array = np.asarray(values)
+    if array.ndim != 1 or not array.size or array.dtype.kind not in "iu" or array.min() < least or array.max() >= stop:
+        raise ValueError(f"{name} must be a list of whole numbers from {least} to {stop - 1}, one for each row")
+    numbers = array.astype(np.intp)
+    numbers.flags.writeable = False
+    return numbers

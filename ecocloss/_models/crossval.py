@@ -9,9 +9,9 @@ import numpy as np
 
 from .._inputs.checks import generator
 from .._inputs.columns import as_column
+from .._inputs.folds import as_folds, folds_of_splits, holds_splits
 from .._inputs.labels import look_up
-from .._inputs.partitions import as_folds
-from .._inputs.tables import as_name, column_names, named_column
+from .._inputs.tables import as_name, column_names, named_column, rows_first
 from .._running.blocks import Run
 from ..typing import (
     Bandwidths,
@@ -91,8 +91,10 @@ def cross_validate(
         A table is a pandas or Polars frame, an Arrow table, a dict of columns or a structured array.
     y : (n,) labels, or the name of a column of X
         Rows with a missing label are left out.
-    folds : int, or (n,) fold numbers or group names
-        A number is passed to `kfold`. ``np.arange(n)`` is leave-one-out.
+    folds : int, (n,) fold numbers or group names, the name of a column of X, a splitter, or a list of splits
+        A number is passed to `kfold`. ``np.arange(n)`` is leave-one-out. A column of X that gives the folds is no
+        predictor. A scikit-learn splitter, or a list of (train, test) pairs, must test each row once and train on
+        all the others.
     rng : seed, Generator or RandomState, optional
         For the folds, and then for a random design. ``np.random.RandomState(5489)`` is MATLAB's default.
     workers : int
@@ -118,12 +120,16 @@ def cross_validate(
 
     # The folds are drawn before a random code is, as in MATLAB.
     refuse_lazy(X, y, folds)
-    if column_names(X) is not None and not isinstance(folds, int | np.integer):
-        folds = as_name(folds, X)
     labels = as_column(named_column(X, as_name(y, X), "y"), "y")
-    fold_of_row = as_folds(named_column(X, folds, "folds"), labels, random)
+    if holds_splits(folds):
+        groups = None
+        fold_of_row = folds_of_splits(folds, rows_first(X, options.get("observations_in", "rows")), labels)
+    else:
+        may_be_name = column_names(X) is not None and not isinstance(folds, int | np.integer)
+        groups = as_name(folds, X) if may_be_name else folds
+        fold_of_row = as_folds(named_column(X, groups, "folds"), labels, random)
 
-    settings: dict[str, Any] = {**options, "groups": folds}
+    settings: dict[str, Any] = {**options, "groups": groups}  # a column that gives the folds is no predictor
     recipe: Recipe[Any] = ECOCRecipe(X, y, rng=random, **settings) if fit is fit_ecoc else BayesRecipe(X, y, **settings)
     data = recipe.data
 

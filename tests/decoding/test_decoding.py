@@ -219,7 +219,7 @@ def test_hamming_decoding_reproduces_svc_on_real_data_ties_included(name):
         X, y, test = X[:300], y[:300], X[300:]
     else:
         train, test = shared.split(name)
-        X, y, test = train.iloc[:, :-1], train["label"], test.iloc[:, :-1]
+        X, y, test = train.iloc[:2000, :-1], train["label"][:2000], test.iloc[:, :-1]
     svc = SVC(decision_function_shape="ovo").fit(X, y)
     decoder, scores = (
         ec.Decoder(ec.coding_matrix(len(svc.classes_)), binary_loss="hamming"),

@@ -177,7 +177,7 @@ def test_bad_use_of_an_accumulator(call, message):
         ({"cost": np.ones((2, 2)), "loss_fun": "mincost"}, r"cost must have shape \(3, 3\)"),
         ({"cost": -np.eye(3), "loss_fun": "mincost"}, "cost must be non-negative"),
         ({"cost": np.full((3, 3), INF), "loss_fun": "classifcost"}, "cost must be finite"),
-        ({"loss_fun": "zero_one"}, "'classiferror', .*'crossentropy' or a callable"),
+        ({"loss_fun": "zero_one"}, "'classiferror', .*'brier' or a callable"),
         ({"loss_fun": lambda C, S, W, cost: W}, r"one number, got shape \(4,\)"),
         ({"loss_fun": lambda *_: None}, "one number, got None"),
         ({"loss_fun": lambda *_: "1"}, "real numbers"),

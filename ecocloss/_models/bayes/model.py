@@ -4,8 +4,10 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
+from ..._evaluation.comparison import RowLosses
 from ..._evaluation.confusion import Confusion
 from ..._evaluation.losses import EDGE, Loss, as_loss
+from ..._evaluation.row_terms import row_losses_of
 from ..._evaluation.scores import ClassScores
 from ..._inputs.arrays import Array
 from ..._inputs.checks import option
@@ -172,7 +174,8 @@ class NaiveBayesModel(Model):
             ``"mincost"`` is the cost of the class of least expected cost, ``"classifcost"`` the cost of the likeliest
             class, and ``"classiferror"`` 1 if that class is wrong. With m the true class's posterior,
             ``"binodeviance"`` is log(1 + exp(-2m)), ``"exponential"`` exp(-m), ``"hinge"`` 1 - m, ``"logit"``
-            log(1 + exp(-m)), ``"quadratic"`` (1 - m)^2 and ``"crossentropy"`` -log(m) / K.
+            log(1 + exp(-m)), ``"quadratic"`` (1 - m)^2, ``"logloss"`` -log(m) and ``"crossentropy"`` -log(m) / K.
+            ``"brier"`` is the sum over the classes of (posterior - truth)^2.
             A callable ``f(C, S, W, cost)`` gets the rows that count, as (n, K) boolean truth, (n, K) posteriors and
             (n,) weights that sum to 1, and returns the whole loss.
         sample_weight : (n,) array, or the name of a column of X, optional
@@ -200,6 +203,31 @@ class NaiveBayesModel(Model):
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
         rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress))
         return rows.measured(measure)
+
+    def row_losses(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        loss_fun: LossName = "mincost",
+        sample_weight: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
+        top: int = 1,
+        observations_in: ObservationsIn = "rows",
+        workers: int = 1,
+        progress: Progress | None = None,
+    ) -> RowLosses:
+        """Each row's term and weight in `loss`, for a standard error, an interval or `compare`.
+
+        Parameters
+        ----------
+        X, y, loss_fun, sample_weight, prior, cost, top, observations_in, workers, progress
+            As for `loss`, but `loss_fun` must be a name.
+        """
+        measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
+        rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress))
+        return row_losses_of(rows, measure)
 
     def predict(
         self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
@@ -329,8 +357,10 @@ class NaiveBayesModel(Model):
 
         Parameters
         ----------
-        X, y, sample_weight, prior, observations_in, workers, progress
+        X, y, observations_in, workers, progress
             As for `loss`.
+        sample_weight, prior
+            As for `ecocloss.confusion_matrix`. `sample_weight` may be the name of a column of X.
         """
         rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress))
         return rows.measured(Confusion(self._classes, prior))

@@ -14,8 +14,10 @@ from ..._decoding.neg_losses import NegLosses
 from ..._decoding.plan import Plan
 from ..._decoding.posterior import CoupledPosteriors
 from ..._decoding.rule import loss_name
+from ..._evaluation.comparison import RowLosses
 from ..._evaluation.confusion import Confusion
-from ..._evaluation.losses import EDGE, Loss, as_loss
+from ..._evaluation.losses import EDGE, Loss, Reads, as_loss
+from ..._evaluation.row_terms import row_losses_of
 from ..._evaluation.scores import ClassScores
 from ..._inputs.arrays import Array
 from ..._inputs.checks import integer, option
@@ -28,7 +30,7 @@ from ...typing import (
     BinaryLoss,
     BinaryLossName,
     Decoding,
-    ECOCLoss,
+    ECOCModelLoss,
     Floats,
     Matrix,
     Mean,
@@ -295,14 +297,26 @@ class ECOCModel(Model):
         return coupling_of(trained_rows(self.coding, self.absent), self.learner_weight)
 
     def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
-        return as_loss("classiferror" if loss_fun is None else loss_fun, cost, top, ecoc=True)
+        offered: list[Reads] = ["labels", "probabilities"] if self.has_probabilities else ["labels"]
+        return as_loss("classiferror" if loss_fun is None else loss_fun, cost, top, offered=offered)
+
+    def _scores_for(self, loss: Loss, binary_loss: BinaryLoss | None, decoding: Decoding) -> ClassScores:
+        """What the loss reads: the posteriors, or the negated losses."""
+        if loss.reads != "probabilities":
+            return self._scores(binary_loss, decoding)
+        if binary_loss is not None or decoding != "lossweighted":
+            raise ValueError(
+                f"loss_fun={loss.name!r} reads predict_proba, which binary_loss and decoding do not change; "
+                "leave them out"
+            )
+        return self._posteriors()
 
     def loss(
         self,
         X: Any,
         y: Any = None,
         *,
-        loss_fun: ECOCLoss = "classiferror",
+        loss_fun: ECOCModelLoss = "classiferror",
         sample_weight: Any = None,
         prior: Prior | None = None,
         cost: Matrix | None = None,
@@ -322,8 +336,10 @@ class ECOCModel(Model):
             was fitted on a table finds its predictors by name. Dask collections are taken too.
         y : (n,) labels, or the name of a column of X, optional
             By default the column that the model was fitted to. Rows with a missing label are left out.
-        loss_fun : {"classiferror", "classifcost"} or callable
-            The share of wrong labels, or their mean cost. A callable ``f(C, S, W, cost)`` gets the rows that count, as
+        loss_fun : str or callable
+            ``"classiferror"`` is the share of wrong labels, and ``"classifcost"`` their mean cost. A model that
+            `has_probabilities` also takes ``"logloss"``, ``"brier"``, ``"crossentropy"`` and ``"mincost"``, which are
+            the `classification_loss` of `predict_proba`. A callable ``f(C, S, W, cost)`` gets the rows that count, as
             (n, K) boolean truth, (n, K) negated losses and (n,) weights that sum to 1, and returns the whole loss.
         sample_weight : (n,) array, or the name of a column of X, optional
             Only the ratios matter.
@@ -358,9 +374,37 @@ class ECOCModel(Model):
         True
         """
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
-        scores = self._scores(binary_loss, decoding)
+        scores = self._scores_for(measure.loss, binary_loss, decoding)
         rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
         return rows.measured(measure)
+
+    def row_losses(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        loss_fun: ECOCModelLoss = "classiferror",
+        sample_weight: Any = None,
+        prior: Prior | None = None,
+        cost: Matrix | None = None,
+        top: int = 1,
+        binary_loss: BinaryLoss | None = None,
+        decoding: Decoding = "lossweighted",
+        observations_in: ObservationsIn = "rows",
+        workers: int = 1,
+        progress: Progress | None = None,
+    ) -> RowLosses:
+        """Each row's term and weight in `loss`, for a standard error, an interval or `compare`.
+
+        Parameters
+        ----------
+        X, y, loss_fun, sample_weight, prior, cost, top, binary_loss, decoding, observations_in, workers, progress
+            As for `loss`, but `loss_fun` must be a name.
+        """
+        measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
+        scores = self._scores_for(measure.loss, binary_loss, decoding)
+        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
+        return row_losses_of(rows, measure)
 
     def predict(
         self,
@@ -491,8 +535,10 @@ class ECOCModel(Model):
 
         Parameters
         ----------
-        X, y, sample_weight, prior, binary_loss, decoding, observations_in, workers, progress
+        X, y, binary_loss, decoding, observations_in, workers, progress
             As for `loss`.
+        sample_weight, prior
+            As for `ecocloss.confusion_matrix`. `sample_weight` may be the name of a column of X.
         """
         scores = self._scores(binary_loss, decoding)
         rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))

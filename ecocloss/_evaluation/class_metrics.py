@@ -1,0 +1,79 @@
+"""Figures for each class, from a confusion matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from .._inputs.arrays import Array, real_array
+from .._inputs.labels import Classes
+from .._inputs.naming import axis_names, class_order
+from .._inputs.parameters import parameter, require
+
+
+def as_confusion(matrix: Any, classes: Any) -> tuple[Array, Array]:
+    """A checked (K, K) or (L, K, K) matrix in the order of the classes, and their labels. Counts stay integers."""
+    values: Array = parameter(matrix, "matrix")
+    if values.ndim not in (2, 3) or values.shape[-1] != values.shape[-2] or not values.size:
+        raise ValueError(f"matrix must have shape (K, K), truth by prediction, or (L, K, K); got {values.shape}")
+    require(values >= 0, values, "matrix", "non-negative")
+    if real_array(matrix, "matrix").dtype.kind in "iu":
+        values = values.astype(np.int64)
+
+    K = values.shape[-1]
+    row_names = axis_names(matrix, 0) if values.ndim == 2 else None
+    column_names = axis_names(matrix, -1)
+    if classes is None:
+        classes = row_names or column_names or range(K)
+    if K == 1 and len(classes) == 1:  # of rows that all have one label, and were all given it
+        return values, np.array(list(classes))
+    known = Classes(classes).of_length(K)
+
+    if row_names and column_names:  # the columns follow the rows, whatever the classes are called
+        values = _reordered(values, -1, class_order(column_names, row_names, "matrix", strict=True))
+    order = class_order(row_names or column_names, known.index, "matrix")
+    return _reordered(_reordered(values, -1, order), -2, order), known.labels
+
+
+def _reordered(values: Array, axis: int, order: Array | None) -> Array:
+    return values if order is None else values.take(order, axis)
+
+
+@np.errstate(all="ignore")
+def class_metrics(matrix: Any, classes: Any = None) -> dict[str, Array]:
+    """Each class's precision, recall, specificity, F1 and support, with that class against all the rest.
+
+    Parameters
+    ----------
+    matrix : (K, K) or (L, K, K) array, or a frame
+        A `confusion_matrix`: the truth down the side, and the prediction across the top.
+    classes : (K,) labels, optional
+        By default the names of the matrix's rows, or else ``range(K)``.
+
+    Returns
+    -------
+    dict of (K,) arrays
+        ``"class"``, ``"precision"``, ``"recall"``, ``"specificity"``, ``"f1"`` and ``"support"``, ready for a data
+        frame. 0 / 0 is NaN. For a path, all but ``"class"`` are (L, K).
+
+    Examples
+    --------
+    >>> metrics = class_metrics([[3, 1], [0, 4]], ["ham", "spam"])
+    >>> metrics["precision"].tolist(), metrics["recall"].tolist()
+    ([1.0, 0.8], [0.75, 1.0])
+    """
+    values, labels = as_confusion(matrix, classes)
+    on_diagonal = np.eye(len(labels), dtype=bool)
+    right = values.diagonal(axis1=-2, axis2=-1)
+    false_alarms = values.sum(axis=-2, where=~on_diagonal)
+    support = values.sum(axis=-1)
+    predicted = right + false_alarms
+    # Summed, since the total less the class's own support would round a small remainder away.
+    others = np.broadcast_to(support[..., None], values.shape).sum(axis=-2, where=~on_diagonal)
+    return {
+        "class": labels.copy(),
+        "precision": right / predicted,
+        "recall": right / support,
+        "specificity": (others - false_alarms) / others,
+        "f1": 2 * right / (support + predicted),
+        "support": support,
+    }

@@ -1,0 +1,57 @@
+"""The checks that given scores are probabilities. A row whose true class is NO_CLASS does not count, and is let be."""
+
+import numpy as np
+
+from .. import _kernels
+from .._inputs.arrays import Array, first_cell
+from .._inputs.checks import RowError
+from .._kernels import MET_OUTSIDE_UNIT, NO_CLASS
+from ..typing import Integers
+
+_SLACK = 0.02 + 2.0**-11  # of a row's sum; the second term is float16's rounding
+_ROUNDED_SLACK = 0.09  # the most that is put down to rounding to a few decimals
+
+
+def likeliest(values: Array, name: str, truth: Integers | None = None) -> Integers:
+    """Each row's best class, once the values are seen to lie in [0, 1]."""
+    chosen = np.empty(len(values), np.intp)
+    if _kernels.vector.best_class(values, chosen) & MET_OUTSIDE_UNIT:
+        counted = values if truth is None else np.where(truth[:, None] == NO_CLASS, 0, values)
+        if ((counted < 0) | (counted > 1)).any():
+            raise not_probabilities(counted, name, "a cost" if truth is None else "this loss")
+    return chosen
+
+
+def not_probabilities(values: Array, name: str, reader: str) -> RowError:
+    row, column = first_cell((values < 0) | (values > 1))
+    return RowError(
+        row, f"{reader} needs {name} to be probabilities in [0, 1], got {values[row, column]} in column {column}"
+    )
+
+
+@np.errstate(all="ignore")
+def check_distributions(values: Array, name: str, truth: Integers) -> None:
+    """Each row must lie in [0, 1] and, unless it holds NaN, sum to 1. Otherwise all ones would be a perfect score."""
+    likeliest(values, name, truth)
+    sums = values @ np.ones(values.shape[1], values.dtype)
+    if sums.min() >= 1 - _SLACK and sums.max() <= 1 + _SLACK:
+        return
+    suspects = np.flatnonzero((np.abs(sums - 1) > _SLACK) & (truth != NO_CLASS))
+    wrong = suspects[~_may_be_rounded(values[suspects], sums[suspects])]
+    if len(wrong):
+        raise RowError(
+            wrong[0],
+            f"this loss needs each row of {name} to sum to 1, got {sums[wrong[0]]:.4g}. Pass a probability for every "
+            "class; if they are right but for their scale, divide each row by its sum",
+        )
+
+
+def _may_be_rounded(values: Array, sums: Array) -> Array:
+    """Which rows are written to two or three decimals, and are no further from 1 than that can take many classes."""
+    roundable = np.where(sums > 1, np.count_nonzero(values, axis=1), values.shape[1])  # a 0 was not rounded up
+    explained = np.zeros(len(values), bool)
+    for decimals in (2, 3):
+        is_rounded = (np.abs(values - values.round(decimals)) < 1e-6).all(axis=1)
+        slack = np.minimum(roundable * 0.5 * 10.0**-decimals, _ROUNDED_SLACK)
+        explained |= is_rounded & (np.abs(sums - 1) <= slack)
+    return explained
