@@ -38,6 +38,8 @@ def fit_normal(data: TrainingSet, columns: Sequence[int]) -> tuple[Floats, Float
         nothing = np.empty((len(data.classes), 0))
         return nothing, nothing
     X = data.numbers(columns)
+    if X.shape[1] > len(X):  # NumPy is quick along long runs of memory, and here those are the rows
+        X = np.ascontiguousarray(X)
     counts = data.counts
     by_class = [
         _summary(_by_column(X, rows), data.weights[rows], None if counts is None else counts[rows])

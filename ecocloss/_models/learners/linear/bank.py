@@ -144,6 +144,6 @@ class LinearBank(Bank):
             if is_sparse(X):
                 scores = X @ weights[:-1] + (weights[-1] - self._centre @ weights[:-1])
             else:
-                scores = (X - self._centre) @ weights[:-1]
+                scores = (X - self._centre if self._centre.any() else X) @ weights[:-1]
                 scores += weights[-1]
         return scores, bool(np.isfinite(scores).all())
