@@ -89,7 +89,7 @@ def test_the_sigmoid_is_matlabs(iris):
     X, y = iris[0][50:, 2:], iris[1][50:]
     scores = ec.fit_ecoc(X, y, coding=[[-1], [1]]).binary_scores(X)[:, 0]
     sample = calibration.Sample(scores, np.repeat([-1.0, 1], 50), np.full(100, 0.01), np.ones(100))
-    assert_allclose(calibration.fit_sigmoid(sample), [3.35916426, 0.15118731], atol=2e-3)
+    assert_allclose(calibration.fit_sigmoid(sample), [3.35916426, 0.15118731], atol=1e-8)
     assert ec.fit_ecoc(X, y, fit_posterior=True).sigmoid[0, 0] > 2.8  # smoothed targets give under 2
 
 
