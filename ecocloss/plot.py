@@ -37,7 +37,8 @@ __all__ = ["binary_losses", "classification_losses", "coding_matrix", "confusion
 _BLUE = "#0072B2"
 _ORANGE = "#E69F00"
 _COLOURS = (_BLUE, "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#000000", _ORANGE)
-_DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (3, 3)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
+# There is one more pattern than colours, so a colour that comes round again has other dashes.
+_DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (3, 3)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)))
 
 _MAX_WRITTEN = 30  # classes whose cells still have room for their values
 _MAX_TICKS = 40

@@ -15,7 +15,7 @@ from .._inputs.labels import label_array
 from .._inputs.parameters import indices, parameter, require, shaped
 from .._stored import Stored
 from ..typing import Floats, Integers, Mean
-from .uncertainty import Sample, interval, mcnemar_p, normal_p, normal_quantile, standard_error
+from .uncertainty import Sample, interval, mcnemar_p, normal_p, normal_quantile, standard_error, typical_extreme
 
 _SAME_WEIGHT = 1e-9  # relative: a prior that is the rows' own shares changes their weights only by rounding
 
@@ -264,7 +264,9 @@ def _samples(terms: Floats, rows: RowLosses, limits: Floats, *, stratified: bool
     def sample(values: Floats) -> Sample:
         if bounded:
             return Sample(values, weights, strata, least, greatest)
-        return Sample(values, weights, strata, np.minimum(least, values.min()), np.maximum(greatest, values.max()))
+        low = np.minimum(least, -typical_extreme(-values))
+        high = np.maximum(greatest, typical_extreme(values))
+        return Sample(values, weights, strata, low, high)
 
     return [sample(layer[counted]) for layer in np.atleast_2d(terms)]
 

@@ -8,7 +8,8 @@ from .._inputs.checks import RowError
 from .._kernels import MET_OUTSIDE_UNIT, NO_CLASS
 from ..typing import Integers
 
-_SLACK = 0.02 + 2.0**-11  # of a row's sum; the second term is float16's rounding
+_FLOAT16_ROUNDING = 2.0**-11
+_SLACK = 0.02 + _FLOAT16_ROUNDING  # of a row's sum
 _ROUNDED_SLACK = 0.09  # the most that is put down to rounding to a few decimals
 
 
@@ -51,7 +52,7 @@ def _may_be_rounded(values: Array, sums: Array) -> Array:
     roundable = np.where(sums > 1, np.count_nonzero(values, axis=1), values.shape[1])  # a 0 was not rounded up
     explained = np.zeros(len(values), bool)
     for decimals in (2, 3):
-        is_rounded = (np.abs(values - values.round(decimals)) < 1e-6).all(axis=1)
+        is_rounded = np.isclose(values, values.round(decimals), rtol=_FLOAT16_ROUNDING, atol=0).all(axis=1)
         slack = np.minimum(roundable * 0.5 * 10.0**-decimals, _ROUNDED_SLACK)
         explained |= is_rounded & (np.abs(sums - 1) <= slack)
     return explained

@@ -63,7 +63,7 @@ def interval(sample: Sample, z: float) -> tuple[float, float]:
     """
     if not np.isfinite(sample.terms).all():
         return math.nan, math.nan
-    unit = max(_unit(sample.least), _unit(sample.greatest))
+    unit = max(_unit(sample.terms), _unit(sample.least), _unit(sample.greatest))
     weight, n_rows, mean, variance, least, greatest = _summarise(sample, unit)
     variance = np.where(np.isnan(variance), (greatest - least) ** 2 / 4, variance)  # the most that it can be
 
@@ -75,6 +75,20 @@ def interval(sample: Sample, z: float) -> tuple[float, float]:
     half_width = z * math.sqrt(weight**2 @ (squares / n_all**2))
     middle = float(weight @ centre)
     return unit * (middle - half_width), unit * (middle + half_width)
+
+
+@np.errstate(all="ignore")
+def typical_extreme(terms: Floats) -> float:
+    """What stands in for an upper bound: the mean of the positive terms, weighted by their cubes; else 0.
+
+    That is the largest term if it stands alone. Unlike the largest, it settles as the rows grow in number.
+    """
+    largest = terms.max()
+    if not largest > 0:
+        return 0.0
+    relative = np.maximum(terms, 0) / largest
+    cubes = relative * relative * relative
+    return float(largest * (cubes @ relative / cubes.sum()))
 
 
 def _unit(values: Floats) -> float:

@@ -81,9 +81,9 @@ class _ManyClasses(QuickClasses):
         self.inferred = False
 
     def numbers(self, column: Column, rows: slice) -> Integers:
-        _, values = column.factorize(rows)
-        wanted = [value for value in values if not is_missing(value)]
-        if len(wanted) < len(self) // 16:
+        if len(column) < len(self) // 16:
+            _, values = column.factorize(rows)
+            wanted = [value for value in values if not is_missing(value)]
             codes = look_up(column, rows, self._index_of(wanted))
             if codes.min(initial=0) != UNKNOWN:
                 return codes

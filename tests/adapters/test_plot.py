@@ -87,3 +87,11 @@ def test_a_confusion_matrix_shows_its_counts_with_the_truth_down_the_side():
 def test_the_classes_may_be_passed_by_position():
     ax = plot.coding_matrix(ec.coding_matrix(3), ["ant", "bee", "cat"])
     assert [label.get_text() for label in ax.get_yticklabels()] == ["ant", "bee", "cat"]
+
+
+@pytest.mark.parametrize(("normalize", "cells"), [("true", [".75", ".25", "1"]), ("predicted", ["1", ".2", ".8"])])
+def test_a_confusion_matrix_as_shares(normalize, cells):
+    ax = plot.confusion_matrix([[3, 1, 0], [0, 4, 0], [0, 0, 0]], normalize=normalize)
+    assert [text.get_text() for text in ax.texts] == cells
+    with pytest.raises(ValueError, match="normalize must be one of"):
+        plot.confusion_matrix(np.eye(2), normalize="all")

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
+import ecocloss as ec
 from ecocloss._evaluation.temperature import best_temperature
 
 RNG = np.random.default_rng(0)
@@ -58,3 +59,14 @@ def test_scores_no_better_than_chance_give_even_probabilities_in_the_same_order(
     probabilities = softmax(-S / fitted(-S), axis=1)
     np.testing.assert_allclose(probabilities, 0.25, rtol=1e-5)
     np.testing.assert_array_equal(probabilities.argmax(axis=1), S.argmin(axis=1))
+
+
+def test_the_public_function_weights_rows_as_the_loss_does():
+    labels = np.array(list("dcba"), object)[Y]
+    labels[:5] = None
+    options = {"classes": list("dcba"), "sample_weight": W, "prior": [1, 2, 3, 0]}
+    expected = minimised(S, weights=ec.row_losses(labels, S, **options).weights)
+    assert ec.fit_temperature(labels, S, **options) == pytest.approx(expected, rel=1e-6)
+    assert ec.fit_temperature(labels, [S, 3 * S], **options) == pytest.approx([expected, 3 * expected], rel=1e-6)
+    with pytest.raises(ValueError, match="no row has any weight"):
+        ec.fit_temperature(Y, S, sample_weight=0 * W)

@@ -53,3 +53,13 @@ def test_rounding_does_not_lose_a_test_row():
 def test_bad_input(fraction, rng):
     with pytest.raises((ValueError, TypeError), match="(test_fraction|rng) must be"):
         ec.holdout([0, 0, 1, 1], fraction, rng=rng)
+
+
+def test_a_row_count_splits_as_one_class_does():
+    assert ec.kfold(23, 5, rng=0).tolist() == ec.kfold(["a"] * 23, 5, rng=0).tolist()
+    train, test = ec.holdout(np.int64(23), 0.3, rng=0)
+    assert len(test) == 6
+    assert sorted([*train, *test]) == list(range(23))
+    for count in (1, -5, True):
+        with pytest.raises((ValueError, TypeError), match="y"):
+            ec.holdout(count, 0.5)

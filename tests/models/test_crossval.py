@@ -9,10 +9,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, ShuffleSplit, StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
 import ecocloss as ec
+from ecocloss._stored import replaced
 
 import shared
 from awkward import TABLES, mixed_frame
@@ -309,3 +311,65 @@ def test_a_fold_whose_classes_all_have_a_prior_of_0_takes_them_as_equal():
     X, y = np.array([[0.0], [1], [5], [6], [0.5], [5.5], [9], [10]]), list("aabbabcc")
     cv = ec.cross_validate(ec.fit_naive_bayes, X, y, folds=[0, 0, 0, 0, 1, 1, 1, 1], prior=[0, 0, 1])
     assert cv.predict()[4:6].tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("form", ["splitter", "list", "generator", "masks"])
+def test_folds_from_scikit_learn(iris, form):
+    X, y = iris
+    splitter = StratifiedKFold(4, shuffle=True, random_state=0)
+    splits = list(splitter.split(X, y))
+    masks = [[np.isin(range(150), rows) for rows in pair] for pair in splits]
+    for data in (X, {str(j): X[:, j] for j in range(4)}):
+        folds = {"splitter": splitter, "list": splits, "generator": iter(splits), "masks": masks}[form]
+        cv = ec.cross_validate(ec.fit_naive_bayes, data, y, folds=folds)
+        assert [np.flatnonzero(cv.folds == k).tolist() for k in range(4)] == [test.tolist() for _, test in splits]
+
+
+def test_a_splitter_with_unlabelled_rows_and_observations_in_columns(iris):
+    y = np.where(np.arange(150) < 3, None, iris[1])
+    cv = ec.cross_validate(ec.fit_naive_bayes, iris[0].T, y, folds=KFold(5), observations_in="columns")
+    assert_array_equal(cv.folds, np.where(np.arange(150) < 3, -1, np.arange(150) // 30))
+
+
+@pytest.mark.parametrize(
+    ("folds", "message"),
+    [
+        (ShuffleSplit(1, random_state=0), "in no test set"),
+        (RepeatedKFold(random_state=0), "in two test sets"),
+        (TimeSeriesSplit(), "in neither of its sets"),
+        (GroupKFold(), r"pass folds=list\(splitter.split"),
+        ([(range(150), range(75)), (range(75), range(75, 150))], "row 0 in both"),
+        ([([0], [150])], "row numbers from 0 to 149"),
+        ([([0], [1, 1])], "twice"),
+        (iter([1, 2]), "pairs of row numbers"),
+    ],
+)
+def test_splits_that_are_no_partition_are_refused(iris, folds, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        ec.cross_validate(ec.fit_naive_bayes, *iris, folds=folds)
+
+
+@both
+def test_top_k_is_the_head_of_the_scores(iris, fit):
+    cv = ec.cross_validate(fit, *iris, folds=3, rng=0)
+    labels, scores = cv.top_k(2)
+    assert_array_equal(labels[:, 0], cv.predict())
+    assert_allclose(scores, np.sort(cv.scores())[:, :0:-1])
+    assert np.mean((labels != iris[1][:, None]).all(axis=1)) == cv.loss(top=2)
+
+
+def test_its_constructor_checks_its_arguments(iris):
+    X, y = iris
+    cv = ec.cross_validate(ec.fit_naive_bayes, X, y, folds=2, rng=0)
+    wrong = {
+        "models": [[], [1, 2], cv.models * 2, [cv.models[0], ec.fit_naive_bayes(X[:100], y[:100])]],
+        "folds": [cv.folds[1:], cv.folds + 2**40, cv.folds - 1, 0 * cv.folds, cv.folds / 2, None],
+        "held_out": [cv.held_out[:1], [X, X], None, [None, None]],
+        "truth": [cv.truth + 1, cv.truth - 3, cv.truth[:, None], []],
+        "weights": [np.ones(3), -np.ones(150), "text"],
+        "prior": [[1, 1], [0, 0, 0], [-1, 1, 1], None],
+    }
+    for name, values in wrong.items():
+        for value in values:
+            with pytest.raises((ValueError, TypeError)):
+                replaced(cv, **{name: value})
