@@ -66,12 +66,32 @@ def against_peers() -> Iterator[Figure]:
     print_table(["code, K x B", "speed-up", "ns a score"], rows)
     yield Figure("decode speed-up, geometric mean of 24", geometric_mean(np.ravel(list(SPEEDUPS.values()))))
     yield Figure("decode speed-up, least of 24", np.min(list(SPEEDUPS.values())))
+    dense = [gains for name, gains in SPEEDUPS.items() if name.startswith(("denserandom 26 ", "denserandom 1000 "))]
+    yield Figure("decode speed-up, dense codes of 26 and 1,000 classes, least of 6", np.min(dense))
     for name, coding, scores in codes():
         if name.startswith("onevsone"):
             *ours, read = seconds(
                 *(partial(ec.Decoder(coding, binary_loss=loss).decode, scores) for loss in LOSSES), scores.max
             )
             yield Figure(f"decode time / a bare read, {name}, worst of the three losses", max(ours) / read)
+
+
+def top_five_with_zeros() -> Iterator[Figure]:
+    """top_k beside decode, which needs no exact loss."""
+    rng = np.random.default_rng(0)
+    rows = []
+    for design, K in [*(("onevsone", K) for K in (10, 26, 100)), *(("sparserandom", K) for K in (100, 1000))]:
+        coding = ec.coding_matrix(K, design, rng=0)
+        B = coding.shape[1]
+        truth = rng.integers(K, size=min(12_000_000 // B, 20_000_000 // K))
+        scores = coding[truth] + 1.5 * rng.normal(size=(len(truth), B))
+        decoders = [ec.Decoder(coding, binary_loss=loss) for loss in LOSSES]
+        ratios = [ratio(partial(each.top_k, scores, 5), partial(each.decode, scores), rounds=3) for each in decoders]
+        rows.append((f"{design} {K} x {B}", ratios))
+    print_table(["code, K x B", "top 5 time / decode's"], [[name, _three(ratios)] for name, ratios in rows])
+    every = np.ravel([ratios for _, ratios in rows])
+    yield Figure("top 5 time / decode's, codes with zeros, geometric mean of 15", geometric_mean(every))
+    yield Figure("top 5 time / decode's, codes with zeros, worst of 15", every.max())
 
 
 def other_input() -> Iterator[Figure]:

@@ -1,5 +1,6 @@
 """A coding matrix compiled for the kernels."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -14,20 +15,29 @@ from ..typing import Floats, Integers
 from .coding import Coding
 from .rule import Rule
 
-_SCANNED_CLASSES = 32  # with fewer, the tables are not worth making
+# With fewer classes, or more zeros, the tables of the scan and of the look-up are not worth making.
+_SCANNED_CLASSES = 32
+_LOOKED_UP_CLASSES = 12
+_LEAST_DENSITY = 0.2
+_MOST_LOOKED_UP = 2**16 - 1  # classes, which it numbers in 16 bits
 
 
 class Plan:
     """What the kernels need of a coding matrix, under any rule. Threads may share one."""
 
     def __init__(self, coding: Coding) -> None:
-        (K, B), self.coding = coding.shape, coding
+        K, B = coding.shape
+        self.coding = coding
         additions, self.counts, depths = _kernels.scalar.make_plan(coding)
-        dense = (B in (1, K) or K >= _SCANNED_CLASSES) and self.counts.min() == B
+        fewest = self.counts.min() if B in (1, K) or K >= _LOOKED_UP_CLASSES else 0  # a small code is spared the time
+        dense = fewest == B
         self.rivals = _rivals(coding) if dense and B in (1, K) else None
-        self.scans = dense and K >= _SCANNED_CLASSES and B <= _kernels.vector.MAX_SCAN_COLUMNS
-        tables = _packed(coding) if self.scans else (None, None)
-        self.kernel = _kernels.vector.Kernel(B, additions, self.counts, depths, self.rivals, *tables)
+        short = B <= _kernels.vector.MAX_SCAN_COLUMNS
+        scans = short and dense and K >= _SCANNED_CLASSES
+        looks_up = short and _LOOKED_UP_CLASSES <= K <= _MOST_LOOKED_UP and fewest >= _LEAST_DENSITY * B
+        blocks = _blocks(coding) if scans else None
+        signs = _signs(coding, dense) if scans or looks_up else None
+        self.kernel = _kernels.vector.Kernel(B, additions, self.counts, depths, self.rivals, blocks, signs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers, whose CPU may take another build."""
@@ -45,22 +55,36 @@ class Plan:
 
     def top(self, rule: Rule, scores: Array, k: int) -> tuple[Integers, Floats, int]:
         """The (n, k) best classes and their negated losses, and MET_ bits."""
-        classes, values, met = np.full((len(scores), k), RETRY, np.intp), np.empty((len(scores), k)), 0
+        classes = np.full((len(scores), k), RETRY, np.intp)
+        values = np.empty((len(scores), k))
         by_rivals = self.rivals is not None and rule.binary_loss != "hamming"
-        if self.scans and k <= _kernels.vector.MAX_SCAN_BEST and not by_rivals:
-            met = self.kernel.scan(rule.numbers, scores, classes, values)
-        rest, step = np.flatnonzero(classes[:, 0] == RETRY), block_rows(max(self.coding.shape))
-        for rows in (rest[start : start + step] for start in range(0, len(rest), step)):
-            every, own = np.empty((len(rows), len(self.coding))), scores[rows]
-            met |= self.kernel.decode(rule.numbers, own, every, np.empty(len(rows), np.intp))
-            classes[rows] = best_classes(self._own_scores(rule, own) if by_rivals else every, k)
+        in_kernel = k <= _kernels.vector.MAX_BEST and not by_rivals  # type: ignore[attr-defined]
+        met = self.kernel.top(rule.numbers, scores, classes, values, True) if in_kernel and len(scores) else 0  # type: ignore[attr-defined]
+
+        left = np.flatnonzero(classes[:, 0] == RETRY)
+        if in_kernel and len(left):
+            their_classes = classes[left]
+            their_values = values[left]
+            met |= self.kernel.top(rule.numbers, scores[left], their_classes, their_values, False)  # type: ignore[attr-defined]
+            classes[left] = their_classes
+            values[left] = their_values
+            left = left[their_classes[:, 0] == RETRY]
+
+        step = block_rows(max(self.coding.shape))
+        for start in range(0, len(left), step):
+            rows = left[start : start + step]
+            their_scores = scores[rows]
+            every = np.empty((len(rows), len(self.coding)))
+            met |= self.kernel.decode(rule.numbers, their_scores, every, np.empty(len(rows), np.intp))
+            classes[rows] = best_classes(self._own_scores(rule, their_scores) if by_rivals else every, k)
             values[rows] = np.take_along_axis(every, classes[rows], axis=1)
         return classes, values, met
 
     def _own_scores(self, rule: Rule, scores: Array) -> Floats:
         """What ranks the classes of a one-vs-all code, as in `best_rival` of rank.pxi."""
         assert self.rivals is not None
-        columns, neutral = self.rivals[:-1], 0.5 * rule.probabilities
+        columns = self.rivals[:-1]
+        neutral = 0.5 if rule.probabilities else 0
         own = scores[:, np.maximum(columns, ~columns)].astype(np.float64)
         own[np.isnan(own)] = neutral
         return np.where(columns >= 0, own, (0 if (columns < 0).all() else 2 * neutral) - own)
@@ -88,13 +112,18 @@ def _rivals(coding: Coding) -> Integers | None:
     return np.append(rivals, -1 if (rivals == classes).all() else (rivals < 0).sum()).astype(np.intp)
 
 
-def _packed(coding: Coding) -> tuple[Array, Array]:
-    """A bit for each -1, laid out for the scan, and again class by class in 64-bit words.
+def _signs(coding: Coding, dense: bool) -> Array:
+    """Each class's entries in 64-bit words: a bit for each -1, or with zeros two bits for each entry."""
+    flags = coding < 0 if dense else coding.astype("<i2").view(np.uint8)  # two bytes, of which +1 sets one and -1 both
+    bits = np.packbits(flags, axis=1, bitorder="little")
+    signs = np.zeros((len(coding), math.ceil(bits.shape[1] / 8) * 8), np.uint8)
+    signs[:, : bits.shape[1]] = bits
+    return signs.ravel()
 
-    The scan reads one byte of 64 classes at a time, with classes i and 32 + i sharing a 16-bit word.
-    """
-    (K, B), bits = coding.shape, np.packbits(coding < 0, axis=1, bitorder="little")
-    signs = np.zeros((-(-K // 64) * 64, -(-B // 64) * 8), np.uint8)
-    signs[:K, : bits.shape[1]] = bits
-    blocks = signs[:, : bits.shape[1]].reshape(-1, 2, 32, bits.shape[1]).transpose(0, 3, 2, 1)
-    return blocks.ravel(), signs.ravel()
+
+def _blocks(coding: Coding) -> Array:
+    """A bit for each -1, as the scan reads them: a byte of 64 classes at a time, with i beside 32 + i."""
+    bits = np.packbits(coding < 0, axis=1, bitorder="little")
+    padded = np.zeros((math.ceil(len(bits) / 64) * 64, bits.shape[1]), np.uint8)
+    padded[: len(bits)] = bits
+    return padded.reshape(-1, 2, 32, bits.shape[1]).transpose(0, 3, 2, 1).ravel()

@@ -7,34 +7,69 @@ from libc.stdint cimport uintptr_t
 cdef extern from "ecocloss.h":
     enum: ECOCLOSS_OK, ECOCLOSS_BAD_ARGUMENT, ECOCLOSS_NO_MEMORY, ECOCLOSS_NOT_PROBABILITIES, ECOCLOSS_NO_ANSWER
 
+include "lookup.pxi"
+
+include "top.pxi"
+
 cdef enum:
     CHUNK = 2048  # rows, for each of which a fast path gets a new chance
-    SCAN_CLASSES = 320  # from here on, the scan is faster than the screen
-    FEW_ROWS = 4  # up to here, the screen saves nothing; but the scan does, as it takes rows one by one
+    SCAN_CLASSES = 8192  # from here on, the scan is faster than the look-up
+    FEW_ROWS = 4  # up to here, the screen saves nothing
+
+cdef enum:
+    BY_SCAN, BY_LOOKUP, BY_SCREEN, EXACTLY
 
 
-cdef int decode_chunk(const Rule* rule, Matrix source, Py_ssize_t* chosen, int met) noexcept nogil:
-    """Classes alone: by a fast path, and by the exact one for the rows that it leaves."""
-    cdef Matrix nothing = view_of(NULL, 0, 0), close = source
-    cdef Py_ssize_t i, done = 0
+cdef inline bint prefers_scan(const Code* code, Py_ssize_t rows) noexcept nogil:
+    """The scan takes rows one by one, so it also wins where the look-up would leave most of its lanes empty."""
+    if code.blocks == NULL:
+        return False
+    return code.classes >= SCAN_CLASSES or rows <= (TILE if code.classes >= 256 else FEW_ROWS)
+
+
+cdef int fastest_path(const Rule* rule, Py_ssize_t rows) noexcept nogil:
+    if prefers_scan(rule.code, rows):
+        return BY_SCAN
+    if rows <= FEW_ROWS or not can_screen(rule.code):
+        return EXACTLY
+    return BY_LOOKUP if can_look_up(rule) else BY_SCREEN
+
+
+cdef int retry_exactly(const Rule* rule, Matrix source, Py_ssize_t* chosen, int met) noexcept nogil:
+    """Replace each RETRY among at most CHUNK classes."""
+    cdef Matrix nothing = view_of(NULL, 0, 0)
+    cdef Py_ssize_t i, count = 0
     cdef Py_ssize_t picked[CHUNK]
     cdef Py_ssize_t answers[CHUNK]
-    if rule.code.blocks != NULL and (rule.code.classes >= SCAN_CLASSES or source.rows <= FEW_ROWS):
-        done = scan(rule, &source, 1, chosen, NULL, &met)
-    elif source.rows > FEW_ROWS and can_screen(rule.code):
-        done = screen(rule, &source, chosen, &met)
-    close.picked, close.rows = picked, 0
-    for i in range(done):
-        picked[close.rows] = i
-        close.rows += chosen[i] == RETRY
-    if 2 * close.rows > done:  # reading them all in order is faster than picking most
-        done = 0
-    elif close.rows:
-        met = decode_exactly(rule, close, nothing, answers, met)
-        for i in range(close.rows):
+    for i in range(source.rows):
+        picked[count] = i
+        count += chosen[i] == RETRY
+    if 2 * count > source.rows:  # reading them all in order is faster than picking most
+        return decode_exactly(rule, source, nothing, chosen, met)
+    if count:
+        source.picked = picked
+        source.rows = count
+        met = decode_exactly(rule, source, nothing, answers, met)
+        for i in range(count):
             chosen[picked[i]] = answers[i]
-    if done < source.rows:
-        met = decode_exactly(rule, rows_from(source, done, CHUNK), nothing, chosen + done, met)
+    return met
+
+
+cdef int decode_chunk(int path, const Rule* rule, Matrix source, Py_ssize_t* chosen, int met) noexcept nogil:
+    """Classes alone: by a fast path, and by the exact one for the rows that it leaves."""
+    cdef Py_ssize_t done
+    if path == EXACTLY:
+        return decode_exactly(rule, source, view_of(NULL, 0, 0), chosen, met)
+    if path == BY_SCAN:
+        done = scan(rule, &source, 1, chosen, NULL, &met)
+    elif path == BY_LOOKUP:
+        done = look_up_rows(rule, &source, chosen, &met)
+    else:
+        done = screen_rows(rule, &source, chosen, &met)
+    met = retry_exactly(rule, rows_from(source, 0, done), chosen, met)
+    if done < source.rows:  # it gave up. Sixteen bits may be too few where float32 is enough
+        path = BY_SCREEN if path == BY_LOOKUP else EXACTLY
+        met = decode_chunk(path, rule, rows_from(source, done, CHUNK), chosen + done, met)
     return met
 
 
@@ -42,6 +77,7 @@ cdef int decode_rows(const Rule* rule, Matrix source, Matrix target, Py_ssize_t*
     """Fill `target` if it has rows, and `chosen` unless it is NULL. Returns MET_ bits."""
     cdef bint by_rivals = rule.code.rivals != NULL and rule.loss != HAMMING
     cdef Py_ssize_t i
+    cdef Matrix chunk
     cdef int met = 0
     if target.rows:
         met = decode_exactly(rule, source, target, NULL if by_rivals else chosen, met)
@@ -49,7 +85,8 @@ cdef int decode_rows(const Rule* rule, Matrix source, Matrix target, Py_ssize_t*
         met = decode_by_rivals(rule, &source, chosen, met)
     elif chosen != NULL and not target.rows:
         for i in range(pieces(source.rows, CHUNK)):
-            met = decode_chunk(rule, rows_from(source, i * CHUNK, CHUNK), chosen + i * CHUNK, met)
+            chunk = rows_from(source, i * CHUNK, CHUNK)
+            met = decode_chunk(fastest_path(rule, chunk.rows), rule, chunk, chosen + i * CHUNK, met)
     return met
 
 
@@ -142,14 +179,18 @@ cdef class Kernel:
             check(rivals.shape[0] == K + 1 and all_within(rivals[:K], -columns, columns), "a rival is out of range")
             check(rivals[K] >= 0 or columns == K, "a one-vs-all code in its plain order must be square")
             self.code.rivals = &rivals[0]
+        self.code.fewest = self.code.most = counts[0]
+        for k in range(K):
+            self.code.fewest = min(self.code.fewest, counts[k])
+            self.code.most = max(self.code.most, counts[k])
+        if signs is not None:
+            check(columns <= MAX_SCAN_COLUMNS, "the code must be shorter to have signs")
+            check(signs.shape[0] == 8 * K * pieces(sign_bits(&self.code), 64), "the signs do not fit the code")
+            self.code.signs = &signs[0]
         if blocks is not None:
-            k = pieces(K, BLOCK) * BLOCK
-            check(columns <= MAX_SCAN_COLUMNS, "the code is too long to scan")
-            check(blocks.shape[0] == k * pieces(columns, 8), "the blocks do not fit the code")
-            check(signs is not None and signs.shape[0] == 8 * k * depths.shape[0], "the signs do not fit the code")
-            self.code.blocks, self.code.signs = &blocks[0], &signs[0]
-        for k in range(counts.shape[0]):
-            self.code.fewest, self.code.most = min(self.code.fewest, counts[k]), max(self.code.most, counts[k])
+            check(signs is not None and self.code.fewest == columns, "a code with blocks must have signs, and no zeros")
+            check(blocks.shape[0] == pieces(K, BLOCK) * BLOCK * pieces(columns, 8), "the blocks do not fit the code")
+            self.code.blocks = &blocks[0]
         for decoding in range(ALLWEIN + 1):
             frexp(self.code.most if decoding == LOSSWEIGHTED else columns, &exponent)
             for loss in range(QUADRATIC + 1):
@@ -181,21 +222,35 @@ cdef class Kernel:
             raise MemoryError()
         return met
 
-    def scan(
-        self, tuple numbers not None, scores not None, Py_ssize_t[:, ::1] best not None, double[:, ::1] values not None
+    def top(
+        self, tuple numbers not None, scores not None, Py_ssize_t[:, ::1] classes not None,
+        double[:, ::1] values not None, bint fast,
     ):
-        """Fill the (n, k) `best` and `values`, for n >= 1, but start a row with RETRY if it is not scanned."""
+        """Fill the (n, k) best `classes` and their `values`, or start a row with RETRY. Returns MET_ bits.
+
+        It leaves the rows whose k best reach NaN or -inf, and if `fast`, those that a fast path leaves in doubt.
+        """
         cdef const Rule* rule = self.rule(numbers)
         cdef Matrix source = view(scores)
+        cdef Py_ssize_t i, done = 0, k = classes.shape[1]
         cdef int met = 0
-        cdef Py_ssize_t i, k = best.shape[1]
-        check(self.code.blocks != NULL and 1 <= k <= min(MAX_SCAN_BEST, self.code.classes), "that cannot be scanned")
+        check(1 <= k <= min(MAX_BEST, self.code.classes), "k is out of range")
         check(source.columns == self.code.columns, "there must be a score for each learner")
-        check(1 <= source.rows == best.shape[0] == values.shape[0] and values.shape[1] == k,
-              "best and values must both be (n, k)")
+        check(1 <= source.rows == classes.shape[0] == values.shape[0] and values.shape[1] == k,
+              "classes and values must both be (n, k), with some rows")
+        cdef Best best = Best(k, &classes[0, 0], &values[0, 0])
         with nogil:
-            for i in range(scan(rule, &source, best.shape[1], &best[0, 0], &values[0, 0], &met), source.rows):
-                best[i, 0] = RETRY
+            if fast and fastest_path(rule, source.rows) == BY_LOOKUP and has_few_candidates(&self.code, k):
+                done = top_by_lookup(rule, &source, best, &met)
+            elif fast and self.code.blocks != NULL:
+                done = scan(rule, &source, k, best.classes, best.values, &met)
+            else:
+                met = top_exactly(rule, source, best, 0)
+                done = source.rows
+            for i in range(done, source.rows):
+                classes[i, 0] = RETRY
+        if met & MET_NO_MEMORY:
+            raise MemoryError()
         return met
 
     def entry(self, tuple numbers not None):

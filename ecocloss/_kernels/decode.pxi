@@ -25,8 +25,8 @@ cdef struct Code:  # see Plan in plan.py
     double fewest, most  # of the counts
     const unsigned char* depths
     const Py_ssize_t* rivals  # or NULL
-    const unsigned char* blocks  # or NULL, and then so is `signs`
-    const unsigned char* signs
+    const unsigned char* blocks  # for the scan, or NULL
+    const unsigned char* signs  # for the scan and the look-up, or NULL
 
 
 cdef struct Rule:

@@ -4,6 +4,7 @@
 
 typedef float floats __attribute__((vector_size(8 * LANES), may_alias));
 typedef int32_t ints __attribute__((vector_size(8 * LANES), may_alias));
+typedef uint32_t unsigned_ints __attribute__((vector_size(8 * LANES)));
 typedef uint16_t words __attribute__((vector_size(8 * LANES), may_alias));
 
 /* The x86 instruction of that name, at this build's width. */
@@ -45,6 +46,28 @@ INLINE floats narrow(vec a, vec b) { return (floats){a[0], a[1], b[0], b[1]}; }
 INLINE mask top_bit(vec x) { return -((bits)x >> 63); }
 #endif
 
+/* A quad is four floats of one row. Narrowing halves 0 and 1 gives the quads of every fourth row. */
+INLINE vec load_half_quads(const char *from, intptr_t stride, int single, int half) {
+#if LANES > 2
+    return load_quads(from + half * LANES * stride, stride, single);
+#else
+    return load(from + half * (single ? 8 : 16), single);
+#endif
+}
+
+/* Transpose each 4 x 4 square of floats, whose rows are the like quads of four vectors. */
+INLINE void transpose_quads(floats *x) {
+#ifdef X86
+    floats a = X86(unpacklo_ps)(x[0], x[1]), b = X86(unpackhi_ps)(x[0], x[1]);
+    floats c = X86(unpacklo_ps)(x[2], x[3]), d = X86(unpackhi_ps)(x[2], x[3]);
+    x[0] = (floats)X86(unpacklo_pd)((vec)a, (vec)c), x[1] = (floats)X86(unpackhi_pd)((vec)a, (vec)c);
+    x[2] = (floats)X86(unpacklo_pd)((vec)b, (vec)d), x[3] = (floats)X86(unpackhi_pd)((vec)b, (vec)d);
+#else
+    floats a = x[0], b = x[1], c = x[2], d = x[3];
+    for (int j = 0; j < 4; j++) x[j] = (floats){a[j], b[j], c[j], d[j]};
+#endif
+}
+
 /* Whether bit j of each lane is set. */
 INLINE mask has_bit(vec x, int j) { return top_bit((vec)((bits)x << (63 - j))); }
 INLINE vec drop_bits(vec x, int count) { return (vec)((bits)x >> count); }
@@ -72,7 +95,6 @@ INLINE floats peak_of(floats a, floats b) {
 
 /* x * 2^k or x / 2^k, without overflow or underflow, where `biased` is 1.5 * 2^23 + k. */
 INLINE floats shifted(floats x, floats biased, int up) {
-    typedef uint32_t unsigned_ints __attribute__((vector_size(8 * LANES)));
     unsigned_ints exponent = (unsigned_ints)biased << 23;
     return (floats)(up ? (unsigned_ints)x + exponent : (unsigned_ints)x - exponent);
 }
@@ -121,6 +143,52 @@ INLINE words load_words(const uint8_t *from) {
 INLINE words nibbles(words x, int high) { return (high ? x >> 4 : x) & 0x0F0F; }
 INLINE words odd_bytes(words x) { return x >> 8; }
 INLINE words even_bytes(words sums, words odd_sums) { return sums - (odd_sums << 8); }
+
+INLINE words each_word(uint16_t x) { return x - (words){0}; }
+INLINE words unless_equal(words a, words b, words x) { return x & ~(words)(a == b); }
+
+/* Word by word: a + b but at most 65535, and a * b / 65536 rounded down. */
+#ifdef X86
+INLINE words add_words(words a, words b) { return (words)X86(adds_epu16)((x86_ints)a, (x86_ints)b); }
+INLINE words scale_words(words a, words b) { return (words)X86(mulhi_epu16)((x86_ints)a, (x86_ints)b); }
+#else
+INLINE words add_words(words a, words b) {
+#ifdef __aarch64__
+    return (words)vqaddq_u16((uint16x8_t)a, (uint16x8_t)b);
+#else
+    return (a + b) | (words)(a + b < a);
+#endif
+}
+INLINE words scale_words(words a, words b) {
+    for (int i = 0; i < 4 * LANES; i++) a[i] = (uint32_t)a[i] * b[i] >> 16;
+    return a;
+}
+#endif
+
+/* to_words cuts two vectors of floats, of sizes under 2^31, to whole numbers from 0 to 65535. The order of the words is
+ * the build's own, and from_words undoes it. */
+#if LANES > 2
+INLINE words least_words(words a, words b) { return (words)X86(min_epu16)((x86_ints)a, (x86_ints)b); }
+INLINE words most_words(words a, words b) { return (words)X86(max_epu16)((x86_ints)a, (x86_ints)b); }
+INLINE words to_words(floats a, floats b) {
+    return (words)X86(packus_epi32)(X86(cvttps_epi32)(a), X86(cvttps_epi32)(b));
+}
+INLINE floats from_words(words x, int second) {
+    const x86_ints zero = {0};
+    if (second) return X86(cvtepi32_ps)(X86(unpackhi_epi16)((x86_ints)x, zero));
+    return X86(cvtepi32_ps)(X86(unpacklo_epi16)((x86_ints)x, zero));
+}
+#else
+INLINE words least_words(words a, words b) { return b ^ ((a ^ b) & (words)(a < b)); }
+INLINE words most_words(words a, words b) { return a ^ ((a ^ b) & (words)(a < b)); }
+INLINE unsigned_ints cut(floats x) {
+    return (unsigned_ints)__builtin_convertvector(least(most(x, each(0)), each(65535)), ints);
+}
+INLINE words to_words(floats a, floats b) { return (words)(cut(a) | cut(b) << 16); }
+INLINE floats from_words(words x, int second) {
+    return __builtin_convertvector((ints)((unsigned_ints)x >> 16 * second & 0xFFFF), floats);
+}
+#endif
 
 /* Byte by byte, and at most 255. */
 INLINE words add_capped(words a, words b) {

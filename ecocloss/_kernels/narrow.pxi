@@ -1,6 +1,6 @@
 # The declarations of narrow.h.
 
-from libc.stdint cimport int16_t, uint8_t, uint32_t
+from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t
 
 cdef extern from "narrow.h" nogil:
     ctypedef float floats  # vectors in C, like `vec`
@@ -14,12 +14,22 @@ cdef extern from "narrow.h" nogil:
     floats if_below(floats, floats, floats, floats)
     floats shifted(floats, floats biased, bint up)
     floats narrow(vec, vec)
+    vec load_half_quads(const char*, Py_ssize_t stride, bint single, int half)
+    void transpose_quads(floats*)
     vec add(vec, vec, bint as_floats)
     mask has_bit(vec, int)
     vec drop_bits(vec, int)
     Py_ssize_t argmax_doubles(const double*, Py_ssize_t)
     Py_ssize_t argmax_floats(const float*, Py_ssize_t)
     words no_words()
+    words each_word(uint16_t)
+    words to_words(floats, floats)
+    floats from_words(words, bint second)
+    words unless_equal(words, words, words)
+    words add_words(words, words)
+    words scale_words(words, words)
+    words least_words(words, words)
+    words most_words(words, words)
     words add_capped(words, words)
     words load_words(const uint8_t*)
     words nibbles(words, bint high)

@@ -26,7 +26,7 @@ cdef enum:
     FOUND_VECTORS = MAX_FOUND // LANES
 
 MAX_SCAN_COLUMNS = 1024  # so that a sum of entries fits in 15 bits
-MAX_SCAN_BEST = MAX_FOUND // 4
+MAX_BEST = MAX_FOUND // 4
 
 
 cdef struct Row:
@@ -286,7 +286,7 @@ cdef bint choose(
 cdef Py_ssize_t scan(
     const Rule* rule, const Matrix* source, Py_ssize_t k, Py_ssize_t* best, double* values, int* met
 ) noexcept nogil:
-    """Like `screen`, for (n, k) classes, and their `values` unless that is NULL and k is 1."""
+    """Like `screen_rows`, for (n, k) classes, and their `values` unless that is NULL and k is 1."""
     cdef const Code* code = rule.code
     cdef Py_ssize_t r, count, done = 0, unsettled = 0, width = pieces(code.columns, TILE), together
     cdef Py_ssize_t room = min(code.classes // 32 + 4 * k + 32, MAX_FOUND), blocks = pieces(code.classes, BLOCK)

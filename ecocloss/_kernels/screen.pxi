@@ -6,7 +6,7 @@
 #   loss          term                 alpha    beta         because
 #   hinge         max(0, 1 - u)        3e       2e           rounding s moves it by |s| e <= (1 + term) e
 #   exponential   exp(-u)              1e-4     e^-60        see `exponentials`; u is clamped to [-60, 60]
-#   logistic      log(1 + exp(-u))     3e-4     e^-60        the same, and 7e-5 from `log1p_of`
+#   logistic      log(1 + exp(-u))     3e       6.1e-5       see `softplus_of_minus`; rounding s is as for hinge
 #   linear        1 - u                0        see below
 #   quadratic     (1 - s)^2 or s^2     4e       3e           rounding s moves 1 - s by e
 #   Hamming       0, 1 or 2            0        0            the sign is taken in float64
@@ -24,12 +24,13 @@
 
 from libc.math cimport INFINITY, M_LN2, M_LOG2E
 
+include "floats.pxi"
+
 cdef enum:
     ONE_SIDED = QUADRATIC + 1
-    SCREEN = 2 * TILE  # rows at a time, which as floats fill the same vectors
-    HALF = VECTORS // 2  # of a slot, which holds one tile of rows
 
 cdef double EPSILON = 2.0 ** -24
+cdef float LARGEST = 1e16  # of a score or a sum that is trusted. A clamped term's share, e^60 / 2^30, is more
 
 
 cdef inline void exponentials(floats x, floats* rising, floats* falling) noexcept nogil:
@@ -46,21 +47,26 @@ cdef inline void exponentials(floats x, floats* rising, floats* falling) noexcep
     falling[0] = shifted(fused(-r, odd, even), biased, False)
 
 
-cdef inline floats log1p_of(floats x) noexcept nogil:
-    """For 0 <= x <= 1, by the Chebyshev fit of log(1 + x) / x; relative error under 7e-5."""
-    cdef floats series = fused(fused(x, each(0.04066344), each(-0.1560295)), x, each(0.3054))
-    return x * fused(fused(series, x, each(-0.4967887)), x, each(0.9999368))
+cdef inline floats softplus_of_minus(floats a) noexcept nogil:
+    """log(1 + exp(-a)) for a >= 0, within 6e-5. Its eighth root is nearly straight, and has a minimax fit up to 10."""
+    a = least(a, each(10))
+    cdef floats square = a * a
+    cdef floats root = fused(fused(a, each(6.7224169e-06), each(-0.00021250634)), square,
+                             fused(a, each(0.0022539236), each(-0.0064003965)))
+    root = fused(root, square, fused(a, each(-0.085923998), each(0.95521112)))
+    root = root * root
+    root = root * root
+    return root * root
 
 
 cdef inline void rough_loss(int loss, floats s, floats* plus, floats* minus) noexcept nogil:
-    cdef floats zero = each(0), one = each(1), shared, unused
+    cdef floats zero = each(0), one = each(1), shared
     if loss == HINGE:
         plus[0], minus[0] = most(one - s, zero), most(one + s, zero)
     elif loss == EXPONENTIAL:
         exponentials(least(most(s, each(-60)), each(60)), minus, plus)
     elif loss == LOGIT:
-        exponentials(least(size_of(s), each(60)), &unused, &shared)
-        shared = log1p_of(shared)
+        shared = softplus_of_minus(size_of(s))
         plus[0], minus[0] = shared - least(s, zero), shared + most(s, zero)
     elif loss == LINEAR or loss == HAMMING:
         plus[0], minus[0] = one - s, one + s
@@ -71,119 +77,133 @@ cdef inline void rough_loss(int loss, floats s, floats* plus, floats* minus) noe
         plus[0] = minus[0] - s
 
 
-cdef inline vec prepared(int loss, const Rule* rule, vec s) noexcept nogil:
-    """What has to be done in float64. For Hamming that is the sign, by a product too large to stay under 1."""
-    if loss == HAMMING:
-        s = (s - splat(0.5 if rule.probabilities else 0)) * splat(2.0 ** 600) * splat(2.0 ** 600)
-        return smaller(splat(1), larger(splat(-1), s))
-    return s * splat(2 if rule.loss == BINODEVIANCE else 1) if loss == LOGIT else s
+cdef struct Screen:
+    const Rule* rule
+    int loss  # a row of the table above
+    bint divide  # whether classes differ in their divisors
+    bint gaps  # whether a column keeps only its term for -1 less its term for +1, in the first of its two tiles
+    bint looked_up  # whether the terms are for lookup.pxi, which then makes the fetches that the reading left
+    double zero_entry  # the term of a score that favours neither side
+    double rho, beta, by_peak  # beta grows by `by_peak` times the row's largest score
 
 
-cdef inline int read_losses(
-    int loss, Rule rule, Window w, Py_ssize_t count, Tiles slots, Py_ssize_t half, floats* peak, int met
+cdef Screen screen_for(const Rule* rule) noexcept nogil:
+    cdef const Code* code = rule.code
+    cdef int loss = LOGIT if rule.loss == BINODEVIANCE else rule.loss
+    cdef Screen screen
+    if code.fewest == code.columns and (loss == LOGIT or loss == LINEAR):
+        loss = ONE_SIDED
+    screen.rule = rule
+    screen.loss = loss
+    screen.divide = code.fewest < code.most and rule.decoding == LOSSWEIGHTED
+    screen.gaps = False
+    screen.looked_up = False
+    screen.zero_entry = M_LN2 if loss == LOGIT else 0.25 if loss == QUADRATIC else 1
+    screen.rho = (PANEL + pieces(code.columns, PANEL) + 12) * EPSILON
+    screen.rho += 1e-4 if loss == EXPONENTIAL else 0
+    screen.by_peak = screen.rho if loss == LINEAR else 1e-12 if loss == ONE_SIDED else 0
+    screen.beta = 3 * EPSILON if loss == HINGE or loss == QUADRATIC else screen.by_peak + 1e-26
+    screen.beta += 6.1e-5 if loss == LOGIT else 0
+    if rule.decoding == ALLWEIN:  # the exact kernel's rounding of what the zero entries cost
+        screen.beta += 1e-12 * code.columns / code.most
+    return screen
+
+
+cdef inline void write_terms(int loss, Screen screen, Ahead ahead, Tiles terms) noexcept nogil:
+    """Replace each column's scores, in the first of its two tiles, by its terms."""
+    cdef Py_ssize_t j, v
+    cdef floats s, plus, minus, slope = each(2 if screen.rule.loss == BINODEVIANCE else 1)
+    for j in range(0, terms.count, 2):
+        if not screen.looked_up:
+            fetch(&ahead, FETCHES // 2)
+        for v in range(VECTORS):
+            s = floats_at(terms, j)[v]
+            rough_loss(loss, s * slope if loss == LOGIT else s, &plus, &minus)
+            if screen.gaps:
+                floats_at(terms, j)[v] = minus - plus
+            else:
+                floats_at(terms, j)[v] = plus
+                floats_at(terms, j + 1)[v] = minus
+
+
+cdef int fill_terms(
+    const Screen* screen, const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles panel, Tiles terms,
+    floats* peak, int met,
 ) noexcept nogil:
-    """Fill one half of the slots from a window of at least four columns, and raise each row's `peak` size."""
-    cdef Py_ssize_t i, j, v, place
-    cdef vec first[4]
-    cdef vec second[4]
-    cdef floats s
-    cdef floats top[VECTORS]
-    cdef vec low = splat(0), high = splat(1)
-    for v in range(HALF):
-        top[v] = peak[half + v]
-    for j in range(0, count, 4):
-        j = min(j, count - 4)  # the last four overlap the ones before
-        for v in range(HALF):
-            read_four(w, j, 2 * v, first, 1)
-            read_four(w, j, 2 * v + 1, second, 1)
-            for i in range(4):
-                if loss == QUADRATIC or loss == HAMMING:  # for which probabilities must be checked throughout
-                    low, high = smaller(second[i], smaller(first[i], low)), larger(second[i], larger(first[i], high))
-                s = narrow(prepared(loss, &rule, first[i]), prepared(loss, &rule, second[i]))
-                top[v] = peak_of(top[v], size_of(s))
-                place = 2 * (j + i)
-                rough_loss(loss, s, <floats*>at(slots, place) + half + v, <floats*>at(slots, place + 1) + half + v)
-    for v in range(HALF):
-        peak[half + v] = top[v]
-    return met | MET_OUTSIDE_UNIT if any_lane(either(below(low, splat(0)), below(splat(1), high))) else met
-
-
-cdef int fill_half(
-    int loss, const Rule* rule, const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles panel, Tiles slots,
-    Py_ssize_t half, floats* peak, int met,
-) noexcept nogil:
-    cdef Py_ssize_t count = min(PANEL, source.columns - column), j, v
-    cdef Window w = window(source, row, column, SCREEN)
-    if count < 4 or w.layout == SCATTERED or not (met & MET_OUTSIDE_UNIT or loss == QUADRATIC or loss == HAMMING):
-        gather(source, row, column, part(panel, 0, count))
-        met |= check_unit(part(panel, 0, count))
-        for j in range(count, 4):
-            for v in range(VECTORS):
-                at(panel, j)[v] = splat(0)
-        count = max(count, 4)
-        w = Window(<const char*>panel.data, 8, 8 * TILE, BY_COLUMN, <const char*>panel.data, False, 0)
+    """Give each column of the panel at (row, column) two tiles of `terms`, and raise each row's `peak` size."""
+    cdef Reader reader
+    reader.signs = screen.loss == HAMMING
+    reader.neutral = 0.5 if screen.rule.probabilities else 0
+    reader.met = met
+    read_floats(&reader, source, row, column, panel, terms, peak)
+    if screen.gaps and screen.loss == ONE_SIDED:  # the gap is the score
+        return reader.met
+    terms = part(terms, 0, 2 * min(PANEL, source.columns - column))
     # A constant first argument makes the compiler write one loop for each loss.
-    if loss == HINGE:
-        return read_losses(HINGE, rule[0], w, count, slots, half, peak, met)
-    if loss == EXPONENTIAL:
-        return read_losses(EXPONENTIAL, rule[0], w, count, slots, half, peak, met)
-    if loss == LOGIT:
-        return read_losses(LOGIT, rule[0], w, count, slots, half, peak, met)
-    if loss == LINEAR:
-        return read_losses(LINEAR, rule[0], w, count, slots, half, peak, met)
-    if loss == QUADRATIC:
-        return read_losses(QUADRATIC, rule[0], w, count, slots, half, peak, met)
-    if loss == HAMMING:
-        return read_losses(HAMMING, rule[0], w, count, slots, half, peak, met)
-    return read_losses(ONE_SIDED, rule[0], w, count, slots, half, peak, met)
+    if screen.loss == HINGE:
+        write_terms(HINGE, screen[0], reader.ahead, terms)
+    elif screen.loss == EXPONENTIAL:
+        write_terms(EXPONENTIAL, screen[0], reader.ahead, terms)
+    elif screen.loss == LOGIT:
+        write_terms(LOGIT, screen[0], reader.ahead, terms)
+    elif screen.loss == QUADRATIC:
+        write_terms(QUADRATIC, screen[0], reader.ahead, terms)
+    elif screen.loss == ONE_SIDED:
+        write_terms(ONE_SIDED, screen[0], reader.ahead, terms)
+    else:  # Hamming is linear in the signs
+        write_terms(LINEAR, screen[0], reader.ahead, terms)
+    return reader.met
+
+
+cdef struct Leaders:  # of each row: its two least values, and the first class that has the least
+    floats best[VECTORS]
+    floats second[VECTORS]
+    floats index[VECTORS]
+
+
+cdef inline Py_ssize_t write_leaders(const Leaders* leaders, Py_ssize_t* chosen, Py_ssize_t rows) noexcept nogil:
+    """Returns how many are RETRY."""
+    cdef Py_ssize_t i
+    cdef int index, unsettled = 0
+    for i in range(min(rows, SCREEN)):
+        index = <int>(<const float*>leaders.index)[i]
+        chosen[i] = index
+        unsettled += index < 0
+    return unsettled
 
 
 cdef Py_ssize_t settle(
-    int loss, const Rule* rule, Tiles sums, const floats* peak, Py_ssize_t* chosen, Py_ssize_t rows
+    Screen screen, Tiles sums, const floats* peak, Py_ssize_t* chosen, Py_ssize_t rows
 ) noexcept nogil:
     """Write each row's class, or RETRY. Returns how many are to be retried."""
-    cdef const Code* code = rule.code
-    cdef Py_ssize_t k, v, unsettled = 0
-    cdef floats best[VECTORS]
-    cdef floats second[VECTORS]
-    cdef floats index[VECTORS]
+    cdef const Code* code = screen.rule.code
+    cdef Py_ssize_t k, v
+    cdef Leaders lead
     cdef floats value, doubt
-    cdef bint uneven = code.fewest < code.most
-    cdef bint divide = uneven and rule.decoding == LOSSWEIGHTED, charge = uneven and rule.decoding == ALLWEIN
-    cdef double zero_entry = M_LN2 if loss == LOGIT else 0.25 if loss == QUADRATIC else 1
-    cdef double rho = (PANEL + pieces(code.columns, PANEL) + 12) * EPSILON, beta = 1e-26, by_peak = 0
-    rho += 1e-4 if loss == EXPONENTIAL else 3e-4 if loss == LOGIT else 0
-    if loss == HINGE or loss == QUADRATIC:
-        beta = 3 * EPSILON
-    elif loss == LINEAR or loss == ONE_SIDED:
-        beta = by_peak = rho if loss == LINEAR else 1e-12
-    if rule.decoding == ALLWEIN:  # the exact kernel's rounding of what the zero entries cost
-        beta += 1e-12 * code.columns / code.most
+    cdef bint charge = code.fewest < code.most and screen.rule.decoding == ALLWEIN
     # Where the divisor is alike for all classes, sums stand for the means, and beta counts once for each term.
-    cdef double terms = 1 if divide else code.most
+    cdef double terms = 1 if screen.divide else code.most
     for v in range(VECTORS):
-        best[v], second[v], index[v] = each(INFINITY), each(INFINITY), each(0)
+        lead.best[v] = lead.second[v] = each(INFINITY)
+        lead.index[v] = each(0)
     for k in range(sums.count):
         for v in range(VECTORS):
-            value = (<floats*>at(sums, k))[v]
-            if divide:
+            value = floats_at(sums, k)[v]
+            if screen.divide:
                 value = value / each(<float>code.counts[k])
             if charge:
-                value = value + each(<float>((code.most - code.counts[k]) * zero_entry))
-            second[v] = least(second[v], most(best[v], value))
-            index[v] = if_below(value, best[v], each(<float>k), index[v])
-            best[v] = least(value, best[v])
+                value = value + each(<float>((code.most - code.counts[k]) * screen.zero_entry))
+            lead.second[v] = least(lead.second[v], most(lead.best[v], value))
+            lead.index[v] = if_below(value, lead.best[v], each(<float>k), lead.index[v])
+            lead.best[v] = least(value, lead.best[v])
     for v in range(VECTORS):
-        doubt = fused(peak[v], each(<float>(2.04 * by_peak * terms)), each(<float>(2.04 * beta * terms)))
-        doubt = fused(size_of(best[v]) + size_of(second[v]), each(<float>(1.02 * rho)), doubt)
+        doubt = fused(peak[v], each(<float>(2.04 * screen.by_peak * terms)), each(<float>(2.04 * screen.beta * terms)))
+        doubt = fused(size_of(lead.best[v]) + size_of(lead.second[v]), each(<float>(1.02 * screen.rho)), doubt)
         # Two unequal fractions with denominators up to 2^10 stay unequal in float32.
-        if loss != HAMMING or code.most > (1 << 10 if divide else 1 << 22):
-            index[v] = if_below(doubt, second[v] - best[v], index[v], each(RETRY))
-        index[v] = if_below(most(best[v], peak[v]), each(1e16), index[v], each(RETRY))  # e^60 / 2^30 is more
-    for k in range(min(rows, SCREEN)):
-        chosen[k] = <int>(<float*>index)[k]
-        unsettled += chosen[k] < 0
-    return unsettled
+        if screen.loss != HAMMING or code.most > (1 << 10 if screen.divide else 1 << 22):
+            lead.index[v] = if_below(doubt, lead.second[v] - lead.best[v], lead.index[v], each(RETRY))
+        lead.index[v] = if_below(most(lead.best[v], peak[v]), each(LARGEST), lead.index[v], each(RETRY))
+    return write_leaders(&lead, chosen, rows)
 
 
 cdef inline bint can_screen(const Code* code) noexcept nogil:
@@ -191,34 +211,31 @@ cdef inline bint can_screen(const Code* code) noexcept nogil:
     return code.classes <= 1 << 24 and code.columns <= 1 << 23
 
 
-cdef Py_ssize_t screen(const Rule* rule, const Matrix* source, Py_ssize_t* chosen, int* met) noexcept nogil:
+cdef Py_ssize_t screen_rows(const Rule* rule, const Matrix* source, Py_ssize_t* chosen, int* met) noexcept nogil:
     """Write classes or RETRY for the first rows, and return how many. It gives up where too few rows settle."""
     cdef const Code* code = rule.code
-    cdef int loss = LOGIT if rule.loss == BINODEVIANCE else rule.loss
-    if code.fewest == code.columns and (loss == LOGIT or loss == LINEAR):
-        loss = ONE_SIDED
-    cdef Py_ssize_t stripe = stripe_height(source, code.classes, SCREEN), height, row = 0, unsettled = 0, p, t, start
+    cdef Screen screen = screen_for(rule)
+    cdef Py_ssize_t K = code.classes, stripe = stripe_height(source, K, SCREEN), height, row = 0, unsettled = 0, p, t
     cdef const int* plan
     cdef const int* following = NULL
     cdef Tiles spare
-    cdef void* memory = allocate(PANEL + code.slots + stripe * (code.classes + 1), &spare)
+    cdef void* memory = allocate(PANEL + code.slots + stripe * (K + 1), &spare)
     if memory == NULL:
         return 0
-    cdef Tiles panel = take(&spare, PANEL), slots = take(&spare, code.slots), peaks = take(&spare, stripe)
+    cdef Tiles panel = take(&spare, PANEL), slots = take(&spare, code.slots), peaks = take(&spare, stripe), sums = spare
     while row < source.rows and 5 * unsettled <= row:
-        height, plan = min(stripe if row else 1, pieces(source.rows - row, SCREEN)), code.plan
+        height = min(stripe if row else 1, pieces(source.rows - row, SCREEN))
+        plan = code.plan
         fill(peaks, 0)
         for p in range(pieces(source.columns, PANEL)):
             for t in range(height):
-                start = row + t * SCREEN
-                met[0] = fill_half(loss, rule, source, start, p * PANEL, panel, slots, 0, <floats*>at(peaks, t), met[0])
-                met[0] = fill_half(loss, rule, source, start + TILE if start + TILE < source.rows else start,
-                                   p * PANEL, panel, slots, HALF, <floats*>at(peaks, t), met[0])
-                following = add_panel(plan, slots, part(spare, t * code.classes, code.classes), True)
+                met[0] = fill_terms(
+                    &screen, source, row + t * SCREEN, p * PANEL, panel, slots, floats_at(peaks, t), met[0]
+                )
+                following = add_panel(plan, slots, part(sums, t * K, K), True)
             plan = following
         for t in range(height):
-            unsettled += settle(loss, rule, part(spare, t * code.classes, code.classes), <floats*>at(peaks, t),
-                                chosen + row, source.rows - row)
+            unsettled += settle(screen, part(sums, t * K, K), floats_at(peaks, t), chosen + row, source.rows - row)
             row += SCREEN
     free(memory)
     return min(row, source.rows)

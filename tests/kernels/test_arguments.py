@@ -34,7 +34,7 @@ def entries():
     mass = numbers(6), numbers(6), 0, 1.0, 1.0, numbers(N), numbers(N), numbers(N)
     return {
         "decode": (kernel.decode, [HINGE, numbers(N, 63), numbers(N, 40), classes(N)], [], [2, 3]),
-        "scan": (kernel.scan, [HINGE, numbers(N, 63), classes(N, 2), numbers(N, 2)], [], [2, 3]),
+        "top": (kernel.top, [HINGE, numbers(N, 63), classes(N, 2), numbers(N, 2), True], [], [2, 3]),
         "best_class": (vector.best_class, [numbers(N, 1), classes(N)], [], [1]),
         "true_scores": (vector.true_scores, [numbers(N, 1), classes(N), numbers(N), True], [1], [2]),
         "normal_joint": (vector.normal_joint, [*normal, numbers(N, 4)], [], [4]),

@@ -1,4 +1,4 @@
-"""The paths that want only classes never change one: the screen, the scan, and one-vs-all."""
+"""The paths that want only classes never change one: the screen, the look-up, the scan, and one-vs-all."""
 
 import math
 
@@ -22,12 +22,12 @@ SCALES = [5e-324, 1e-310, 1e-45, 1e-38, 1e-17, 1e-8, 1e-3, 0.3, 1, 1, 3, 20, 59,
 
 
 def a_code(draw, rng):
-    """Sizes on both sides of a vector, a block, a panel, and the switch from the screen to the scan."""
+    """Sizes on both sides of a vector, a block, a panel, and the switches from one path to another."""
     if draw(st.integers(0, 3)) == 0:
         return ec.coding_matrix(draw(st.sampled_from([3, 4, 12, 17])), draw(st.sampled_from(["onevsone", "ordinal"])))
     K, B = (
-        draw(st.sampled_from([3, 9, 33, 64, 65, 300, 1500])),
-        draw(st.sampled_from([2, 3, 5, 16, 17, 63, 64, 65, 67, 130])),
+        draw(st.sampled_from([3, 9, 14, 33, 64, 65, 300, 1500])),
+        draw(st.sampled_from([2, 3, 5, 16, 17, 33, 63, 64, 65, 67, 130])),
     )
     words = rng.choice(draw(st.sampled_from([(-1, 1), (-1, 1), (-1, 0, 0, 1), (-1,) * 9 + (1,)])), (K, B))
     words[:3, :2] = [[-1, -1], [1, 1], [1, -1]]
@@ -86,17 +86,20 @@ def test_no_label_changes(case):
     for row in range(40, 60):
         decoder._plan.kernel.decode(decoder._rule.numbers, scores[row : row + 1], None, chosen[:1])
         assert chosen[0] == expected[row]
+    decoder._plan.kernel.decode(decoder._rule.numbers, scores[60:73], None, chosen[:13])
+    assert_array_equal(chosen[:13], expected[60:73])
 
 
-@given(close_calls(), st.sampled_from([1, 2, 5, 16, 17, 40, 10**6]))
+@given(close_calls(), st.sampled_from([1, 1, 2, 5, 16, 17, 31, 40, 10**6]))
 def test_top_k_is_the_head_of_a_stable_sort(case, k):
     decoder, scores = case
     if decoder._plan.rivals is None:
         values, k = decoder.neg_loss(scores), min(k, len(decoder.coding))
         order = np.argsort(-values, axis=1, kind="stable")[:, :k]
-        classes, best = decoder.top_k(scores, k)
-        assert_array_equal(classes, order)
-        assert_array_equal(best, np.take_along_axis(values, order, axis=1), strict=True)
+        for rows in (slice(None), slice(40, 44), slice(44, 57)):  # few rows take other paths
+            classes, best = decoder.top_k(scores[rows], k)
+            assert_array_equal(classes, order[rows])
+            assert_array_equal(best, np.take_along_axis(values, order, axis=1)[rows], strict=True)
 
 
 @pytest.mark.parametrize(("loss", "score_type"), RULES)
@@ -134,11 +137,70 @@ def test_a_class_whose_errors_lie_together_does_not_win_by_the_scans_cap(loss):
     assert ec.decode(np.full((5, 128), 2.0), coding, binary_loss=loss).tolist() == [1] * 5
 
 
+@pytest.mark.parametrize("decoding", ["lossweighted", "lossbased", "allwein"])
+@pytest.mark.parametrize(("loss", "score_type"), RULES[:5] + RULES[6:7])
+@pytest.mark.parametrize("zeros", [False, True])
+def test_small_losses_that_sixteen_bits_cut_away_do_not_win(zeros, loss, score_type, decoding):
+    """Classes 0 and 1 lose a little in each of 100 columns, and class 2 as much in one, to within a bisected tie."""
+    rng = np.random.default_rng(0)
+    coding = rng.choice([-1, 1], (30, 120))
+    coding[:3] = 1
+    coding[3:, 110] = -1
+    coding[0, :100] = coding[1, 1:101] = coding[2, 101] = -1
+    if zeros:
+        coding[3:][rng.random((27, 120)) < 0.1] = 0
+        coding[2, :101] = 0
+        coding[:2, :101] = coding[:2, :101].clip(-1, 0)
+        coding[:2, 101] = 0
+    decoder = ec.Decoder(coding, binary_loss=loss, score_type=score_type, decoding=decoding)
+
+    def rows_with(small, lone):
+        u = np.full((len(small), 120), 4.0)
+        u[:, :101] = small[:, None]
+        u[:, 101] = lone
+        return 1 / (1 + np.exp(-u)) if score_type == "probability" else u
+
+    small = np.geomspace(1e-5, 0.03, 150)
+    if zeros:  # the loss itself must be small, and not only the gap between the two signs'
+        small = np.r_[small[::2] - 1, np.linspace(-9, 0, 75)]
+    low, high = np.full(150, -50.0), np.full(150, 50.0)
+    for _ in range(40):
+        middle = (low + high) / 2
+        values = decoder.neg_loss(rows_with(small, middle))
+        low, high = np.where(values[:, 2] > values[:, 0], [middle, high], [low, middle])
+    for offset in (0, 1e-3, 0.03):
+        scores = np.repeat(rows_with(np.zeros(1) + 4, 4), 3000, axis=0)  # clear rows, so that no path gives up
+        scores[5::20] = rows_with(small, low - offset)
+        order = np.argsort(-decoder.neg_loss(scores[5::20]), axis=1, kind="stable")
+        assert_array_equal(decoder.decode(scores)[5::20], order[:, 0])
+        assert_array_equal(decoder.top_k(scores, 1)[0][5::20], order[:, :1])
+
+
+@pytest.mark.parametrize("decoding", ["lossweighted", "lossbased", "allwein"])
+@pytest.mark.parametrize("entries", [(-1, 1), (-1, 0, 1)])
+def test_sums_that_overflow_sixteen_bits_do_not_win(entries, decoding):
+    rng = np.random.default_rng(0)
+    coding = np.c_[rng.choice(entries, (60, 40)), np.ones((60, 8), int)]
+    scores = coding[rng.integers(60, size=2000)] + 0.5 * rng.normal(size=(2000, 48))
+    scores[::10, 40:] = -np.geomspace(0.1, 100, 200)[:, None]  # against every class
+    decoder = ec.Decoder(coding, decoding=decoding)
+    order = np.argsort(-decoder.neg_loss(scores), axis=1, kind="stable")
+    assert_array_equal(decoder.decode(scores), order[:, 0])
+    assert_array_equal(decoder.top_k(scores, 3)[0], order[:, :3])
+
+
+def test_the_scan_takes_over_from_the_look_up_for_very_many_classes():
+    rng, coding = np.random.default_rng(0), ec.coding_matrix(8200, "hadamard", n_learners=30, rng=0)
+    scores = np.round(coding[:70] + 2 * rng.normal(size=(70, 30)), 1)
+    for classes in (coding, coding[:8191]):
+        assert_array_equal(ec.decode(scores, classes), ec.neg_loss(scores, classes).argmax(axis=1))
+
+
 def test_the_rough_functions_keep_their_bounds():
     x = np.r_[np.linspace(-60, 60, 30_001), np.geomspace(1e-40, 1, 500)]
     got = np.array([_kernels.vector.rough(value) for value in x])
-    errors = np.abs(got / np.transpose([np.exp(x), np.exp(-x), np.log1p(np.exp(-np.abs(x)))]) - 1).max(axis=0)
-    assert (errors < [1e-4, 1e-4, 3e-4]).all()
+    assert np.abs(got[:, :2] / np.transpose([np.exp(x), np.exp(-x)]) - 1).max() < 1e-4
+    assert np.abs(got[:, 2] - np.log1p(np.exp(-np.abs(x)))).max() < 6e-5
 
 
 @given(

@@ -1,0 +1,63 @@
+# Prefetching for the paths that take SCREEN rows at a time.
+#
+# They read faster than memory delivers, and then spend as long again on arithmetic. So every loop that works on a
+# panel prefetches a share of a later one, which keeps memory busy throughout.
+
+cdef enum:
+    SCREEN = 2 * TILE  # rows at a time, which as floats fill the same vectors as a tile
+    FETCHES = SCREEN // 8  # for each column of a panel. Each is of eight scores, which in float64 are a cache line
+
+
+cdef struct Ahead:  # a walk through runs of consecutive scores
+    const char* next
+    Py_ssize_t step  # bytes from one fetch to the next
+    Py_ssize_t skip  # bytes from the end of one run to the start of the next
+    Py_ssize_t run, left  # fetches in a run, and left in this one
+
+
+cdef inline Ahead ahead_of(
+    const Matrix* source, Py_ssize_t row, Py_ssize_t column, Py_ssize_t done
+) noexcept nogil:
+    """The walk for the panel at (row, column), after `done` fetches. It is in address order where that is possible."""
+    cdef Py_ssize_t size = 4 if source.single else 8, down = source.down, across = source.across
+    cdef Py_ssize_t start = row * down + column * across, rows = RUN * TILE, jump = across, shift = 2
+    if across == size:
+        shift = 3
+        jump = down
+        if down == source.columns * size <= 4096:  # the next rows, which fit the L2 cache
+            start = (row + SCREEN) * down + column * SCREEN * size
+            jump = PANEL * size
+        elif column + PANEL < source.columns:
+            start += PANEL * size
+        else:
+            start = (row + SCREEN) * down
+    elif source.columns <= PANEL:  # so many `rows` share the job of fetching the next, column after column
+        start = (row // rows + 1) * rows * down
+        done += row % rows // 8 * source.columns
+        shift = 5
+    else:
+        start += 2 * SCREEN * down
+    cdef Py_ssize_t run = 1 << shift, within = done & (run - 1), step = 8 * size
+    start += (done >> shift) * jump + within * step
+    return Ahead(beyond(source.data, start), step, jump - run * step, run, run - within)
+
+
+cdef inline void fetch(Ahead* ahead, int count) noexcept nogil:
+    """`count` is 1, 2 or 4, and so divides a run."""
+    cdef int i
+    for i in range(4):
+        if i < count:
+            prefetch(ahead.next, i * ahead.step)
+    ahead.next = beyond(ahead.next, count * ahead.step)
+    ahead.left -= count
+    if ahead.left <= 0:
+        ahead.next = beyond(ahead.next, ahead.skip)
+        ahead.left += ahead.run
+
+
+cdef inline void fetch_share(Ahead* ahead, Py_ssize_t* owed, Py_ssize_t fetches, Py_ssize_t turns) noexcept nogil:
+    """One turn of a loop that is to make so many `fetches` in so many `turns`. `owed` begins at 0."""
+    owed[0] += fetches
+    while owed[0] >= turns:
+        fetch(ahead, 1)
+        owed[0] -= turns
