@@ -131,12 +131,17 @@ def as_loss(loss_fun: Any, cost: Any, top: int = 1, *, offered: Collection[Reads
 
 
 def _named_loss(name: Any, cost: Any, offered: Collection[Reads]) -> Loss:
-    allowed = [each for each, loss in LOSSES.items() if loss.reads in offered]
-    loss = LOSSES[option(name, "loss_fun", allowed, f" or a callable{_hint(name, offered)}")]
+    loss = LOSSES.get(name) if type(name) is str else None
+    if loss is None or loss.reads not in offered:  # it is in another letter case, or an error
+        loss = LOSSES[option(name, "loss_fun", _names_reading(offered), f" or a callable{_hint(name, offered)}")]
     if cost is not None and not loss.takes_cost:
-        readers = " or ".join(repr(each) for each in allowed if LOSSES[each].takes_cost)
+        readers = " or ".join(repr(each) for each in _names_reading(offered) if LOSSES[each].takes_cost)
         raise ValueError(f"loss_fun={loss.name!r} does not read cost; use {readers}, or drop cost=")
     return loss
+
+
+def _names_reading(offered: Collection[Reads]) -> list[str]:
+    return [name for name, loss in LOSSES.items() if loss.reads in offered]
 
 
 def _hint(name: Any, offered: Collection[Reads]) -> str:

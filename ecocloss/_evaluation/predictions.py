@@ -21,12 +21,12 @@ TWO_COLUMNS = (
 
 def holds_labels(y_score: Any) -> bool:
     """Whether it has one value a row. A list is told by its first row, so that it is converted only once."""
+    shape = getattr(y_score, "shape", None)
+    if shape is not None:
+        return bool(shape) and shape[1:] in ((), (1,))
     if isinstance(y_score, list | tuple):
         return not y_score or np.shape(y_score[0]) in ((), (1,))
-    if not hasattr(y_score, "shape"):
-        return is_a(y_score, "pyarrow", "Array", "ChunkedArray") or np.ndim(y_score) == 1
-    shape = y_score.shape
-    return len(shape) == 1 or (len(shape) == 2 and shape[1] == 1)
+    return is_a(y_score, "pyarrow", "Array", "ChunkedArray") or np.ndim(y_score) == 1
 
 
 class GivenLabels(ClassScores):

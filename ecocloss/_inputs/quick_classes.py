@@ -20,11 +20,13 @@ class QuickClasses(Classes):
 
     def numbers(self, column: Column, rows: slice) -> Integers:
         """Each row's class number: NO_CLASS for a missing label, and UNKNOWN for one that is no class."""
-        if len(column) >= _MANY and _holds_integers(column.values) and self._table is not None:
+        if len(column.values) >= _MANY and _holds_integers(column.values) and self._table is not None:
             least, table = self._table
             block = column.values[rows]
             if len(block) and least <= int(block.min()) and int(block.max()) < least + len(table):
                 places = np.subtract(block, least, dtype=np.intp, casting="unsafe")
+                if self._are_consecutive:
+                    return places
                 return table.take(places, out=places, mode="clip")  # "clip" spares a buffer
         return look_up(column, rows, self.index)
 
@@ -40,6 +42,10 @@ class QuickClasses(Classes):
         table = np.full(greatest - least + 1, UNKNOWN, np.intp)
         table[self.labels.astype(np.intp) - least] = np.arange(len(self))
         return least, table
+
+    @cached_property
+    def _are_consecutive(self) -> bool:
+        return bool((np.diff(self.labels.astype(np.intp)) == 1).all())
 
     def encode(self, column: Column, rows: slice, weights: Array | None = None) -> Integers:
         codes = self.numbers(column, rows)
@@ -105,6 +111,8 @@ def as_classes(classes: Any) -> QuickClasses:
     """The classes for one call, which may be a view of the caller's array."""
     if isinstance(classes, range) and len(classes) >= _MANY:
         labels = np.arange(classes.start, classes.stop, classes.step)
+    elif type(classes) is list and len(classes) >= _MANY and set(map(type, classes)) == {int}:
+        labels = np.array(classes)
     elif type(classes) is np.ndarray and classes.ndim == 1 and len(classes) >= _MANY:
         labels = classes.view()
     else:

@@ -57,12 +57,15 @@ def test_what_is_refused(call, message):
         call(ec.Decoder(CODING))
 
 
-@pytest.mark.parametrize("classes", [range(5000, 0, -2), RNG.permutation(2500), RNG.permutation(2500).astype("U4")])
-def test_many_classes_are_found_as_a_list_of_them_is(classes):
+@pytest.mark.parametrize(
+    "classes", [range(5000, 0, -2), RNG.permutation(2500).tolist(), RNG.permutation(2500).astype("U4")]
+)
+def test_many_classes_are_found_in_a_batch_and_in_many_rows(classes):
     listed = np.array(classes).tolist()
     numbers = RNG.integers(2500, size=20)
     y, scores = [listed[k] for k in numbers], np.eye(2500, dtype=np.float32)[np.r_[numbers[:15], 0, 0, 0, 0, 0]]
     assert ec.classification_loss(y, scores, classes=classes) == 0.25
+    assert ec.classification_loss(listed, listed[::-1], classes=classes) == 1
     assert ec.classification_loss([*y[:15], None, *y[16:]], scores, classes=classes) == pytest.approx(4 / 19)
     for stranger in (7777, "12345", 2**63 + 2, 2.5):
         with pytest.raises(ValueError, match=r"row 19: .* not in classes"):

@@ -181,3 +181,14 @@ def test_class_metrics_of_empty_classes_and_of_frames():
     for bad in (frame.rename(columns={"a": "c"}), [[1, 2]], [[1, -1], [0, 1]]):
         with pytest.raises(ValueError, match="matrix"):
             ec.class_metrics(bad)
+
+
+@pytest.mark.parametrize("classes", [[-2, -1, 0], [0, -2, -1], [-100, 7, 100]])
+@pytest.mark.parametrize("dtype", ["i1", ">i4", "i8"])
+def test_a_long_run_of_integers_is_read_as_a_short_one_is(classes, dtype):
+    y, predicted = RNG.integers(3, size=(2, 3000))
+    labels = np.array(classes, dtype)
+    got = ec.confusion_matrix(labels[y], labels[predicted], classes=classes)
+    assert_array_equal(got, metrics.confusion_matrix(y, predicted))
+    with pytest.raises(ValueError, match="row 3000: y_true holds 1,"):
+        ec.classification_loss(np.append(labels[y], 1), labels[np.append(predicted, 0)], classes=classes)
