@@ -306,6 +306,15 @@ def test_what_would_crash_the_reader_is_caught_first(path, value, sound, damaged
         ec.from_matlab(path)
 
 
+def test_the_heap_on_which_hdf5_would_hang_is_never_read(opened, path):
+    whole = opened(svm(), version="v7.3")
+    data = bytearray(path.read_bytes())
+    first_entry = data.index(b"GCOL") + 16
+    data[first_entry : first_entry + 16] = bytes(16)
+    path.write_bytes(data)
+    assert_array_equal(ec.from_matlab(path).binary_scores(COMPONENTS), whole.binary_scores(COMPONENTS))
+
+
 ONES = np.ones((1, 2))
 DIRECTIONS = Fastfood(ONES, ONES, ONES, [[1, 0]])
 LEARNER = FeatureLearner(DIRECTIONS, np.eye(2), 0, [0, 0], [1, 1])

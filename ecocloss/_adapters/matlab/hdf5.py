@@ -1,14 +1,16 @@
-"""mat-io's reader of version 7.3, made to leave objects as references and never to warn. It needs the extra."""
+"""mat-io's reader of version 7.3, made to leave objects as references, and neither to warn nor to hang."""
 
 import math
 from typing import Any, BinaryIO
 
 import h5py  # type: ignore[import-untyped]
+import numpy as np
 from matio.v7.matreader7 import MatRead7
 
 from .elements import MAX_HOLLOW
 
 _UTF16 = 2  # a value of the attribute MATLAB_int_decode
+_OPAQUE = 3  # a value of the attribute MATLAB_object_decode
 _MAX_COMPRESSION = 10_000  # deflate reaches about 1,000
 
 
@@ -39,3 +41,24 @@ class Reader(MatRead7):
         if not is_empty and node.attrs.get("MATLAB_int_decode") != _UTF16:
             raise ValueError("some text has an unknown encoding")
         return super().read_char(node, is_empty)
+
+    def read_struct(self, node: Any, is_empty: int = 0) -> Any:
+        """With the fields in the order of their names.
+
+        Their true order is in an attribute of variable length. If that is damaged, HDF5 can loop for ever.
+        """
+        if is_empty or not len(node):
+            return np.empty((0, 0), object)
+        dtype = [(name, object) for name in node]
+        if not self.is_struct_matrix(node):
+            return np.array([[tuple(map(self.read_h5_data, node.values()))]], dtype)
+        fields = {name: self.read_cell(references) for name, references in node.items()}
+        structs = np.empty(next(iter(fields.values())).shape, dtype)
+        for name, cells in fields.items():
+            structs[name] = cells
+        return structs
+
+    def read_opaque(self, node: Any, decoding: int) -> Any:
+        if decoding == _OPAQUE and isinstance(node, h5py.Group):  # an enumeration
+            return self.read_struct(node)
+        return super().read_opaque(node, decoding)
