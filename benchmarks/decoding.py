@@ -34,7 +34,8 @@ def codes() -> Iterator[tuple[str, Any, Any]]:
 
 def race(coding: Any, scores: Any, loss: str) -> tuple[float, float]:
     """Seconds for decode: ours, and the fastest peer's. Only the peers that are near the lead run again."""
-    decoder, sample = ec.Decoder(coding, binary_loss=loss), scores[: len(scores) // 8]
+    decoder = ec.Decoder(coding, binary_loss=loss)
+    sample = scores[: len(scores) // 8]
     peers = [Blas(coding, loss, sample), Numba(coding, loss), Shortcut(coding, loss, sample)]
     values = decoder.neg_loss(sample)
     for each in (decoder, *peers):
@@ -123,7 +124,8 @@ def every_loss() -> Iterator[Figure]:
         scores = scores[: len(scores) // 2]
         for loss in LOSSES:
             sample = scores[: len(scores) // 8]
-            decoder, peers = ec.Decoder(coding, binary_loss=loss), [Blas(coding, loss, sample), Numba(coding, loss)]
+            decoder = ec.Decoder(coding, binary_loss=loss)
+            peers = [Blas(coding, loss, sample), Numba(coding, loss)]
             for peer in peers:
                 np.testing.assert_allclose(peer.neg_loss(sample), decoder.neg_loss(sample), rtol=1e-9, atol=1e-12)
             peer = peers[np.argmin(seconds(*(partial(each.neg_loss, sample) for each in peers), rounds=2))]
@@ -137,10 +139,13 @@ def hard_rows() -> Iterator[Figure]:
     slowdowns: dict[str, list[float]] = {"every row is tied": [], "most rows hold NaN": []}
     for name, coding, scores in codes():
         if not name.startswith("onevsall"):
-            decoder, scores = ec.Decoder(coding, score_type="decision"), scores[: len(scores) // 2]
+            decoder = ec.Decoder(coding, score_type="decision")
+            scores = scores[: len(scores) // 2]
             gaps = np.where(np.random.default_rng(1).random(scores.shape) < 3 / scores.shape[1], np.nan, scores)
             for kind, hard in zip(slowdowns, (scores * 1e-300, gaps)):
-                kernel, rule, chosen = decoder._plan.kernel, decoder._rule.numbers, np.empty(len(hard), np.intp)
+                kernel = decoder._plan.kernel
+                rule = decoder._rule.numbers
+                chosen = np.empty(len(hard), np.intp)
                 exact = partial(kernel.decode, rule, hard, None, chosen, False)
                 slowdowns[kind].append(ratio(partial(decoder.decode, hard), exact, rounds=5))
     for kind, values in slowdowns.items():
@@ -150,7 +155,8 @@ def hard_rows() -> Iterator[Figure]:
 def small_calls() -> Iterator[Figure]:
     coding = ec.coding_matrix(10)
     scores = np.random.default_rng(0).normal(size=(100, 45))
-    row, decoder = scores[:1], ec.Decoder(coding)
+    row = scores[:1]
+    decoder = ec.Decoder(coding)
 
     def weights() -> tuple[Any, Any]:
         weight = -0.5 / np.abs(coding).sum(axis=1)
@@ -172,7 +178,8 @@ def small_calls() -> Iterator[Figure]:
         decoder.compiled,
         [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_void_p, ctypes.c_void_p],
     )
-    function, chosen = ctypes.CFUNCTYPE(ctypes.c_int, *types)(compiled.address), np.empty(100, np.intp)
+    function = ctypes.CFUNCTYPE(ctypes.c_int, *types)(compiled.address)
+    chosen = np.empty(100, np.intp)
 
     @numba.njit
     def row_by_row(state: int, scores: Any, chosen: Any) -> None:

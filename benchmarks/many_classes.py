@@ -21,10 +21,12 @@ faiss.cvar.distance_compute_blas_threshold = 2000  # cells of queries; by defaul
 
 def case(K: int) -> tuple[Any, Any, Shortcut, Any]:
     """A code, noisy scores, the shortcut for the hinge loss, and a search of FAISS's inner-product index."""
-    rng, coding = np.random.default_rng(0), ec.coding_matrix(K, "denserandom", rng=0)
+    rng = np.random.default_rng(0)
+    coding = ec.coding_matrix(K, "denserandom", rng=0)
     truth = rng.integers(K, size=max(30_000_000 // K, 512))
     scores = coding[truth] + 2.5 * rng.normal(size=(len(truth), coding.shape[1]))
-    shortcut, index = Shortcut(coding, "hinge", scores[: len(scores) // 4]), faiss.IndexFlatIP(coding.shape[1])
+    shortcut = Shortcut(coding, "hinge", scores[: len(scores) // 4])
+    index = faiss.IndexFlatIP(coding.shape[1])
     index.add(coding.astype(np.float32))
     return coding, scores, shortcut, lambda s, k=1: index.search(shortcut.gaps(s), k)[1]
 
@@ -33,7 +35,8 @@ def decoding() -> Iterator[Figure]:
     rows = []
     for K in (1000, 10_000, 50_000, 200_000):
         coding, scores, shortcut, search = case(K)
-        decoder, votes = ec.Decoder(coding), ec.Decoder(coding, binary_loss="hamming")
+        decoder = ec.Decoder(coding)
+        votes = ec.Decoder(coding, binary_loss="hamming")
         words = np.packbits(coding > 0, axis=1)
         words = np.pad(words, ((0, 0), (0, -words.shape[1] % 16)))  # FAISS has loops of its own for these widths
         index = faiss.IndexBinaryFlat(8 * words.shape[1])

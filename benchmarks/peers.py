@@ -33,7 +33,8 @@ class Blas:
 
     def block(self, s: Any, out: Any = None) -> Any:
         if self.loss == "hinge":
-            plus, minus = 1 - s, 1 + s
+            plus = 1 - s
+            minus = 1 + s
             np.maximum(plus, 0, out=plus)
             np.maximum(minus, 0, out=minus)
         elif self.loss == "exponential":
@@ -108,16 +109,20 @@ def _loop(scores: Any, loss: int, starts: Any, terms: Any, weight: Any, values: 
         s = scores[i]
         if loss == 0:
             for j in range(B):
-                g[j], g[B + j] = max(0.0, 1 - s[j]), max(0.0, 1 + s[j])
+                g[j] = max(0.0, 1 - s[j])
+                g[B + j] = max(0.0, 1 + s[j])
         elif loss == 1:
             for j in range(B):
                 rising = math.exp(s[j])
-                g[j], g[B + j] = 1 / rising, rising
+                g[j] = 1 / rising
+                g[B + j] = rising
         else:
             for j in range(B):
                 shared = math.log1p(math.exp(-abs(s[j])))
-                g[j], g[B + j] = shared + max(0.0, -s[j]), shared + max(0.0, s[j])
-        best, index = -1e308, 0
+                g[j] = shared + max(0.0, -s[j])
+                g[B + j] = shared + max(0.0, s[j])
+        best = -1e308
+        index = 0
         for k in range(len(weight)):
             total = 0.0
             for t in range(starts[k], starts[k + 1]):
@@ -126,7 +131,8 @@ def _loop(scores: Any, loss: int, starts: Any, terms: Any, weight: Any, values: 
             if len(values):
                 values[i, k] = total
             elif total > best:
-                best, index = total, k
+                best = total
+                index = k
         if len(chosen):
             chosen[i] = index
 

@@ -54,7 +54,8 @@ def _ternary_complete(K: int, B: int) -> Coding:
         earlier = np.array([np.tile(np.repeat(signs, 3**k), 3 ** (last - 1 - k)) for k in range(last)])
         earlier = earlier[:, earlier.min(axis=0) < 0]
         columns = slice(start, start + earlier.shape[1])
-        coding[:last, columns], coding[last, columns] = earlier, 1
+        coding[:last, columns] = earlier
+        coding[last, columns] = 1
         start = columns.stop
     return coding
 
@@ -135,7 +136,8 @@ def _length(n_learners: Any, K: int, design: str) -> int:
         raise ValueError(
             f"n_learners is for the designs {', '.join(map(repr, _LONGEST))}; {design!r} has its own length"
         )
-    B, longest = integer(n_learners, "n_learners"), _WIDTHS[_LONGEST[design]](K)
+    B = integer(n_learners, "n_learners")
+    longest = _WIDTHS[_LONGEST[design]](K)
     if shortest(K) > B:
         raise ValueError(f"n_learners must be at least {shortest(K)} to keep the rows of {K} classes distinct, got {B}")
     if longest < B:
@@ -157,7 +159,8 @@ def as_coding(coding: Any, labels: Sequence[Any] | None = None) -> Coding:
     if labels is not None and len(labels) != len(given):
         hint = "; its transpose would fit" if len(labels) == given.shape[1] else ""
         raise ValueError(f"coding must have a row for each of {len(labels)} classes, got shape {given.shape}{hint}")
-    if labels is not None and (order := class_order(axis_names(coding, 0), labels, "coding")) is not None:
+    order = None if labels is None else class_order(axis_names(coding, 0), labels, "coding")
+    if order is not None:
         given = given[order]
     if given.dtype == object or is_masked(given):
         given = floats(given, "coding")
@@ -168,13 +171,22 @@ def as_coding(coding: Any, labels: Sequence[Any] | None = None) -> Coding:
         raise ValueError("coding has no -1. Here 0 means 'not trained on'; for a 0/1 code book M, pass 2 * M - 1")
     matrix = given.astype(np.int8, order="C")
     matrix.flags.writeable = False
-
-    words = {bytes(matrix.shape[1]): -1}
-    for k, row in enumerate(matrix):
-        if (twin := words.setdefault(row.tobytes(), k)) != k:
-            rows = [k] if twin < 0 else [twin, k]
-            named = "" if labels is None else f" (class {' and class '.join(repr(labels[i]) for i in rows)})"
-            if twin < 0:
-                raise ValueError(f"coding row {k}{named} is all zero, so no learner knows that class")
-            raise ValueError(f"coding rows {twin} and {k}{named} are equal, so no learner tells them apart")
+    _check_rows(matrix, labels)
     return matrix
+
+
+def _check_rows(coding: Coding, labels: Sequence[Any] | None) -> None:
+    """Every row must differ from the others, and from a row of zeros."""
+
+    def named(*rows: int) -> str:
+        return "" if labels is None else f" (class {' and class '.join(repr(labels[k]) for k in rows)})"
+
+    zeros = bytes(coding.shape[1])
+    first_with: dict[bytes, int] = {}
+    for k, row in enumerate(coding):
+        word = row.tobytes()
+        if word == zeros:
+            raise ValueError(f"coding row {k}{named(k)} is all zero, so no learner knows that class")
+        twin = first_with.setdefault(word, k)
+        if twin != k:
+            raise ValueError(f"coding rows {twin} and {k}{named(twin, k)} are equal, so no learner tells them apart")

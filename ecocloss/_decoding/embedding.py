@@ -19,15 +19,16 @@ class Compiled:
     """
 
     def __init__(self, plan: Plan, rule: Rule) -> None:
-        self._plan, self._numbers = plan, plan.kernel.entry(rule.numbers)
+        self._plan = plan  # which owns what the addresses point to
+        self._address, self._state = plan.kernel.entry(rule.numbers)
 
     @property
     def address(self) -> int:
-        return self._numbers[0]
+        return self._address
 
     @property
     def state(self) -> int:
-        return self._numbers[1]
+        return self._state
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("an address means nothing in another process; pickle the Decoder instead")

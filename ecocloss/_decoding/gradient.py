@@ -30,23 +30,25 @@ def write_gradient(weights: Array, neg_losses: NegLosses, block: Block, out: Flo
     scores = neg_losses.binary.read(block).astype(np.float64, copy=False)
     if rule.probabilities and ((scores < 0) | (scores > 1)).any():
         raise not_probabilities(scores, "scores", "binary_loss='quadratic'")
-    upstream, present = (
-        block._replace(source=block.source._replace(data=weights)).numbers("upstream"),
-        ~np.isnan(scores),
-    )
+    upstream = block._replace(source=block.source._replace(data=weights)).numbers("upstream")
+    present = ~np.isnan(scores)
     pulls = np.zeros((2, *scores.shape))  # on each learner's loss for +1, and for -1
     step = max(1, 8 * COPIED // coding.shape[1])
-    for classes in (slice(start, start + step) for start in range(0, len(coding), step)):
+    for start in range(0, len(coding), step):
+        classes = slice(start, start + step)
         sides = np.array([coding[classes] > 0, coding[classes] < 0], np.float64)
         used = sides.sum(axis=(0, 2)) if present.all() else present @ sides.sum(axis=0).T
         divisor = used if rule.decoding == "lossweighted" else present.sum(axis=1, keepdims=True)
         shares = np.where(used > 0, upstream[:, classes] / divisor, 0)
-        if not (finite := np.isfinite(shares).all(axis=1)).all():
+        finite = np.isfinite(shares).all(axis=1)
+        if not finite.all():
             raise RowError(finite.argmin(), "upstream must be finite")
         pulls += shares @ sides
     if rule.binary_loss == "quadratic":
-        plus, minus = 4 * (scores - 1), 4 * scores
+        plus = 4 * (scores - 1)
+        minus = 4 * scores
     else:
         slope = SLOPES[str(rule.binary_loss)]
-        plus, minus = slope(scores), -slope(-scores)
+        plus = slope(scores)
+        minus = -slope(-scores)
     out[:] = np.where(present & (pulls != 0), pulls * [-plus, -minus], 0).sum(axis=0)  # 0 * inf is no pull

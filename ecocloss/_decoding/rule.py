@@ -38,7 +38,8 @@ class Rule:
             self.binary_loss = binary_loss
         else:
             usual = "quadratic" if self.probabilities else "hinge"
-            self.binary_loss = name = loss_name(usual if binary_loss is None else binary_loss)
+            name = loss_name(usual if binary_loss is None else binary_loss)
+            self.binary_loss = name
             if self.score_type not in (None, *BINARY_LOSSES[name]):
                 raise ValueError(
                     f"binary_loss={name!r} needs score_type={BINARY_LOSSES[name][0]!r}, got {score_type!r}"

@@ -27,7 +27,8 @@ cdef inline vec log_of(vec x) noexcept nogil:
     """log(x) for a positive normal x, as k log 2 + 2 atanh((m - 1) / (m + 1)) with m within sqrt(2) of 1."""
     cdef vec m = mantissa_of(x), k = exponent_of(x)
     cdef mask high = below(splat(M_SQRT2), m)
-    m, k = where(high, m * splat(0.5), m), where(high, k + splat(1), k)
+    m = where(high, m * splat(0.5), m)
+    k = where(high, k + splat(1), k)
     return muladd(k, splat(M_LN2), twice_atanh((m - splat(1)) / (m + splat(1)), 1))
 
 
@@ -62,13 +63,19 @@ cdef class Coupler:
     cdef vec* system  # a lower triangle
 
     def __cinit__(self, edges, members, Py_ssize_t K):
-        self.edges, self.members, self.K, self.B = edges, members, K, len(edges) // 2
+        self.edges = edges
+        self.members = members
+        self.K = K
+        self.B = len(edges) // 2
         self.scratch = Scratch(pieces(2 * self.B + 5 * K + K * (K + 1) // 2, VECTORS))
         self.r = self.scratch.spare.data
         self.w = self.r + self.B
         self.p = self.w + self.B
-        self.trial, self.step, self.gradient = self.p + K, self.p + 2 * K, self.p + 3 * K
-        self.exposure, self.system = self.p + 4 * K, self.p + 5 * K
+        self.trial = self.p + K
+        self.step = self.p + 2 * K
+        self.gradient = self.p + 3 * K
+        self.exposure = self.p + 4 * K
+        self.system = self.p + 5 * K
 
     # Cython cannot raise from a function that returns a vector. `differentiate` checks the same indices.
     @cython.boundscheck(False)
@@ -84,7 +91,8 @@ cdef class Coupler:
         cdef Py_ssize_t j
         cdef vec total = splat(0), plus, minus, whole
         for j in range(self.B):
-            plus, minus = self.side_sum(p, 2 * j), self.side_sum(p, 2 * j + 1)
+            plus = self.side_sum(p, 2 * j)
+            minus = self.side_sum(p, 2 * j + 1)
             whole = splat(1) / (plus + minus)
             total -= self.w[j] * (self.r[j] * log_of(plus * whole) + (splat(1) - self.r[j]) * log_of(minus * whole))
         return total
@@ -94,7 +102,8 @@ cdef class Coupler:
         cdef Py_ssize_t a, b, first = self.edges[2 * j], middle = self.edges[2 * j + 1], end = self.edges[2 * j + 2]
         cdef vec* row
         if end - first == 2:
-            a, b = self.members[first], self.members[middle]
+            a = self.members[first]
+            b = self.members[middle]
             triangle_row(self.system, a)[a] += plus
             triangle_row(self.system, b)[b] += minus
             triangle_row(self.system, max(a, b))[min(a, b)] += across
@@ -179,10 +188,14 @@ cdef class Coupler:
         cdef vec pull[2]
         self.clear()
         for j in range(self.B):
-            plus, minus = self.side_sum(self.p, 2 * j), self.side_sum(self.p, 2 * j + 1)
+            plus = self.side_sum(self.p, 2 * j)
+            minus = self.side_sum(self.p, 2 * j + 1)
             whole = splat(1) / (plus + minus)
-            plus, minus, exposed = splat(1) / plus, splat(1) / minus, self.w[j] * whole
-            pull[0], pull[1] = self.w[j] * self.r[j] * plus, self.w[j] * (splat(1) - self.r[j]) * minus
+            plus = splat(1) / plus
+            minus = splat(1) / minus
+            exposed = self.w[j] * whole
+            pull[0] = self.w[j] * self.r[j] * plus
+            pull[1] = self.w[j] * (splat(1) - self.r[j]) * minus
             self.add_column(j, pull[0] * plus - exposed * whole, pull[1] * minus - exposed * whole, -exposed * whole)
             for side in range(2):
                 for i in range(self.edges[2 * j + side], self.edges[2 * j + side + 1]):
@@ -281,7 +294,8 @@ def add_products(
     check(all_within(columns, 0, check_sides(edges, members, out.shape[0])), "a column is out of range")
     with nogil:
         for i in range(columns.shape[0]):
-            first, end = edges[2 * columns[i]], edges[2 * columns[i] + 2]
+            first = edges[2 * columns[i]]
+            end = edges[2 * columns[i] + 2]
             for a in range(first, end):
                 for b in range(first, end):
                     out[members[a], members[b]] += values[a] * values[b]

@@ -57,7 +57,9 @@ cdef inline int write_largest(
     cdef vec second[VECTORS]
     cdef vec index[VECTORS]
     for v in range(VECTORS):
-        best[v], second[v], index[v] = splat(-INFINITY), splat(-INFINITY), splat(RETRY)
+        best[v] = splat(-INFINITY)
+        second[v] = splat(-INFINITY)
+        index[v] = splat(RETRY)
     for k in range(logs.count):
         for v in range(VECTORS):
             index[v] = where(below(best[v], at(logs, k)[v]), splat(k), index[v])
@@ -106,7 +108,8 @@ def normal_joint(
                 met |= found
                 k = 0
                 while k < K:
-                    mean, slope = &parameters[0, k, j], &parameters[1, k, j]
+                    mean = &parameters[0, k, j]
+                    slope = &parameters[1, k, j]
                     if found:
                         subtract_constants(x, &parameters[2, k, j], at(sums, k))
                         subtract_squares(x, mean, slope, stride, part(sums, k, 1), True)
@@ -175,7 +178,8 @@ def kernel_mass(
                                            or sample[near + 1] - x[row] < x[row] - sample[near]):
                     near += 1
                 nearest[row] = sample[near]
-                (<double*>here)[i], (<double*>centre)[i] = x[row], sample[near]
+                (<double*>here)[i] = x[row]
+                (<double*>centre)[i] = sample[near]
             while low < size and sample[low] < min(x[t * TILE], nearest[t * TILE]) - reach:
                 low += 1
             while high < size and sample[high] <= max(x[row], nearest[row]) + reach:
@@ -208,7 +212,9 @@ def normalise(joint not None, posterior, summary):
         for t in range(pieces(source.rows, TILE)):
             gather(&source, t * TILE, 0, x)
             for v in range(VECTORS):
-                top, rest, ties = splat(-INFINITY), splat(0), splat(-1)
+                top = splat(-INFINITY)
+                rest = splat(0)
+                ties = splat(-1)
                 for k in range(x.count):
                     top = larger(at(x, k)[v], top)
                 for k in range(x.count):
@@ -217,7 +223,8 @@ def normalise(joint not None, posterior, summary):
                     rest = rest + where(lower, value, splat(0))
                     ties = ties + where(lower, splat(0), splat(1))
                     at(x, k)[v] = value
-                at(both, 0)[v], at(both, 1)[v] = top, rest + ties
+                at(both, 0)[v] = top
+                at(both, 1)[v] = rest + ties
                 share = splat(1) / (splat(1) + at(both, 1)[v])
                 for k in range(x.count):
                     at(x, k)[v] = at(x, k)[v] * share

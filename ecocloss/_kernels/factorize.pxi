@@ -43,7 +43,9 @@ cdef inline Py_ssize_t number(
             if code < 0:
                 if count == first.shape[0]:
                     return -1
-                code, first[count], table[place] = count, i, count + 1
+                code = count
+                first[count] = i
+                table[place] = count + 1
                 count += 1
                 break
             difference = 0

@@ -48,7 +48,7 @@ cdef inline void read_window(
         target = to + v
         top = peak[v]
         left = count
-        while left:
+        while True:
             fetch(&ahead, LANES // 2)
             for i in range(4):
                 if by_row:
@@ -102,6 +102,7 @@ cdef void read_floats(
     for half in range(2):
         first = row + TILE if half and row + TILE < source.rows else row
         w = window(source, first, column, SCREEN)
+        # What cannot be read four columns at a time is gathered into `panel` first, and padded with zeros.
         if w.layout == SCATTERED or source.columns < 4:
             fill(part(panel, 0, 4), 0)
             gather(source, first, column, part(panel, 0, count))

@@ -73,7 +73,10 @@ cdef inline Window window(const Matrix* source, Py_ssize_t row, Py_ssize_t colum
     cdef Py_ssize_t size = 4 if source.single else 8
     require(0 <= row < source.rows)
     w.corner = source.data + offset_of(source, row) + column * source.across
-    w.down, w.across, w.layout, w.done = source.down, source.across, SCATTERED, 0
+    w.down = source.down
+    w.across = source.across
+    w.layout = SCATTERED
+    w.done = 0
     if w.across == size:
         w.layout = BY_ROW + source.single
         w.in_order = w.down == source.columns * size <= 16384  # a tile of whole rows is well within the L2 cache

@@ -50,7 +50,8 @@ cdef Py_ssize_t pair_up(
                 if count == MAX_PAIRS:
                     return known
                 found = table[place] = count
-                pairs[count, 0], pairs[count, 1] = a, b
+                pairs[count, 0] = a
+                pairs[count, 1] = b
                 count += 1
             paired[j // 2, k] = 2 * PANEL + found
             saved += 1
@@ -62,9 +63,11 @@ cdef Py_ssize_t write_panel(
     unsigned char[::1] begun,
 ) noexcept:
     cdef Py_ssize_t i, j, k, head, end = 2 + 2 * count
-    out[0], out[1] = count, 0
+    out[0] = count
+    out[1] = 0
     for i in range(count):
-        out[2 + 2 * i], out[3 + 2 * i] = pairs[i, 0], pairs[i, 1]
+        out[2 + 2 * i] = pairs[i, 0]
+        out[3 + 2 * i] = pairs[i, 1]
     for k in range(terms.shape[1] - PADDING):
         head = end
         end += 2
@@ -75,7 +78,8 @@ cdef Py_ssize_t write_panel(
         if end == head + 2:
             end = head
         else:
-            out[head], out[head + 1] = k if begun[k] else ~k, end - head - 2
+            out[head] = k if begun[k] else ~k
+            out[head + 1] = end - head - 2
             begun[k] = True
             out[1] += 1
     return end
@@ -97,7 +101,8 @@ def make_plan(const signed char[:, ::1] coding not None):
     cdef int[::1] out = panel
     cdef double[::1] used = counts
     cdef unsigned char[::1] begun = bytearray(classes)
-    panels, depths = [], bytearray(pieces(columns, PANEL))
+    panels = []
+    depths = bytearray(pieces(columns, PANEL))
     for p in range(pieces(columns, PANEL)):
         start = p * PANEL
         width = min(PANEL, columns - start)
@@ -113,7 +118,9 @@ def make_plan(const signed char[:, ::1] coding not None):
             more = pair_up(terms[side], terms[1 - side], width, pairs, count, table)
             if more == count:
                 break
-            count, side, width = more, 1 - side, (width + 1) // 2
+            count = more
+            side = 1 - side
+            width = (width + 1) // 2
             depths[p] += 1
         most = max(most, count)
         end = write_panel(terms[side], width, pairs, count, out, begun)

@@ -16,7 +16,10 @@ cdef int best_of_tiles(const Matrix* source, Py_ssize_t* chosen, Tiles panel, bi
     for t in range(pieces(source.rows, TILE)):
         row = t * TILE
         for v in range(VECTORS):
-            best[v], lowest[v], index[v], missing[v] = splat(-INFINITY), splat(INFINITY), splat(NO_CLASS), no_lanes()
+            best[v] = splat(-INFINITY)
+            lowest[v] = splat(INFINITY)
+            index[v] = splat(NO_CLASS)
+            missing[v] = no_lanes()
         for p in range(pieces(source.columns, PANEL)):
             column = p * PANEL
             tiles = part(panel, 0, min(PANEL, source.columns - column))

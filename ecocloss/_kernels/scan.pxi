@@ -75,10 +75,13 @@ cdef int prepare_row(
         (<double*>at(row.losses, 2 * count - 2))[j % TILE] = (<double*>at(row.losses, 2 * count - 1))[j % TILE] = 0
     for j in range(count):
         for v in range(VECTORS):
-            plus, minus = at(row.losses, 2 * j)[v], at(row.losses, 2 * j + 1)[v]
+            plus = at(row.losses, 2 * j)[v]
+            minus = at(row.losses, 2 * j + 1)[v]
             at(scores, j)[v] = plus - minus
-            sizes, base = sizes + (magnitude(plus) + magnitude(minus)), base + smaller(plus, minus)
-            spread, widest = spread + magnitude(plus - minus), larger(widest, magnitude(plus - minus))
+            sizes = sizes + (magnitude(plus) + magnitude(minus))
+            base = base + smaller(plus, minus)
+            spread = spread + magnitude(plus - minus)
+            widest = larger(widest, magnitude(plus - minus))
     cdef double size = across_lanes(sizes, False)
     row.usable &= size < 1e300
     # Room for nine mean gaps in an entry is rarely too little, and is not spoilt by one huge gap.
@@ -103,12 +106,14 @@ cdef inline void add_span(
     cdef words low, high, entries
     cdef words span[TOGETHER]
     for b in range(length):
-        low, high = nibbles(load_words(signs + b * BLOCK), False), nibbles(load_words(signs + b * BLOCK), True)
+        low = nibbles(load_words(signs + b * BLOCK), False)
+        high = nibbles(load_words(signs + b * BLOCK), True)
         for r in range(count):
             entries = look_up(tables + b * PAIRS + 32 * r, low) + look_up(tables + b * PAIRS + 32 * r + 16, high)
             span[r] = add_capped(span[r], entries) if b else entries
     for r in range(count):
-        both[r], odd[r] = both[r] + span[r], odd[r] + odd_bytes(span[r])
+        both[r] = both[r] + span[r]
+        odd[r] = odd[r] + odd_bytes(span[r])
 
 
 cdef inline void add_entries(const Code* code, const Row* rows, int count) noexcept nogil:
@@ -121,7 +126,8 @@ cdef inline void add_entries(const Code* code, const Row* rows, int count) noexc
         for v in range(BLOCK // (8 * LANES)):
             signs = code.blocks + block * width * BLOCK + v * 8 * LANES
             for r in range(count):
-                both[r], odd[r] = no_words(), no_words()
+                both[r] = no_words()
+                odd[r] = no_words()
             for b in range(width // SPAN):
                 add_span(signs + b * SPAN * BLOCK, rows[0].tables + b * SPAN * PAIRS, SPAN, count, both, odd)
             for b in range(width - width % SPAN, width):
@@ -142,18 +148,23 @@ cdef int16_t enough_for(const int16_t* sums, Py_ssize_t length, Py_ssize_t k, in
         for j in range(32):
             lowest[j] = min(lowest[j], sums[32 * i + j])
     for j in range(32):
-        low, high, minima[j] = min(low, lowest[j]), max(high, lowest[j]), lowest[j]
+        low = min(low, lowest[j])
+        high = max(high, lowest[j])
+        minima[j] = lowest[j]
     if k == 1:
         return low
     if k <= 16:  # the lanes' minima belong to 32 different classes
-        sums, length = minima, 32
+        sums = minima
+        length = 32
     else:
         high = INT16_MAX
     while low < high:
-        middle, count = (low + high) >> 1, 0
+        middle = (low + high) >> 1
+        count = 0
         for i in range(length // 32):
             count += count_bits(at_most(sums + 32 * i, middle))
-        low, high = (low if count >= k else middle + 1), (middle if count >= k else high)
+        low = (low if count >= k else middle + 1)
+        high = (middle if count >= k else high)
     return low
 
 
@@ -166,7 +177,8 @@ cdef Py_ssize_t collect(const int16_t* sums, Py_ssize_t length, int limit, int* 
     cdef uint32_t lanes[MAX_FOUND + 1]
     cdef int starts[MAX_FOUND + 1]
     for i in range(length // 32):
-        lanes[groups], starts[groups] = at_most(sums + 32 * i, min(limit, INT16_MAX - 1)), 32 * i
+        lanes[groups] = at_most(sums + 32 * i, min(limit, INT16_MAX - 1))
+        starts[groups] = 32 * i
         groups += lanes[groups] != 0
         if groups == room:
             return -1
@@ -174,7 +186,8 @@ cdef Py_ssize_t collect(const int16_t* sums, Py_ssize_t length, int limit, int* 
     while i < groups and count < room:
         found[count] = starts[i] + lowest_bit(lanes[i])
         lanes[i] &= lanes[i] - 1
-        count, i = count + 1, i + (lanes[i] == 0)
+        count = count + 1
+        i = i + (lanes[i] == 0)
     return count if i == groups else -1
 
 
@@ -184,7 +197,8 @@ cdef inline bint is_capped(const Code* code, const Row* row, Py_ssize_t k) noexc
     cdef Py_ssize_t b
     cdef int low, high, span = 0, over = 0
     for b in range(pieces(code.columns, 8)):
-        low, high = row.tables[PAIRS * b + (signs[b] & 15)], row.tables[PAIRS * b + 16 + (signs[b] >> 4)]
+        low = row.tables[PAIRS * b + (signs[b] & 15)]
+        high = row.tables[PAIRS * b + 16 + (signs[b] >> 4)]
         span = low + high + (span if b % SPAN else 0)
         over |= (low + 1) | (high + 1) | (span >> 1)
     return over >= 128
@@ -201,7 +215,8 @@ cdef vec exact_values(const Rule* rule, const Row* row, const int* classes, Py_s
     for p in range(panels):
         for i in range(LANES):
             memcpy(<double*>terms + i, code.signs + 8 * (classes[i if i < count else 0] * panels + p), 8)
-        signs, width = terms[0], min(PANEL, code.columns - p * PANEL)
+        signs = terms[0]
+        width = min(PANEL, code.columns - p * PANEL)
         depth = code.depths[p]
         for i in range(pieces(width, 4)):  # the columns past the end add 0
             losses = <const double*>at(row.losses, 2 * ((p * PANEL + 4 * i) // TILE)) + (4 * i & TILE - 1)
@@ -214,7 +229,8 @@ cdef vec exact_values(const Rule* rule, const Row* row, const int* classes, Py_s
                 for j in range(4):
                     terms[4 * i + j] = four[j]
         if depth >= 2:
-            width, depth = pieces(width, 4), depth - 2
+            width = pieces(width, 4)
+            depth = depth - 2
         for _ in range(depth):
             for j in range(width // 2):
                 terms[j] = terms[2 * j] + terms[2 * j + 1]
@@ -241,7 +257,8 @@ cdef void rank_exactly(
     for i in range(pieces(count, LANES)):
         exact[i] = exact_values(rule, row, found + i * LANES, count - i * LANES)
     for i in range(pieces(count, LANES)):
-        own, ahead = exact[i], splat(0)
+        own = exact[i]
+        ahead = splat(0)
         for j in range(count):
             ahead = ahead + where(below(own, splat(numbers[j])), splat(1), splat(0))
         store(places + i * LANES, ahead)
@@ -253,7 +270,8 @@ cdef void rank_exactly(
             place += 1
         ranked[place] = i
     for i in range(k):
-        best[i], values[i] = found[ranked[i]], numbers[ranked[i]]
+        best[i] = found[ranked[i]]
+        values[i] = numbers[ranked[i]]
 
 
 cdef bint choose(
@@ -299,7 +317,8 @@ cdef Py_ssize_t scan(
         return 0
     cdef Tiles work = take(&spare, shared), tables = take(&spare, 2 * width)
     for r in range(together):
-        rows[r].losses, rows[r].tables = take(&spare, 2 * width), <uint8_t*>tables.data + 32 * r
+        rows[r].losses = take(&spare, 2 * width)
+        rows[r].tables = <uint8_t*>tables.data + 32 * r
         rows[r].sums = <int16_t*>take(&spare, blocks).data
     while done < source.rows and 2 * unsettled <= done + 4:
         count = TOGETHER if source.rows - done >= TOGETHER else 1
@@ -313,7 +332,8 @@ cdef Py_ssize_t scan(
             if not (rows[r].usable and choose(rule, &rows[r], k, work, room, best, values)):
                 best[0] = RETRY
                 unsettled += 1
-            best, values = best + k, NULL if values == NULL else values + k
+            best = best + k
+            values = NULL if values == NULL else values + k
         done += count
     free(memory)
     return done

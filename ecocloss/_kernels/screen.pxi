@@ -62,16 +62,20 @@ cdef inline floats softplus_of_minus(floats a) noexcept nogil:
 cdef inline void rough_loss(int loss, floats s, floats* plus, floats* minus) noexcept nogil:
     cdef floats zero = each(0), one = each(1), shared
     if loss == HINGE:
-        plus[0], minus[0] = most(one - s, zero), most(one + s, zero)
+        plus[0] = most(one - s, zero)
+        minus[0] = most(one + s, zero)
     elif loss == EXPONENTIAL:
         exponentials(least(most(s, each(-60)), each(60)), minus, plus)
     elif loss == LOGIT:
         shared = softplus_of_minus(size_of(s))
-        plus[0], minus[0] = shared - least(s, zero), shared + most(s, zero)
+        plus[0] = shared - least(s, zero)
+        minus[0] = shared + most(s, zero)
     elif loss == LINEAR or loss == HAMMING:
-        plus[0], minus[0] = one - s, one + s
+        plus[0] = one - s
+        minus[0] = one + s
     elif loss == QUADRATIC:
-        plus[0], minus[0] = (one - s) * (one - s), s * s
+        plus[0] = (one - s) * (one - s)
+        minus[0] = s * s
     else:
         minus[0] = most(s, zero)
         plus[0] = minus[0] - s

@@ -84,7 +84,8 @@ cdef inline void* allocate(Py_ssize_t count, Tiles* tiles) noexcept nogil:
     """Aligned tiles. Returns what to free, which is NULL if there is no memory."""
     cdef bint countable = <size_t>count < SIZE_MAX // (2 * TILE * sizeof(double))
     cdef void* memory = malloc(count * TILE * sizeof(double) + CACHE_LINE) if countable else NULL
-    tiles.data, tiles.count = <vec*>((<uintptr_t>memory // CACHE_LINE + 1) * CACHE_LINE), count
+    tiles.data = <vec*>((<uintptr_t>memory // CACHE_LINE + 1) * CACHE_LINE)
+    tiles.count = count
     return memory
 
 

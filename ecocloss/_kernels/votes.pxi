@@ -14,7 +14,8 @@ cdef inline vec leader(Tiles votes, Tiles sums, Py_ssize_t v, vec slack, bint by
     for k in range(votes.count):
         value = where(below(at(votes, k)[v], most[0]), splat(-INFINITY), at(sums, k)[v] if by_sums else splat(0))
         index = where(below(best, value), splat(k), index)
-        second, best = larger(smaller(value, best), second), larger(value, best)
+        second = larger(smaller(value, best), second)
+        best = larger(value, best)
     if not by_sums:
         return index
     return where(either(equal(second, splat(-INFINITY)), below(second + slack, best)), index, splat(RETRY))
@@ -48,18 +49,23 @@ def most_votes(
             fill(votes, 0)
             fill(sums, 0)
             for v in range(VECTORS):
-                least[v], size[v] = splat(INFINITY), splat(1)
+                least[v] = splat(INFINITY)
+                size[v] = splat(1)
             for p in range(pieces(source.columns, PANEL)):
                 x = part(panel, 0, min(PANEL, source.columns - p * PANEL))
                 gather(&source, t * TILE, p * PANEL, x)
                 for j in range(x.count):
-                    plus, minus = pairs[p * PANEL + j, 0], pairs[p * PANEL + j, 1]
+                    plus = pairs[p * PANEL + j, 0]
+                    minus = pairs[p * PANEL + j, 1]
                     for v in range(VECTORS):  # a score that is in doubt votes for neither
-                        s, d = at(x, j)[v], unsure.data[v]
+                        s = at(x, j)[v]
+                        d = unsure.data[v]
                         at(votes, plus)[v] = at(votes, plus)[v] + where(below(d, s), splat(1), splat(0))
                         at(votes, minus)[v] = at(votes, minus)[v] + where(below(s, -d), splat(1), splat(0))
-                        at(sums, plus)[v], at(sums, minus)[v] = at(sums, plus)[v] + s, at(sums, minus)[v] - s
-                        least[v], size[v] = smaller(magnitude(s), least[v]), size[v] + magnitude(s)
+                        at(sums, plus)[v] = at(sums, plus)[v] + s
+                        at(sums, minus)[v] = at(sums, minus)[v] - s
+                        least[v] = smaller(magnitude(s), least[v])
+                        size[v] = size[v] + magnitude(s)
             for v in range(VECTORS):
                 # scikit-learn squashes a sum s to s / (3 + 3 |s|) and adds it to the votes, which rounds it.
                 d = unsure.data[v]
