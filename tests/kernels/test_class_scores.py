@@ -39,9 +39,19 @@ def problems(draw):
     return rng.integers(K, size=n), S, w, prior, rng.integers(0, 5, (K, K))
 
 
+def suited_to(name, S):
+    """The cross-entropy needs rows that sum to 1, so the first class gets what the others leave."""
+    if name != "crossentropy":
+        return S
+    S = S / 128
+    S[:, 0] = 1 - S[:, 1:].sum(axis=1)
+    return S
+
+
 @given(problems(), st.sampled_from(LOSSES), st.sampled_from([1, 3, 1e-300, 1e300]))
 def test_losses_match_the_reference_at_any_scale_of_weight(problem, name, scale):
     y, S, w, prior, cost = problem
+    S = suited_to(name, S)
     options = {"classes": range(len(cost)), "prior": prior, "cost": cost if name.endswith("cost") else None}
     got = ec.classification_loss(y, S, loss_fun=name, sample_weight=w * scale, **options)
     assert got == pytest.approx(reference.loss(name, y, S.tolist(), w, prior, cost.tolist()), rel=1e-13)
@@ -61,6 +71,7 @@ def test_margin_and_edge_match_the_reference(problem):
 @given(problems(), st.sampled_from(LOSSES), st.lists(st.integers(0, 50), max_size=4))
 def test_any_chunking_and_order_accumulates_to_the_same_loss(problem, name, cuts):
     y, S, w, prior, cost = problem
+    S = suited_to(name, S)
     options = {"loss_fun": name, "prior": prior, "cost": cost if name.endswith("cost") else None}
     halves = [ec.LossAccumulator(range(len(cost)), **options) for _ in range(2)]
     for i, rows in enumerate(np.split(np.random.default_rng(0).permutation(len(y)), sorted(cuts))):
