@@ -1,12 +1,11 @@
 """Training an ECOC model: choosing the code, fitting a learner for each column, and giving them probabilities."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..._decoding.coding import DESIGNS, Coding, as_coding, coding_matrix
 from ..._decoding.coupling import can_couple
-from ..._decoding.plan import Plan
 from ..._inputs.checks import listing, logger, option
 from ..._inputs.naming import axis_names
 from ..._inputs.spelling import text_form
@@ -24,7 +23,7 @@ from .calibration import fit_calibrated
 from .inner_folds import InnerFolds
 from .model import ECOCModel
 from .posterior import trained_rows
-from .temperature import SoftmaxSample
+from .sample import OutOfFoldSample
 
 MAX_DEFAULT_LEARNERS = 1 << 17
 
@@ -80,8 +79,8 @@ class ECOCRecipe(Recipe[ECOCModel]):
         sigmoids = np.zeros((2, *path, coding.shape[1]))
         sigmoids[0] = 1
         folds = InnerFolds(data) if self.posterior else None
-        by_softmax = folds and len(trained) > 1 and (self.posterior == "softmax" or not can_couple(trained))
-        sample = SoftmaxSample(problems, folds, path) if folds and by_softmax else None
+        method = self._method_of_posteriors(trained)
+        sample = OutOfFoldSample(problems, folds, path) if folds and method != "coupling" else None
 
         def fit(turn: slice) -> Any:
             j = columns[turn.start]
@@ -97,15 +96,25 @@ class ECOCRecipe(Recipe[ECOCModel]):
         has_sigmoids = bool(self.posterior) or self.template.gives_log_odds
         binary_loss = "quadratic" if has_sigmoids else trainer.binary_loss(learners)
         logger.debug("fitted %d of %r; binary_loss=%r suits their scores", len(columns), self.template, binary_loss)
+        learner_weight = np.einsum("k,kj->j", problems.prior, coding != 0)  # MATLAB's LearnerWeights
         return ECOCModel(
             coding,
             _completed(trainer.bank(learners) if learners else None, columns, coding.shape[1], path),
             binary_loss=binary_loss,
             sigmoid=sigmoids if has_sigmoids else None,
-            temperature=sample.temperature(Plan(coding), sigmoids, data.absent) if sample else None,
-            learner_weight=np.einsum("k,kj->j", problems.prior, coding != 0),  # MATLAB's LearnerWeights
+            temperature=sample.temperature(sigmoids) if sample and method == "softmax" else None,
+            prior_share=sample.prior_share(sigmoids, learner_weight) if sample and method != "softmax" else None,
+            learner_weight=learner_weight,
             **data.description(),
         )
+
+    def _method_of_posteriors(self, trained: Coding) -> Literal["coupling", "hedged coupling", "softmax"]:
+        """For the rows of the code whose classes are in the training set."""
+        if self.posterior is None or len(trained) == 1:
+            return "coupling"
+        if self.posterior == "softmax" or not can_couple(trained):
+            return "softmax"
+        return "hedged coupling" if len(trained) > 2 and _is_ordinal(self.coding) else "coupling"
 
 
 def _completed(bank: Bank | None, columns: list[int], n_learners: int, path: tuple[int, ...]) -> Bank:
@@ -179,7 +188,9 @@ def _suits_coupling(coding: Coding) -> bool:
     such learners as evidence, and can leave the true class almost no probability.
     """
     smaller_side = np.minimum(np.count_nonzero(coding > 0, axis=0), np.count_nonzero(coding < 0, axis=0))
-    if (smaller_side == 1).all():
-        return True
-    sign_changes = np.count_nonzero(np.diff(coding, axis=0), axis=0)
-    return bool(coding.all() and (sign_changes == 1).all())
+    return bool((smaller_side == 1).all()) or _is_ordinal(coding)
+
+
+def _is_ordinal(coding: Coding) -> bool:
+    """Whether each learner sets the first few classes against the rest."""
+    return bool(coding.all() and (np.count_nonzero(np.diff(coding, axis=0), axis=0) == 1).all())
