@@ -37,6 +37,8 @@ SECTIONS = {
     "small": decoding.small_calls,
     "labels": losses.labels_and_weights,
     "losses": losses.class_scores,
+    "predictions": losses.predicted_labels,
+    "batches": losses.batches_through_a_decoder,
     "models": models.scoring,
     "densities": models.kernel_densities,
     "memory": models.memory,

@@ -36,8 +36,9 @@ from ._models.learners.kernel.bank import KernelLearner
 from ._models.learners.kernel.template import KernelSVM
 from ._models.learners.linear.bank import LinearLearner
 from ._models.learners.linear.templates import LinearLogistic, LinearSVM
+from ._saving.archive import load, save
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Bank",
@@ -80,8 +81,10 @@ __all__ = [
     "holdout",
     "kernel_build",
     "kfold",
+    "load",
     "margin",
     "neg_loss",
     "row_losses",
+    "save",
     "top_k",
 ]

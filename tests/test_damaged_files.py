@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ecocloss._saving.archive import load
+from ecocloss import load
 
 import stored
 

@@ -18,8 +18,8 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 import ecocloss as ec
+from ecocloss import load, save
 from ecocloss._saving import archive
-from ecocloss._saving.archive import load, save
 from ecocloss.sklearn import ECOCClassifier
 
 import stored

@@ -43,7 +43,9 @@ class NegLosses(ClassScores):
         source = self.binary.open(data, self.plan.coding)
         if callable(self.rule.binary_loss):
             return source._replace(block_size=min(source.block_size, _PYTHON_ROWS), label_block_size=None)
-        return source._replace(label_block_size=min(source.label_block_size or source.block_size, self.plan.max_rows))
+        if (source.label_block_size or source.block_size) > self.plan.max_rows:
+            return source._replace(label_block_size=self.plan.max_rows)
+        return source
 
     def values(self, block: Block) -> Array:
         return self.values_and_best(block)[0]

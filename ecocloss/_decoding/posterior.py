@@ -29,6 +29,8 @@ class CoupledPosteriors(ClassScores):
 
     def open(self, data: Any) -> Source:
         source = self.binary.open(data, self.coding)
+        if source.block_size <= self.coupling.block_size and source.label_block_size is None:
+            return source
         return source._replace(block_size=min(source.block_size, self.coupling.block_size), label_block_size=None)
 
     def values(self, block: Block) -> Floats:

@@ -45,7 +45,7 @@ def answered(
 
     If the caller `has_prior`, it will give them to that prior's likeliest class itself.
     """
-    if chosen.min() >= 0:
+    if chosen[chosen.argmin()] >= 0:  # min() would take several times as long on one row
         return chosen
     if fallback is not None:
         chosen[chosen == NO_CLASS] = fallback

@@ -22,7 +22,8 @@ def rows_of(scores: ClassScores, run: Run, data: Any, labelling: Labelling | Non
     if is_lazy(data) or (labelling is not None and any(map(is_lazy, labelling))):
         return LazyRows(scores, run, data, labelling)
     rows = Rows(scores, run, data, labelling)
-    _judge(scores, _evidence(scores, rows.source))
+    if scores.guard:
+        scores.guard.judge(scores.guard.evidence(rows.source))
     return rows
 
 

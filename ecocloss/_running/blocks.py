@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 READ_IN_PLACE = 1 << 20  # cells a block, where the kernel reads the caller's array
 COPIED = 1 << 18  # cells a block, where they pass through temporary arrays
+LEAST_ROWS = 32
 _MAX_ROWS = 1 << 15
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
@@ -30,8 +31,8 @@ def check_interrupt() -> None:
 
 
 def block_rows(width: float, cells: int = COPIED) -> int:
-    """Rows a block: whole tiles of 32, and never dependent on the number of workers."""
-    return min(max(32, int(cells / max(width, 1)) // 32 * 32), _MAX_ROWS)
+    """Rows a block: a multiple of LEAST_ROWS, and never dependent on the number of workers."""
+    return min(max(int(cells / max(width, 1)) // LEAST_ROWS, 1) * LEAST_ROWS, _MAX_ROWS)
 
 
 class Run:

@@ -85,7 +85,7 @@ def _plain_data(value: Any) -> Any:
     if is_masked(value):
         if value.dtype.kind == "f":
             return floats(value, "X")
-        return np.where(np.ma.getmaskarray(value), None, value.data.astype(object))  # type: ignore[call-overload]
+        return np.where(np.ma.getmaskarray(value), None, value.data.astype(object))
     columns = [("pandas", "Series"), ("polars", "Series"), ("pyarrow", "Array", "ChunkedArray")]
     if any(is_a(value, *names) for names in columns) or is_a(value, "pandas.api.extensions", "ExtensionArray"):
         return _plain_column(value)

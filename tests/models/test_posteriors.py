@@ -182,6 +182,17 @@ def test_which_codes_are_coupled():
         ec.fit_ecoc(X, y, fit_posterior="platt")
 
 
+def test_an_ordinal_code_rules_out_no_class_where_its_learners_cross(iris):
+    world = World(216, 3, 0.7, 1, ordinal=True)
+    (X, y), (test, truth) = (world.draw(n, world.shares) for n in (500, 3000))
+    model = ec.fit_ecoc(X, y, coding="ordinal", learner=ec.KernelSVM(C=[1, 10]), fit_posterior=True)
+    assert ec.ecoc_posterior(model.binary_scores(test), model.coding).min() < 1e-20
+    for point in range(2):
+        assert log_loss(model.select(point).predict_proba(test), truth) < np.log(3)
+    assert_allclose(model.predict_proba(test).sum(axis=-1), 1)
+    assert ec.fit_ecoc(*iris, coding="ordinal", classes=np.unique(iris[1]), fit_posterior=True).prior_share == 0
+
+
 def test_a_hadamard_code_on_letters():
     train, test = shared.split("letter")
     learner = ec.LinearSVM(standardize=True)

@@ -19,6 +19,8 @@ def results(thing, table):
     X, y = np.c_[table["count"], table["weight"], table["ripe"]], table["fruit"]
     if kind == "Decoder":
         return [thing.neg_loss([[1, -2, 3]])]
+    if kind == "RowLosses":
+        return [thing.terms, thing.weights, thing.mean, thing.stderr, *thing.interval()]
     if kind == "LossAccumulator":
         return [thing.result()]
     if kind == "CrossValidated":
@@ -32,7 +34,7 @@ def results(thing, table):
         return [thing.predict(X), thing.predict_proba(X), copy.deepcopy(thing).fit(X, y).predict(X)]
     if kind in ("LinearSVM", "LinearLogistic", "KernelSVM"):
         return [repr(thing)]
-    if kind in ("KernelLearner", "NormalDensity", "TokenDensity"):
+    if kind in ("KernelLearner", "NormalDensity", "TokenDensity", "Comparison"):
         return list(vars(thing).values())
     if kind.endswith("LinearLearner"):
         return [thing.coef, thing.intercept, thing.mean, thing.scale]
@@ -181,6 +183,12 @@ def since_format_3(table):
     return {
         "normal density": ec.NormalDensity([0, 1], [1, 2]),
         "token density": ec.TokenDensity([0.2, 0.7]),
+        "hedged": ec.fit_ecoc(X, y, coding="ordinal", classes=np.unique(y), learner=ec.KernelSVM(), fit_posterior=True),
+        "row losses": (rows := ec.fit_naive_bayes(X, y).row_losses(X, y, loss_fun="logloss")),
+        "comparison": ec.compare(rows, ec.fit_naive_bayes(X[::2], y[::2]).row_losses(X, y, loss_fun="logloss")),
+        "decoding accumulator": ec.LossAccumulator(
+            range(3), decoder=ec.Decoder(ec.coding_matrix(3), names=[2, 0, 1])
+        ).update([0, 2, 2], [[1, -2, 3]] * 3),
         "kernel path": ec.fit_ecoc(X, y, learner=ec.KernelSVM(C=[1, 10]), fit_posterior="softmax"),
         "sparse path": path,
         "sparse learner": path.learners[1],
@@ -197,7 +205,7 @@ def holds_an_estimator(pickled):
 
 
 def write_fixtures(table, folder):
-    from ecocloss._saving.archive import save
+    from ecocloss import save
     from ecocloss._stored import FORMAT
 
     fixtures = {"each": {}, "saved": {}}

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 
 from ..._decoding.coding import Coding, as_coding
-from ..._decoding.coupling import Coupling
 from ..._decoding.neg_losses import NegLosses
 from ..._decoding.plan import Plan
 from ..._decoding.posterior import CoupledPosteriors
@@ -71,6 +70,8 @@ class ECOCModel(Model):
         If it is given, the posteriors are the softmax of ``neg_loss / temperature``, and are not coupled.
     learner_weight : (B,) array, or None
         The learners' weights in coupling, if they are not equal.
+    prior_share : array of shape () or (L,), or None
+        How much of the prior is mixed into the coupled posteriors of an ordinal code.
     cost_free : ECOCModel or None
         If the learners were fitted under a cost, the same model fitted without it, which gives the posteriors.
     has_probabilities : bool
@@ -90,6 +91,7 @@ class ECOCModel(Model):
     sigmoid: Floats | None
     temperature: Floats | None
     learner_weight: Floats | None
+    prior_share: Floats | None
     cost_free: ECOCModel | None
     has_probabilities: bool
     _plan: Plan
@@ -113,6 +115,7 @@ class ECOCModel(Model):
         absent: Sequence[int] = (),
         temperature: Any = None,
         learner_weight: Any = None,
+        prior_share: Any = None,
         cost_free: ECOCModel | None = None,
     ) -> None:
         if not isinstance(bank, Bank):
@@ -128,8 +131,8 @@ class ECOCModel(Model):
             transformers=transformers,
             absent=absent,
         )
-        if self.absent and self.prior is None:
-            raise ValueError("a model with absent classes needs a prior")
+        if self.prior is None and (self.absent or prior_share is not None):
+            raise ValueError("a model with absent classes or a prior_share needs a prior")
         coding = as_coding(coding, self.classes.tolist())
         B = coding.shape[1]
         if bank.n_learners != B:
@@ -137,6 +140,9 @@ class ECOCModel(Model):
         if learner_weight is not None:
             learner_weight = shaped(learner_weight, "learner_weight", (B,))
             require(learner_weight >= 0, learner_weight, "learner_weight", "non-negative")
+        if prior_share is not None:
+            prior_share = shaped(prior_share, "prior_share", bank.path)
+            require((prior_share >= 0) & (prior_share <= 1), prior_share, "prior_share", "from 0 to 1")
         score_types = bank.score_types if sigmoid is None else (*bank.score_types, "probability")
         self._set(
             coding=coding,
@@ -145,6 +151,7 @@ class ECOCModel(Model):
             sigmoid=None if sigmoid is None else shaped(sigmoid, "sigmoid", (2, *bank.path, B)),
             temperature=None if temperature is None else positive(temperature, "temperature", bank.path),
             learner_weight=learner_weight,
+            prior_share=prior_share,
             cost_free=cost_free,
             has_probabilities="probability" in score_types or bool(bank.adopted and bank.adopted.has_probabilities),
             _plan=Plan(coding),
@@ -263,6 +270,7 @@ class ECOCModel(Model):
             bank=self.bank.select(point),
             sigmoid=None if self.sigmoid is None else self.sigmoid[:, point],
             temperature=None if self.temperature is None else self.temperature[point],
+            prior_share=None if self.prior_share is None else self.prior_share[point],
             cost_free=None if self.cost_free is None else self.cost_free.select(point),
         )
 
@@ -272,14 +280,26 @@ class ECOCModel(Model):
         return NegLosses(binary, self._plan, rule, self._likeliest)
 
     def _scores(self, binary_loss: BinaryLoss | None = None, decoding: Decoding = "lossweighted") -> ClassScores:
+        if binary_loss is None and isinstance(decoding, str) and decoding == "lossweighted":
+            return self._usual_scores
+        return self._scores_under(binary_loss, decoding)
+
+    @cached_property
+    def _usual_scores(self) -> ClassScores:
+        """Kept, so that a call on one row does not pay for checking the rule."""
+        return self._scores_under(None, "lossweighted")
+
+    def _scores_under(self, binary_loss: BinaryLoss | None, decoding: Decoding) -> ClassScores:
         neg_losses = self._neg_losses(binary_loss, decoding)
         if self.bank.adopted and binary_loss is None:
             return AdoptedLabels(neg_losses, self._predictors, self.bank.adopted)
         return self._without_absent(neg_losses)
 
     def _posteriors(self) -> ClassScores:
-        if self.cost_free is not None:
-            return self.cost_free._posteriors()
+        return self._own_posteriors if self.cost_free is None else self.cost_free._posteriors()
+
+    @cached_property
+    def _own_posteriors(self) -> ClassScores:
         prior = self._trained_prior
         if self.bank.adopted and self.bank.adopted.has_probabilities:
             return ModelPosteriors(AdoptedPosteriors(self._scores(), self._predictors, self.bank.adopted), prior)
@@ -288,13 +308,10 @@ class ECOCModel(Model):
         coding = trained_rows(self.coding, self.absent)
         if self.temperature is not None or len(coding) == 1:  # a lone class leaves nothing to couple
             temperature = np.ones(self.bank.path) if self.temperature is None else self.temperature
-            return ModelPosteriors(Softmax(self._without_absent(neg_losses), temperature, None), prior)
+            return ModelPosteriors(Softmax(self._without_absent(neg_losses), temperature), prior)
         trained = np.delete(np.arange(len(self.coding)), self.absent).tolist() if self.absent else None
-        return ModelPosteriors(CoupledPosteriors(neg_losses.binary, coding, self._coupling), prior, trained)
-
-    @cached_property
-    def _coupling(self) -> Coupling:
-        return coupling_of(trained_rows(self.coding, self.absent), self.learner_weight)
+        coupled = CoupledPosteriors(neg_losses.binary, coding, coupling_of(coding, self.learner_weight))
+        return ModelPosteriors(coupled, prior, trained, self.prior_share)
 
     def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
         offered: list[Reads] = ["labels", "probabilities"] if self.has_probabilities else ["labels"]

@@ -1,5 +1,6 @@
 """An ECOC model's class probabilities."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,13 +30,12 @@ def coupling_of(coding: Coding, learner_weight: Floats | None) -> Coupling:
 
 
 class Softmax(ClassScores):
-    """The softmax of ``scores / temperature + offset``; NaN for a row whose scores all are."""
+    """The softmax of ``scores / temperature``; NaN for a row whose scores all are."""
 
-    def __init__(self, scores: ClassScores, temperature: Floats, offset: Floats | None) -> None:
-        """The temperature is () or (L,), and the offsets are (K,) or (L, K)."""
+    def __init__(self, scores: ClassScores, temperature: Floats) -> None:
+        """The temperature is () or (L,)."""
         self.scores = scores
         self.temperature = np.atleast_1d(temperature)
-        self.offset = None if offset is None else np.atleast_2d(offset)
 
     def open(self, data: Any) -> Source:
         return self.scores.open(data)._replace(label_block_size=None)
@@ -49,8 +49,6 @@ class Softmax(ClassScores):
     def write(self, block: Block, out: Floats) -> None:
         self.scores.write(block, out)
         out /= self.temperature[block.point]
-        if self.offset is not None:
-            out += self.offset[block.point]
         softmax(out)
 
 
@@ -87,15 +85,25 @@ class ModelPosteriors(ClassScores):
     label_name = "y"
     normalised = True
 
-    def __init__(self, estimate: ClassScores, prior: Floats | None, trained: Sequence[int] | None = None) -> None:
-        """If the estimate has columns for only some of the classes, those are `trained`."""
+    def __init__(
+        self,
+        estimate: ClassScores,
+        prior: Floats | None,
+        trained: Sequence[int] | None = None,
+        prior_share: Floats | None = None,
+    ) -> None:
+        """If the estimate has columns for only some of the classes, those are `trained`.
+
+        `prior_share`, of shape () or (L,), is how much of the prior to mix into every row.
+        """
         self.estimate = estimate
         self.prior = prior
         self.trained = trained
+        self.prior_share = None if prior_share is None else np.atleast_1d(prior_share)
 
     def open(self, data: Any) -> Source:
         source = self.estimate.open(data)
-        return source if self.prior is None else source._replace(n_classes=len(self.prior))
+        return source if self.trained is None or self.prior is None else source._replace(n_classes=len(self.prior))
 
     def values(self, block: Block) -> Floats:
         out = np.empty((block.n_rows, block.source.n_classes))
@@ -108,5 +116,11 @@ class ModelPosteriors(ClassScores):
         else:
             out[:] = 0
             out[:, self.trained] = self.estimate.values(block)
-        if self.prior is not None:
+        if self.prior is None:
+            return
+        if self.prior_share is not None:
+            share = self.prior_share[block.point]
+            out *= 1 - share
+            out += share * self.prior
+        if math.isnan(np.add.reduce(out, axis=None)):
             out[np.isnan(out).any(axis=1)] = self.prior

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import _kernels
 from ..._decoding.binary import BinaryScores
 from ..._decoding.coding import Coding
 from ..._decoding.neg_losses import NegLosses
@@ -12,9 +13,9 @@ from ..._evaluation.decisions import answered
 from ..._evaluation.scores import ClassScores
 from ..._evaluation.source import Block, Source
 from ..._inputs.arrays import Array
+from ..._running.blocks import LEAST_ROWS
 from ...typing import BinaryLoss, Floats, Integers
 from ..learners.bank import Adopted, Bank
-from ..learners.logistic import sigmoid
 from ..predictors import Predictors
 
 
@@ -42,27 +43,26 @@ class LearnerScores(BinaryScores):
     def __init__(self, predictors: Predictors, bank: Bank, sigmoids: Floats | None, score_type: str | None) -> None:
         self.predictors = predictors
         self.bank = bank
-        self.sigmoids = sigmoids if score_type == "probability" else None
+        self.sigmoids = None  # or (L, 2, B)
+        if sigmoids is not None and score_type == "probability":
+            self.sigmoids = sigmoids.reshape(2, -1, bank.n_learners).transpose(1, 0, 2).copy()
         self.score_type = score_type if self.sigmoids is None else None  # of what the bank is asked for
 
     def open(self, data: Any, coding: Coding) -> Source:
         table = self.predictors.open(data)
         K, B = coding.shape
-        return Source(
-            table,
-            n_rows=table.n_rows,
-            n_classes=K,
-            block_size=self.bank.block_size(table, max(K, B, table.cells_a_row), self.score_type),
-            path=self.bank.path,
-            label_block_size=self.bank.block_size(table, max(B, table.cells_a_row), self.score_type),
-        )
+        size = label_size = LEAST_ROWS
+        if table.n_rows > LEAST_ROWS:
+            size = self.bank.block_size(table, max(K, B, table.cells_a_row), self.score_type)
+            label_size = self.bank.block_size(table, max(B, table.cells_a_row), self.score_type)
+        return Source(table, table.n_rows, K, size, self.bank.path, label_size if label_size > size else None)
 
     def read(self, block: Block) -> Array:
         scores = self.bank.scores(*self.predictors.read(block), block.point, self.score_type)
-        if self.sigmoids is None:
-            return scores
-        slope, offset = self.sigmoids[:, block.point] if self.bank.path else self.sigmoids
-        return sigmoid(scores, slope, offset)
+        if self.sigmoids is not None:
+            scores = np.ascontiguousarray(scores)
+            _kernels.vector.apply_sigmoids(scores, self.sigmoids[block.point])
+        return scores
 
 
 def write_binary_scores(neg_losses: NegLosses, block: Block, out: Floats) -> None:

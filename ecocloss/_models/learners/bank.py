@@ -66,7 +66,7 @@ class Bank(Stored, ABC):
 
     @abstractmethod
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        """(n, B) scores of one of the `score_types`, or for None the scores that a sigmoid reads."""
+        """(n, B) scores of one of the `score_types`, or for None those that a sigmoid reads; in a new array."""
 
     def select(self, point: int) -> "Bank":
         """The learners at one point of the path, if they have one."""
@@ -79,7 +79,7 @@ class Bank(Stored, ABC):
 
 def refuse_overflow(scores: Floats, kind: str) -> None:
     finite = np.isfinite(scores)
-    if not finite.all():
+    if np.count_nonzero(finite) < finite.size:
         raise RowError(int(finite.all(axis=1).argmin()), f"X is too large for this model: a {kind} score overflows")
 
 

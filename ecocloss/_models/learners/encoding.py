@@ -74,7 +74,7 @@ class Encoding(Stored):
     def plain(cls, n_columns: int) -> "Encoding":
         return cls([None] * n_columns, np.zeros(n_columns), omit=True)
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether a complete row is its own coding."""
         return len(self._numeric) == len(self.levels)
@@ -118,7 +118,7 @@ class Encoding(Stored):
     def _filled_numbers(self, table: Table, rows: slice) -> tuple[Any, Array | None]:
         numbers = table.numbers(rows, self._numeric)
         cells = numbers.data if table.sparse else numbers
-        if np.isfinite(cells).all():
+        if np.count_nonzero(np.isfinite(cells)) == cells.size:
             return numbers, None
         table.check_numbers(numbers, self._numeric)
         fill = self.fill[self._numeric]

@@ -7,7 +7,6 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ...._inputs.arrays import is_sparse
 from ...._inputs.checks import flag, integer, option
 from ...._inputs.parameters import divisors, indices, parameter, positive, shaped
 from ...._inputs.tables import Table
@@ -244,7 +243,7 @@ class KernelBank(Bank):
 
     def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
         coded, incomplete = self.encoding.encode(table, rows)
-        scores = self._expansions[point].scores(coded.toarray() if is_sparse(coded) else coded)
+        scores = self._expansions[point].scores(coded.toarray() if table.sparse else coded)
         refuse_overflow(scores, self.kind)
         if incomplete is not None:
             scores[incomplete] = np.nan

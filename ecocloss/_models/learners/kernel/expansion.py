@@ -124,7 +124,7 @@ class Expansion:
     def scores(self, X: Array) -> Floats:
         """(n, B). Where anything overflows, they are not finite."""
         out = np.empty((len(X), self.n_learners))
-        self._loop.expand(np.require(X, np.float64, ["C", "A"]), out)
+        self._loop.expand(np.array(X, np.float64, order="C", copy=None if X.flags.aligned else True), out)
         return out
 
 
