@@ -200,7 +200,12 @@ def having(keyword):
 def test_every_public_call_is_listed():
     unlisted = set(ec.__all__) - {name.partition(".")[0] for name in CALLS}
     unlisted.remove("from_matlab")  # adapters/test_matlab.py tests its one option
-    assert {name for name in unlisted if inspect.isfunction(getattr(ec, name))} == {"get_include", "kernel_build"}
+    assert {name for name in unlisted if inspect.isfunction(getattr(ec, name))} == {
+        "get_include",
+        "kernel_build",
+        "load",
+        "save",
+    }
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ LAYERS = [
     ["_models.recipe"],
     ["_models.ecoc", "_models.bayes"],
     ["_models"],
-    ["_adapters", "_migrations"],
+    ["_adapters", "_migrations", "_saving"],
 ]
 
 

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from .._inputs.arrays import Array, floats, real_array
+from .._inputs.frames import is_frame
 from .._inputs.handover import native
 from .._inputs.parameters import require
-from .._inputs.tables import Table, is_frame
+from .._inputs.tables import Table
 from .._models.bayes.densities import CategoricalDensity
 from .._models.bayes.likelihood import Likelihood
 from .._models.bayes.model import NaiveBayesModel

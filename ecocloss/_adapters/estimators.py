@@ -15,10 +15,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.checks import is_a, listing
 from .._inputs.columns import as_column, column_of_length
-from .._inputs.frames import is_records
+from .._inputs.frames import column_names, is_dict, is_records
 from .._inputs.labels import in_order, label_array
 from .._inputs.naming import axis_names, places_of
-from .._inputs.tables import column_names, is_dict
 from .._models.bayes.fit import fit_naive_bayes
 from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.fit import fit_ecoc

@@ -1,4 +1,4 @@
-"""The temperature T of least log loss for ``softmax(scores / T + offset)``.
+"""The temperature T of least log loss for ``softmax(scores / T)``.
 
 Call a class's distance below its row's best score its gap. The loss is convex in 1 / T, and is least where the mean gap
 under the softmax equals the mean gap of the targets. The former rises with T, so there is one root to find.
@@ -46,29 +46,22 @@ class _Survey(NamedTuple):
 
 @np.errstate(all="ignore")
 def best_temperature(
-    scores: Callable[[slice], Array],
-    n_classes: int,
-    truth: Integers,
-    weights: Floats,
-    *,
-    offset: Floats | None = None,
-    smoothing: float = 0.0,
+    scores: Callable[[slice], Array], n_classes: int, truth: Integers, weights: Floats, *, smoothing: float = 0.0
 ) -> float:
     """The temperature, which is always finite and positive, and proportional to the scale of the scores.
 
     `scores` gives the (n, K) scores of a slice of rows. It is called several times for each, and its result is not
     changed. `weights` sum to 1. A share `smoothing` of each row's target is spread evenly over its possible classes.
 
-    A class whose score is NaN or -inf, or whose `offset` is -inf, has probability 0. A row is passed over if its true
-    class is such a one, if it has a score of +inf, or if its weight is 0. If no row depends on T, the result is 1.
+    A class whose score is NaN or -inf has probability 0. A row is passed over if its true class is such a one, if it
+    has a score of +inf, or if its weight is 0. If no row depends on T, the result is 1.
     """
-    shift = np.zeros(n_classes) if offset is None else offset
 
     def blocks() -> Iterator[_Gaps]:
         size = block_rows(n_classes)
         for start in range(0, len(truth), size):
             rows = slice(start, min(start + size, len(truth)))
-            yield _gaps(scores(rows), truth[rows], weights[rows], shift)
+            yield _gaps(scores(rows), truth[rows], weights[rows])
 
     survey = _survey(blocks(), smoothing)
     if not survey.weight:
@@ -80,19 +73,19 @@ def best_temperature(
         target = survey.rival / (n_rows + 2)
 
     # If the scores are no better than chance there is no root, and the search ends at the upper limit.
-    low = max(math.log(survey.narrowest) - math.log(_SHARP + np.ptp(shift[np.isfinite(shift)])), _LOG_LEAST)
+    low = max(math.log(survey.narrowest) - math.log(_SHARP), _LOG_LEAST)
     high = min(max(math.log(survey.widest) + math.log(_FLAT), low), _LOG_GREATEST)
 
     def excess(log_t: float) -> tuple[float, float]:
         """The log of the mean gap over the targets', and its derivative by log T."""
-        mean, variance = sum((_moments(block, math.exp(log_t), shift) for block in blocks()), np.zeros(2))
+        mean, variance = sum((_moments(block, math.exp(log_t)) for block in blocks()), np.zeros(2))
         return np.log(mean) + log_t - np.log(target), variance / mean
 
     return 2 * math.exp(_root(excess, survey.log_rival / survey.weight, low, high))
 
 
-def _gaps(scores: Array, truth: Integers, weights: Floats, offset: Floats) -> _Gaps:
-    possible = (scores > -np.inf) & (offset > -np.inf)
+def _gaps(scores: Array, truth: Integers, weights: Floats) -> _Gaps:
+    possible = scores > -np.inf
     halves = np.where(possible, np.multiply(scores, 0.5, dtype=np.float64), -np.inf)
     best = halves.max(axis=1, keepdims=True)
     gaps = np.where(possible, best - halves, 0)
@@ -118,11 +111,10 @@ def _survey(blocks: Iterator[_Gaps], smoothing: float) -> _Survey:
     return _Survey._make([*sums, narrowest, widest])
 
 
-def _moments(block: _Gaps, temperature: float, offset: Floats) -> Floats:
+def _moments(block: _Gaps, temperature: float) -> Floats:
     """The weighted sums of the mean and of the variance of gap / T under the softmax."""
     scaled = np.minimum(block.gaps / temperature, 1e100)  # so that its square is finite
-    p = np.where(block.possible, offset - scaled, -np.inf)
-    p -= p.max(axis=1, keepdims=True)
+    p = np.where(block.possible, -scaled, -np.inf)
     np.exp(p, out=p)
     total = p.sum(axis=1)
     mean = np.einsum("ik,ik->i", p, scaled) / total

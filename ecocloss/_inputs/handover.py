@@ -11,7 +11,8 @@ import numpy as np
 
 from .arrays import floats
 from .checks import is_a
-from .tables import Table, is_frame, select_columns, take_rows
+from .frames import is_frame, select_columns
+from .tables import Table, take_rows
 
 
 def native(table: Table, rows: slice, names: Sequence[Hashable] | None) -> Any:

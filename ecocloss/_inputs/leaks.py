@@ -12,8 +12,9 @@ from ..typing import Integers
 from .arrays import Array, is_missing
 from .checks import is_a
 from .columns import Column, as_column
+from .frames import column_names
 from .spelling import text_form
-from .tables import Name, Table, column_names
+from .tables import Name, Table
 
 _CHANCE_ROWS = 20  # in so few rows, a true predictor may well look like an id, or follow the label
 _PROBES = 16

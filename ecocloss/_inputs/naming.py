@@ -8,8 +8,8 @@ import numpy as np
 
 from ..typing import Integers
 from .checks import is_a, listing
+from .frames import column_names
 from .spelling import gist, text_form
-from .tables import column_names
 
 _Reading = list[Hashable]  # what each of some names or labels may stand for
 

@@ -14,21 +14,6 @@ from .columns import Column, as_column, column_of_length
 from .frames import column_names, is_dict, is_frame, is_records, open_frame, select_columns
 from .spelling import gist
 
-__all__ = [
-    "Name",
-    "Table",
-    "as_name",
-    "column_names",
-    "is_dict",
-    "is_frame",
-    "labels_and_weights",
-    "named_column",
-    "rows_first",
-    "select_columns",
-    "take_rows",
-    "unsplit_hint",
-]
-
 _SHORT = 1 << 10  # a frame of no more rows is converted once, since each conversion has a cost for every column
 _FIELD_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 

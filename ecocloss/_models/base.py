@@ -12,10 +12,12 @@ from .._evaluation.rows import Labelling, Rows
 from .._evaluation.scores import ClassScores
 from .._inputs.arrays import Array
 from .._inputs.checks import integer, listing
+from .._inputs.frames import column_names, is_frame, select_columns
 from .._inputs.labels import Classes
-from .._inputs.tables import Name, as_name, rows_first
+from .._inputs.tables import Name, Table, as_name, named_column, rows_first
 from .._inputs.weights import as_cost, as_prior, full_cost
 from .._running.blocks import Run
+from .._running.chunks import is_lazy
 from .._stored import Stored
 from ..typing import Floats
 from .absent import WithoutAbsent, trained_prior
@@ -113,13 +115,29 @@ class Model(Stored, ABC):
         if y is None and self.response is None:
             raise ValueError("y is needed: only a model fitted on a table with its response can find y in a table")
         y = Name(self.response) if y is None else as_name(y, X)
-        return rows_of(scores, run, X, Labelling(y, as_name(weights, X)))
+        labelling = Labelling(y, as_name(weights, X))
+        if self.predictors is None:  # it reads every column that it is given, so these must go
+            X, labelling = _taken_out(X, labelling)
+        return rows_of(scores, run, X, labelling)
 
     def _measure(self, loss: Loss, prior: Any, cost: Any = None) -> Measure:
         """The prior and the cost default to the model's."""
         prior = self.prior if prior is None else prior
         cost = self._cost if cost is None else cost
         return Measure(loss, self._classes, prior, cost)
+
+
+def _taken_out(X: Any, labelling: Labelling) -> tuple[Any, Labelling]:
+    """X without the columns that the labelling names, and the labelling with those columns in place of their names."""
+    named = [each.name for each in labelling if isinstance(each, Name)]
+    present = column_names(X) if named else None
+    if present is None or not set(named) <= set(present):  # the missing column is reported later
+        return X, labelling
+    others = [name for name in present if name not in named]
+    if is_lazy(X):
+        return X[others], Labelling(*(X[each.name] if isinstance(each, Name) else each for each in labelling))
+    columns = Labelling(named_column(X, labelling.y, "y"), named_column(X, labelling.weights, "sample_weight"))
+    return select_columns(X, others) if is_frame(X) else Table(X, others).copy_of(slice(None)), columns
 
 
 def _count_of_predictors(stated: Any, n_read: int | None) -> int | None:

@@ -10,8 +10,9 @@ import numpy as np
 from .._inputs.checks import generator
 from .._inputs.columns import as_column
 from .._inputs.folds import as_folds, folds_of_splits, holds_splits
+from .._inputs.frames import column_names
 from .._inputs.labels import look_up
-from .._inputs.tables import as_name, column_names, named_column, rows_first
+from .._inputs.tables import as_name, named_column, rows_first
 from .._running.blocks import Run
 from ..typing import (
     Bandwidths,

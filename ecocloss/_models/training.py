@@ -11,11 +11,12 @@ import numpy as np
 from .._inputs.arrays import Array, is_missing
 from .._inputs.checks import RowError, listing, logger, option
 from .._inputs.columns import Column
+from .._inputs.frames import column_names
 from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
 from .._inputs.leaks import group_columns, own_column, refuse_leaks
 from .._inputs.naming import classes_named
 from .._inputs.slips import check_labels, check_text_column
-from .._inputs.tables import Name, Table, as_name, column_names, labels_and_weights, rows_first, unsplit_hint
+from .._inputs.tables import Name, Table, as_name, labels_and_weights, rows_first, unsplit_hint
 from .._inputs.weights import as_cost, as_prior, check_weights, shares
 from .._kernels import NO_CLASS
 from .._running.chunks import is_lazy

@@ -9,6 +9,13 @@ import dask.array as da
 import numpy as np
 import pytest
 from matio import load_from_mat, save_to_mat
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+from scipy.io import savemat
+from scipy.special import expit
+
+import ecocloss as ec
+
 from matlab_layouts import (
     ALPHA,
     BETA,
@@ -30,12 +37,6 @@ from matlab_layouts import (
     random_features,
     svm,
 )
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse, stats
-from scipy.io import savemat
-from scipy.special import expit
-
-import ecocloss as ec
 
 
 @pytest.fixture

@@ -12,6 +12,17 @@ import pytest
 from matio import load_from_mat, save_to_mat
 from matio.utils.converters.matstring import string_to_mat
 from matio.utils.matclass import MatReadWarning
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.io import savemat
+
+import ecocloss as ec
+from ecocloss._adapters.matlab import objects
+from ecocloss._models.learners.encoding import Encoding
+from ecocloss._models.learners.features.bank import FeatureBank, FeatureLearner
+from ecocloss._models.learners.features.fastfood import Fastfood
+from ecocloss._models.steps import ColumnSelection, PrincipalComponents
+
 from matlab_layouts import (
     as_object,
     base,
@@ -30,16 +41,6 @@ from matlab_layouts import (
     session,
     svm,
 )
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
-from scipy.io import savemat
-
-import ecocloss as ec
-from ecocloss._adapters.matlab import objects
-from ecocloss._models.learners.encoding import Encoding
-from ecocloss._models.learners.features.bank import FeatureBank, FeatureLearner
-from ecocloss._models.learners.features.fastfood import Fastfood
-from ecocloss._models.steps import ColumnSelection, PrincipalComponents
 
 RNG = np.random.default_rng(0)
 NAMES = ("a", "b", "c", "d")

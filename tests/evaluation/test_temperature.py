@@ -18,16 +18,16 @@ def fitted(scores, truth=Y, weights=W, **options):
     return best_temperature(lambda rows: scores[rows], scores.shape[1], truth, weights, **options)
 
 
-def minimised(scores, truth=Y, weights=W, offset=0, smoothing=0):
+def minimised(scores, truth=Y, weights=W, smoothing=0):
     targets = (1 - smoothing) * np.eye(scores.shape[1])[truth] + smoothing / scores.shape[1]
 
     def loss(log_t):
-        return -weights @ (targets * log_softmax(scores / np.exp(log_t) + offset, axis=1)).sum(axis=1)
+        return -weights @ (targets * log_softmax(scores / np.exp(log_t), axis=1)).sum(axis=1)
 
     return np.exp(minimize_scalar(loss, bounds=(-8, 8), options={"xatol": 1e-10}).x)
 
 
-@pytest.mark.parametrize("options", [{}, {"smoothing": 0.05}, {"offset": np.log([0.7, 0.1, 0.1, 0.1])}])
+@pytest.mark.parametrize("options", [{}, {"smoothing": 0.05}])
 def test_it_minimises_the_log_loss(options):
     assert fitted(S, **options) == pytest.approx(minimised(S, **options), rel=1e-6)
 

@@ -1,5 +1,6 @@
 """The ways of passing data, which both models share."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -325,3 +326,13 @@ def test_a_wide_table_is_read_whole_and_its_order_changes_no_bit(fit, library, m
     model = fit(X, "y")
     assert_array_equal(model.margin(turned), model.margin(X))
     assert not any("'x" in name for name in opened)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, dict, lambda columns: dd.from_pandas(pd.DataFrame(columns), 2)])
+def test_a_model_without_names_never_reads_the_columns_named_as_y_and_weights(container, iris):
+    X, y = iris[0], np.arange(150) // 50
+    model, w = ec.fit_ecoc(X[:, :2], y), np.arange(150.0)
+    table = container({"a": X[:, 0], "y": y, "b": X[:, 1], "w": w})
+    assert model.loss(table, "y", sample_weight="w") == pytest.approx(model.loss(X[:, :2], y, sample_weight=w))
+    with pytest.raises(ValueError, match="must have 2 predictors"):
+        model.loss(container({"a": X[:, 0], "y": y}), "y")

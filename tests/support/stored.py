@@ -173,6 +173,28 @@ def all_results(thing, table):
     return results(thing, table) + probabilities(thing, table)
 
 
+def from_matlabs_parts():
+    """Random features behind a column selection and a PCA, as `from_matlab` makes them."""
+    import ecocloss as ec
+    from ecocloss._models.learners.encoding import Encoding
+    from ecocloss._models.learners.features.bank import FeatureBank, FeatureLearner
+    from ecocloss._models.learners.features.fastfood import Fastfood
+    from ecocloss._models.steps import ColumnSelection, PrincipalComponents
+
+    directions = Fastfood([[1, 0.5], [0.7, 1.2]], [[0.3, -1], [0.8, 0.2]], [[0.4, -0.4], [0.4, 0.4]], [[1, 0], [0, 1]])
+    coef = np.arange(8).reshape(2, 4) / 4 - 1
+    learners = [FeatureLearner(directions, np.roll(coef, j), 0.1 * j, [0.5, -1], [2, 3]) for j in range(3)]
+    steps = [ColumnSelection([2, 0, 1], 4), PrincipalComponents([0.5, 2, 1], [[1, 0], [0.6, -0.8], [0.8, 0.6]])]
+    return ec.ECOCModel(
+        ec.coding_matrix(3),
+        FeatureBank(learners, Encoding.plain(2)),
+        binary_loss="hinge",
+        classes=["fig", "lime", "plum"],
+        predictors=["count", "weight", "ripe"],
+        transformers=steps,
+    )
+
+
 def since_format_3(table):
     from scipy.sparse import csr_array
 
@@ -187,8 +209,9 @@ def since_format_3(table):
         "row losses": (rows := ec.fit_naive_bayes(X, y).row_losses(X, y, loss_fun="logloss")),
         "comparison": ec.compare(rows, ec.fit_naive_bayes(X[::2], y[::2]).row_losses(X, y, loss_fun="logloss")),
         "decoding accumulator": ec.LossAccumulator(
-            range(3), decoder=ec.Decoder(ec.coding_matrix(3), names=[2, 0, 1])
+            [2, 0, 1], decoder=ec.Decoder(ec.coding_matrix(3), names=[2, 0, 1])
         ).update([0, 2, 2], [[1, -2, 3]] * 3),
+        "random features": from_matlabs_parts(),
         "kernel path": ec.fit_ecoc(X, y, learner=ec.KernelSVM(C=[1, 10]), fit_posterior="softmax"),
         "sparse path": path,
         "sparse learner": path.learners[1],

@@ -78,9 +78,9 @@ class ECOCModel(Model):
         Whether the model has `predict_proba`.
     predictors, response
         The column names in training, or None.
-    n_predictors : int
+    n_predictors : int or None
     transformers
-        The steps of an adopted pipeline before its classifier.
+        The steps in front of the learners: an adopted pipeline's, or the column selection and PCA of MATLAB's app.
     absent : tuple of int
         The classes that had no training rows in this fold of a cross-validation. They score NaN.
     """

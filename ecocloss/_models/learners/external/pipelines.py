@@ -5,8 +5,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ...._inputs.checks import is_a
+from ...._inputs.frames import column_names
 from ...._inputs.handover import as_given, native, private_copy
-from ...._inputs.tables import Table, column_names
+from ...._inputs.tables import Table
 from .conventions import is_pipeline, is_stock, layers
 
 
