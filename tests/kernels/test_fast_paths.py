@@ -143,19 +143,19 @@ def test_a_class_whose_errors_lie_together_does_not_win_by_the_scans_cap(loss):
 def test_small_losses_that_sixteen_bits_cut_away_do_not_win(zeros, loss, score_type, decoding):
     """Classes 0 and 1 lose a little in each of 100 columns, and class 2 as much in one, to within a bisected tie."""
     rng = np.random.default_rng(0)
-    coding = rng.choice([-1, 1], (30, 120))
+    coding = rng.choice([-1, 1], (30, 135))
     coding[:3] = 1
     coding[3:, 110] = -1
     coding[0, :100] = coding[1, 1:101] = coding[2, 101] = -1
     if zeros:
-        coding[3:][rng.random((27, 120)) < 0.1] = 0
+        coding[3:][rng.random((27, 135)) < 0.1] = 0
         coding[2, :101] = 0
         coding[:2, :101] = coding[:2, :101].clip(-1, 0)
         coding[:2, 101] = 0
     decoder = ec.Decoder(coding, binary_loss=loss, score_type=score_type, decoding=decoding)
 
     def rows_with(small, lone):
-        u = np.full((len(small), 120), 4.0)
+        u = np.full((len(small), 135), 4.0)
         u[:, :101] = small[:, None]
         u[:, 101] = lone
         return 1 / (1 + np.exp(-u)) if score_type == "probability" else u
