@@ -13,7 +13,7 @@ include "top.pxi"
 
 cdef enum:
     CHUNK = 2048  # rows, for each of which a fast path gets a new chance
-    SCAN_CLASSES = 8192  # from here on, the scan is faster than the look-up
+    SCAN_CLASSES = 4096  # from here on, the scan is faster than the look-up
     FEW_ROWS = 4  # up to here, the screen saves nothing
 
 cdef enum:
@@ -21,10 +21,10 @@ cdef enum:
 
 
 cdef inline bint prefers_scan(const Code* code, Py_ssize_t rows) noexcept nogil:
-    """The scan takes rows one by one, so it also wins where the look-up would leave most of its lanes empty."""
+    """The scan takes rows one by one, so it also wins where the look-up would leave many of its lanes empty."""
     if code.blocks == NULL:
         return False
-    return code.classes >= SCAN_CLASSES or rows <= (TILE if code.classes >= 256 else FEW_ROWS)
+    return code.classes >= SCAN_CLASSES or rows <= (3 * SCREEN // 4 if code.classes >= 256 else FEW_ROWS)
 
 
 cdef int fastest_path(const Rule* rule, Py_ssize_t rows) noexcept nogil:
@@ -240,7 +240,7 @@ cdef class Kernel:
               "classes and values must both be (n, k), with some rows")
         cdef Best best = Best(k, &classes[0, 0], &values[0, 0])
         with nogil:
-            if fast and fastest_path(rule, source.rows) == BY_LOOKUP and has_few_candidates(&self.code, k):
+            if fast and fastest_path(rule, source.rows) == BY_LOOKUP and suits_candidates(&self.code, k):
                 done = top_by_lookup(rule, &source, best, &met)
             elif fast and self.code.blocks != NULL:
                 done = scan(rule, &source, k, best.classes, best.values, &met)

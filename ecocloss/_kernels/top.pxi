@@ -6,6 +6,7 @@
 cdef enum:
     MAX_CANDIDATES = 32
     CANDIDATE_COST = 12  # one costs as much as so many classes do in the exact kernel
+    SCAN_CLASSES_FOR_TOP = 768  # from here on the scan is faster, as it need not pass over the classes k + 1 times
 
 
 cdef struct Best:  # (n, k) results. A row that begins with RETRY has none
@@ -223,5 +224,7 @@ cdef Py_ssize_t top_by_lookup(const Rule* rule, const Matrix* source, Best best,
     return min(row, source.rows)
 
 
-cdef inline bint has_few_candidates(const Code* code, Py_ssize_t k) noexcept nogil:
+cdef inline bint suits_candidates(const Code* code, Py_ssize_t k) noexcept nogil:
+    if code.blocks != NULL and code.classes >= SCAN_CLASSES_FOR_TOP:
+        return False
     return k < MAX_CANDIDATES and CANDIDATE_COST * (k + 1) <= code.classes

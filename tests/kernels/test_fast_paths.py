@@ -190,9 +190,9 @@ def test_sums_that_overflow_sixteen_bits_do_not_win(entries, decoding):
 
 
 def test_the_scan_takes_over_from_the_look_up_for_very_many_classes():
-    rng, coding = np.random.default_rng(0), ec.coding_matrix(8200, "hadamard", n_learners=30, rng=0)
+    rng, coding = np.random.default_rng(0), ec.coding_matrix(4096, "hadamard", n_learners=30, rng=0)
     scores = np.round(coding[:70] + 2 * rng.normal(size=(70, 30)), 1)
-    for classes in (coding, coding[:8191]):
+    for classes in (coding, coding[:4095]):
         assert_array_equal(ec.decode(scores, classes), ec.neg_loss(scores, classes).argmax(axis=1))
 
 
