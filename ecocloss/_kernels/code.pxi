@@ -21,10 +21,12 @@ cdef enum:
 
 
 cdef inline bint prefers_scan(const Code* code, Py_ssize_t rows) noexcept nogil:
-    """The scan takes rows one by one, so it also wins where the look-up would leave many of its lanes empty."""
+    """The scan takes rows one by one, so it also wins where the look-up's tile would be part empty, or very wide."""
     if code.blocks == NULL:
         return False
-    return code.classes >= SCAN_CLASSES or rows <= (3 * SCREEN // 4 if code.classes >= 256 else FEW_ROWS)
+    if code.classes < 256:  # too few to repay a row's own tables
+        return rows <= FEW_ROWS
+    return code.classes >= SCAN_CLASSES or rows <= 3 * SCREEN // 4 or code.columns > 4 * PANEL
 
 
 cdef int fastest_path(const Rule* rule, Py_ssize_t rows) noexcept nogil:
