@@ -33,6 +33,7 @@ SECTIONS = {
     "hard": decoding.hard_rows,
     "many": many_classes.decoding,
     "top": many_classes.top_five,
+    "zeros": decoding.top_five_with_zeros,
     "million": many_classes.preparing,
     "small": decoding.small_calls,
     "labels": losses.labels_and_weights,

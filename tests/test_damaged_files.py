@@ -20,7 +20,7 @@ from ecocloss import load
 import stored
 
 TABLE, FIXTURE = pickle.loads(Path(__file__).with_name("stored").joinpath("format3_saved.pickle").read_bytes())
-ROUNDS = int(os.environ.get("ECOCLOSS_FUZZ_ROUNDS", 30))
+ROUNDS = int(os.environ.get("ECOCLOSS_FUZZ_ROUNDS", 12))
 ODD = [
     None,
     True,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _kernels
-from .._evaluation.scores import not_probabilities
+from .._evaluation.probabilities import not_probabilities
 from .._inputs.arrays import Array
 from .._inputs.parameters import parameter, require
 from .._inputs.weights import shares
@@ -73,7 +73,7 @@ class _OneVsAll:
     def couple(self, weight: Floats, probabilities: Array, out: Floats) -> None:
         own = probabilities.take(self.columns, axis=1) * self.signs
         own += self.offsets
-        _kernels.vector.couple_one_vs_all(weight[self.columns], np.ascontiguousarray(own), out)  # type: ignore[attr-defined]
+        _kernels.vector.couple_one_vs_all(weight[self.columns], np.ascontiguousarray(own), out)
 
 
 def _two_sided(coding: Coding) -> Array:

@@ -30,7 +30,7 @@ def _draws(
         stream[: len(first)] = first
     while count:
         if len(stream):
-            chosen, unfinished = scalar.distinct_columns(stream, B)  # type: ignore[attr-defined]
+            chosen, unfinished = scalar.distinct_columns(stream, B)
             if len(chosen):
                 yield stream[chosen].transpose(0, 2, 1)
             count -= len(chosen)

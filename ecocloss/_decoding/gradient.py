@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._evaluation.scores import not_probabilities
+from .._evaluation.probabilities import not_probabilities
 from .._evaluation.source import Block
 from .._inputs.arrays import Array
 from .._inputs.checks import RowError

@@ -58,14 +58,14 @@ class Plan:
         classes = np.full((len(scores), k), RETRY, np.intp)
         values = np.empty((len(scores), k))
         by_rivals = self.rivals is not None and rule.binary_loss != "hamming"
-        in_kernel = k <= _kernels.vector.MAX_BEST and not by_rivals  # type: ignore[attr-defined]
-        met = self.kernel.top(rule.numbers, scores, classes, values, True) if in_kernel and len(scores) else 0  # type: ignore[attr-defined]
+        in_kernel = k <= _kernels.vector.MAX_BEST and not by_rivals
+        met = self.kernel.top(rule.numbers, scores, classes, values, True) if in_kernel and len(scores) else 0
 
         left = np.flatnonzero(classes[:, 0] == RETRY)
         if in_kernel and len(left):
             their_classes = classes[left]
             their_values = values[left]
-            met |= self.kernel.top(rule.numbers, scores[left], their_classes, their_values, False)  # type: ignore[attr-defined]
+            met |= self.kernel.top(rule.numbers, scores[left], their_classes, their_values, False)
             classes[left] = their_classes
             values[left] = their_values
             left = left[their_classes[:, 0] == RETRY]

@@ -9,7 +9,6 @@ from .. import _kernels
 from .._inputs.arrays import Array
 from ..typing import Floats, Integers
 from .probabilities import check_distributions
-from .probabilities import not_probabilities as not_probabilities
 from .ranking import best_classes, rank_of
 from .source import Block, Source
 

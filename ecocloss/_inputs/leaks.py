@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..typing import Integers
+from ..typing import Floats, Integers
 from .arrays import Array, is_missing
 from .checks import is_a
 from .columns import Column, as_column
@@ -49,7 +49,7 @@ def own_column(X: Any, value: Any) -> list[Hashable]:
     if (
         isinstance(name, Hashable)
         and name in set(names)
-        and _are_equal(as_column(value, "y"), Table(X, [name]).column(0))
+        and _are_equal(as_column(value, "y or sample_weight"), Table(X, [name]).column(0))
     ):
         return [name]
     return []
@@ -82,6 +82,16 @@ def group_columns(table: Table, groups: Any) -> list[Hashable]:
     return [table.names[j] for j in found]
 
 
+def weight_columns(table: Table, weights: Floats | None) -> list[Hashable]:
+    """The names of the columns that equal the `weights`. Weights that balance the classes would tell the class."""
+    if table.names is None or weights is None or not (weights != weights[:1]).any():
+        return []
+    plain = np.flatnonzero(table.plain)
+    row = int(weights.argmax())
+    suspects = plain[table.numbers(slice(row, row + 1), plain)[0] == weights[row]].tolist()
+    return [table.names[j] for j in suspects if np.array_equal(table.numbers(slice(None), [j])[:, 0], weights)]
+
+
 def _has_a_value_a_row(folds: Any) -> bool:
     """Not a number of folds, a splitter, or a list of (train, test) pairs."""
     if isinstance(folds, list | tuple):
@@ -107,8 +117,8 @@ def refuse_leaks(
         if _are_equal(labels, table.column(j), rows):
             raise ValueError(
                 f"column {name!r} equals y in every row, so the label would be a predictor. Drop the column from X, "
-                f"or pass its name, {name!r}, as y. If it really is a predictor, pass categorical=[{name!r}]; or, with "
-                "any learner, give it other values than y's, and pass y as the name of another column"
+                f"or pass its name, {name!r}, as y. If it really is a predictor, pass categorical=[{name!r}]. That "
+                "needs a learner that reads categories; with any learner, rename its values, and name y as a column"
             )
         if y_is_apart and _is_beyond_chance(truth):
             raise ValueError(

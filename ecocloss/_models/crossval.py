@@ -115,7 +115,8 @@ def cross_validate(
         raise TypeError(f"fit must be fit_ecoc or fit_naive_bayes, with its keywords as options; got {fit!r}")
     known = ECOCOptions if fit is fit_ecoc else BayesOptions
     if unknown := options.keys() - known.__annotations__.keys():
-        raise TypeError(f"{fit.__name__} has no option {min(unknown)!r}")
+        hint = "; pass the groups, a splitter or a number as folds=" if unknown & {"cv", "groups"} else ""
+        raise TypeError(f"{fit.__name__} has no option {min(unknown)!r}{hint}")
     run = Run(workers, progress)
     random = generator(rng)
 

@@ -13,7 +13,7 @@ from .._inputs.checks import RowError, listing, logger, option
 from .._inputs.columns import Column
 from .._inputs.frames import column_names
 from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
-from .._inputs.leaks import group_columns, own_column, refuse_leaks
+from .._inputs.leaks import group_columns, own_column, refuse_leaks, weight_columns
 from .._inputs.naming import classes_named
 from .._inputs.slips import check_labels, check_text_column
 from .._inputs.tables import Name, Table, as_name, labels_and_weights, rows_first, unsplit_hint
@@ -86,19 +86,19 @@ class TrainingSet:
 
         response = own_column(X, y)
         self.response = response[0] if response else None
-        taken = list(response)
-        if isinstance(sample_weight, Name):
-            taken.append(sample_weight.name)
+        taken = response + own_column(X, sample_weight)
         self.table = _without(X, taken, documents=documents)
+        self.labels, weights = labels_and_weights(X, y, sample_weight, self.table.n_rows, ("X", "y"))
+        self.all_weights = None if weights is None else _checked_weights(weights, self.weighting)
+
         grouping = group_columns(self.table, groups)
-        if grouping:
-            self.table = _without(X, taken + grouping, documents=documents)
+        copies = weight_columns(self.table, self.all_weights)
+        if grouping or copies:
+            self.table = _without(X, taken + grouping + copies, documents=documents)
         self.declared = _named_predictors(categorical, self.table, grouping)
         if not self.declared:
             _refuse_unsplit_file(self.table)
 
-        self.labels, weights = labels_and_weights(X, y, sample_weight, self.table.n_rows, ("X", "y"))
-        self.all_weights = None if weights is None else _checked_weights(weights, self.weighting)
         self.weights = np.ones(self.table.n_rows) if self.all_weights is None else self.all_weights
         weighted = self.weights > 0
         if not weighted.any():

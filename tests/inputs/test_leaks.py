@@ -143,3 +143,13 @@ def test_folds_that_are_no_column_leave_every_predictor_in():
     splits = [(np.delete(np.arange(120), i), np.array([i])) for i in range(120)]
     for folds in (5, np.arange(120), np.arange(120) % 4, splits, iter(splits), object(), 1 - STUDY["y"].to_numpy()):
         assert TrainingSet(STUDY, "y", groups=folds).table.names == ["subject", "height", "x"]
+
+
+@pytest.mark.parametrize("fit", [ec.fit_ecoc, ec.fit_naive_bayes])
+@pytest.mark.parametrize("form", [lambda w: w, pd.Series.to_numpy, list])
+def test_a_column_of_weights_is_no_predictor_however_it_is_passed(fit, form):
+    y = np.repeat([0, 1, 2], [150, 100, 50])
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=300), "y": y, "w": 1 / np.bincount(y)[y]})
+    model = fit(table, "y", sample_weight=form(table.w))
+    assert model.predictors == ("x",)
+    assert model.loss(table) == fit(table, "y", sample_weight="w").loss(table)

@@ -138,9 +138,10 @@ def _check_learner(learner: Any) -> None:
 
 
 def _not_a_learner(learner: Any) -> TypeError:
+    hint = f". That is a class, so call it: {learner.__name__}()" if isinstance(learner, type) else ""
     return TypeError(
         "learner must be one of ecocloss's, such as LinearSVM(), or a classifier object with fit and "
-        f"decision_function or predict_proba; got {learner!r}"
+        f"decision_function or predict_proba; got {learner!r}{hint}"
     )
 
 
