@@ -18,11 +18,11 @@ from .problems import Split, banking77, generated_text, images
 
 
 def _against(peer: Any, data: Split, what: str, slack: float, **options: Any) -> Figure:
-    """LinearSVC minimises the squared hinge, and liblinear penalises the bias, so their errors need some `slack`."""
+    """LinearSVC minimises the squared hinge, and liblinear penalises the bias, so our error may be `slack` more."""
     fit = partial(ec.fit_ecoc, data.X, data.y, **options)
     speedup = ratio(partial(peer.fit, data.X, data.y), fit, rounds=2)
     votes = {"binary_loss": "hamming"} if isinstance(peer, SVC) else {}
-    np.testing.assert_allclose(data.error(fit(), **votes), data.error(peer), atol=slack)
+    np.testing.assert_array_less(data.error(fit(), **votes), data.error(peer) + slack)
     return Figure(f"{what}, {data.name}", speedup)
 
 

@@ -6,6 +6,9 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
+cdef extern from *:
+    void fetch "__builtin_prefetch"(const void* address) noexcept nogil
+
 
 @cython.final
 cdef class SparseRows:
@@ -197,6 +200,18 @@ cdef class Ascent:
             j = ((self.random >> 32) * <uint64_t>(i + 1)) >> 32
             self.order[i], self.order[j] = self.order[j], self.order[i]
 
+    cdef inline void fetch_ahead(self, Py_ssize_t place, const double* c) noexcept nogil:
+        """Shuffled rows are each a wait for memory. A row's start must have arrived before its cells are asked for."""
+        cdef Py_ssize_t k, far = self.order[place + 8], near = self.order[place + 4]
+        fetch(&self.X.starts[far])
+        fetch(&self.signs[far])
+        fetch(&self.multipliers[far])
+        fetch(&self.squares[far])
+        fetch(c + far)
+        for k in range(self.X.starts[near], self.X.starts[near + 1], 8):
+            fetch(&self.X.cells[k])
+            fetch(&self.X.columns[k])
+
     cdef inline double move_anchors(self) noexcept nogil:
         """Returns about the most by which that changes a typical score."""
         cdef Py_ssize_t k
@@ -215,7 +230,7 @@ cdef class Ascent:
         `c` bounds the multipliers, and may grow between calls. Returns the work done, and whether it got there.
         """
         cdef SparseRows X = self.X
-        cdef Py_ssize_t i, place, active = X.n
+        cdef Py_ssize_t i, place, kept, active = X.n
         cdef double shortfall, alpha, worst, change, moved, done = 0
         cdef double safe = INFINITY  # a row at a bound, with this much margin to spare, is left out until the end
         cdef double leeway = INFINITY  # how much further the anchors may move before those rows come back
@@ -225,16 +240,16 @@ cdef class Ascent:
             while done < work and not finished:
                 self.shuffle(active)
                 worst = 0
-                place = 0
-                while place < active:
+                kept = 0
+                for place in range(active):
+                    if place + 8 < active:
+                        self.fetch_ahead(place, &c[0])
                     i = self.order[place]
                     shortfall = 1 - self.signs[i] * (X.dot(i, &self.w[0]) + self.bias)
                     alpha = self.multipliers[i]
                     done += X.starts[i + 1] - X.starts[i] + 8
                     if (alpha <= 0 and shortfall <= 0) or (alpha >= c[i] and shortfall >= 0):
                         if fabs(shortfall) > safe:
-                            active -= 1
-                            self.order[place], self.order[active] = self.order[active], i
                             continue
                     else:
                         worst = max(worst, fabs(shortfall))
@@ -243,7 +258,10 @@ cdef class Ascent:
                         X.add_row(i, change, &self.w[0])
                         self.bias += self.bias_square * change
                         self.imbalance += change
-                    place += 1
+                    self.order[place] = self.order[kept]
+                    self.order[kept] = i
+                    kept += 1
+                active = kept
                 moved = self.move_anchors()
                 done += self.anchored.shape[0] + 8
                 # The rows left out cannot resist the anchors, which would run away if those never came back.

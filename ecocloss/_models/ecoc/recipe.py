@@ -1,5 +1,7 @@
 """Training an ECOC model: choosing the code, fitting a learner for each column, and giving them probabilities."""
 
+from contextlib import nullcontext
+from threading import Lock
 from typing import Any, Literal
 
 import numpy as np
@@ -59,6 +61,7 @@ class ECOCRecipe(Recipe[ECOCModel]):
         self.template.judge(self.data)
         self.coding = _choose_coding(coding, n_learners, self.data, rng)
         self.posterior = _choose_posterior(fit_posterior, self.coding)
+        self._one_at_a_time = Lock()  # for fits that threads would slow down, in whichever fold
 
     def train(self, data: TrainingSet, run: Run) -> ECOCModel:
         model = self._train(data, data.cost, run)
@@ -84,9 +87,11 @@ class ECOCRecipe(Recipe[ECOCModel]):
 
         def fit(turn: slice) -> Any:
             j = columns[turn.start]
-            if folds is None:
-                return trainer.fit(problems.problem(j))
-            calibrated = fit_calibrated(trainer, problems.problem(j), folds)
+            problem = problems.problem(j)
+            with self._one_at_a_time if trainer.is_mostly_python(problem) else nullcontext():
+                if folds is None:
+                    return trainer.fit(problem)
+                calibrated = fit_calibrated(trainer, problem, folds)
             sigmoids[..., j] = calibrated.sigmoid
             if sample:
                 sample.record(j, calibrated.fold_learners)

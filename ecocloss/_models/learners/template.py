@@ -30,6 +30,10 @@ class Trainer(ABC, Generic[Fitted]):
     def bank(self, learners: list[Fitted]) -> Bank:
         """The fitted learners, held together as they are scored."""
 
+    def is_mostly_python(self, problem: Problem) -> bool:
+        """Whether its fit is many short NumPy calls, between which threads would only fight for the GIL."""
+        return False
+
     def binary_loss(self, learners: list[Fitted]) -> BinaryLossName:
         """The loss that suits their scores, unless they get a sigmoid."""
         return "hinge"

@@ -14,6 +14,10 @@ from ..template import Trainer
 from .bank import LinearBank
 from .solve import MAX_CELLS, MAX_RANGE, Objective, solve
 
+# The cells of a problem at which a second thread was measured to begin to help.
+_SMALL_SVM = 1 << 19
+_SMALL_LOGISTIC = 1 << 16
+
 
 class Settings(NamedTuple):
     """A linear template, as its trainers need it."""
@@ -70,6 +74,12 @@ class DenseTrainer(Trainer[FittedPlane]):
             sizes = np.abs(X - typical_point(X)).max(axis=0)
             raise self.settings.refusal(self.table.name(self.encoding.predictor_of(int(sizes.argmax()))), sizes.max())
         return FittedPlane(*solution, frame)
+
+    def is_mostly_python(self, problem: Problem) -> bool:
+        if self.products is not None:
+            return False
+        logistic = self.settings.objective(problem.n).logistic
+        return len(problem.rows) * self.encoding.width < (_SMALL_LOGISTIC if logistic else _SMALL_SVM)
 
     def scores(self, learner: FittedPlane, rows: Integers) -> Floats:
         scores = learner.coef @ learner.frame.applied_to(self.coded[rows]).T + learner.intercept[:, None]
