@@ -8,6 +8,8 @@ from ecocloss import _kernels
 from ecocloss.datasets import load_iris
 
 os.environ["MPLBACKEND"] = "Agg"
+# For the processes that the tests run in or start, of which there is already one a core.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )

@@ -32,6 +32,7 @@ FIXTURES = {
 # scikit-learn, which is slow, only before the pickles that would import it themselves.
 OPEN = """
 import io, multiprocessing, pickle, runpy, sys
+sys.dont_write_bytecode = False  # or each fork would compile the package again
 pickles, table = pickle.load(sys.stdin.buffer)
 helpers = runpy.run_path(sys.argv[1])
 
@@ -45,7 +46,7 @@ results = {}
 for with_sklearn in (False, True):
     names = [name for name, data in pickles.items() if helpers["holds_an_estimator"](data) == with_sklearn]
     if with_sklearn and names:
-        import sklearn
+        from sklearn import compose, ensemble, model_selection, multiclass, naive_bayes, pipeline, svm
     with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
         results |= zip(names, pool.map(opened, names, chunksize=1))
 pickle.dump(results, sys.stdout.buffer)
