@@ -164,7 +164,7 @@ def test_class_metrics_agree_with_scikit_learn():
     got = ec.class_metrics(matrix, NAMES)
     assert list(got) == ["class", "precision", "recall", "specificity", "f1", "support"]
     assert_array_equal(got["class"], NAMES)
-    expected = metrics.precision_recall_fscore_support(TRUE, GUESS, sample_weight=W, zero_division=np.nan)
+    expected = metrics.precision_recall_fscore_support(TRUE, GUESS, average=None, sample_weight=W, zero_division=np.nan)
     assert_allclose([got[name] for name in ("precision", "recall", "f1", "support")], expected)
     specificity = [metrics.recall_score(k != TRUE, k != GUESS, sample_weight=W) for k in range(4)]
     assert_allclose(got["specificity"], specificity)

@@ -109,7 +109,7 @@ def test_the_sigmoid_is_fitted_to_out_of_fold_scores_under_the_row_weights(weigh
         part = SVC(kernel="linear", tol=1e-9).fit(X[~held], y[~held], sample_weight=kept[~held])
         shift = np.average(whole.decision_function(X) - part.decision_function(X), weights=kept)
         scores[held] = part.decision_function(X[held]) + shift
-    curve = LogisticRegression(C=1e12, tol=1e-12).fit(scores[:, None], y, sample_weight=w)
+    curve = LogisticRegression(tol=1e-12).fit(scores[:, None], y, sample_weight=1e12 * w)  # so as good as unpenalised
     model = ec.fit_ecoc(X, y, coding=[[-1], [1]], sample_weight=w, fit_posterior=True)
     assert_allclose(model.sigmoid[:, 0], [curve.coef_.item(), curve.intercept_.item()], atol=0.02)
 
