@@ -202,8 +202,10 @@ def _shuffles_behind(part: Any) -> set[str]:
 
 
 def _is_yet_to_run(task: Any) -> bool:
-    """Dask writes a task as a tuple, or as a `Task`. Data, futures and aliases are neither."""
-    return type(task).__name__ in ("tuple", "Task")
+    """Dask writes a task as a `Task`, or as a tuple that starts with a function. Other tuples are aliases."""
+    if type(task) is tuple:
+        return bool(task) and callable(task[0])
+    return type(task).__name__ == "Task"
 
 
 def _refuse_separate_shuffles(shuffles: dict[str, set[str]]) -> None:
