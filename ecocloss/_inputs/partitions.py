@@ -11,7 +11,7 @@ import numpy as np
 from ..typing import Integers, Random
 from .checks import generator, integer
 from .columns import as_column
-from .labels import rows_by_class, values_present
+from .labels import look_up, rows_by_class, values_present
 
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 
@@ -28,6 +28,7 @@ def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple
         Strictly between 0 and 1.
     rng : seed, Generator or RandomState, optional
         ``np.random.RandomState(s)`` gives the partitions of MATLAB's ``rng(s)``; use 5489 for ``rng default``.
+        As there, classes of plain text are then taken in order of first appearance.
 
     Returns
     -------
@@ -45,7 +46,7 @@ def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple
         raise ValueError(f"test_fraction must be strictly between 0 and 1, got {test_fraction}")
     fraction = float(test_fraction)
     random = generator(rng)
-    n_classes, codes = _strata(y)
+    n_classes, codes = _strata(y, rng)
     members = rows_by_class(codes, n_classes)
 
     def permutation(size: int) -> Integers:
@@ -75,6 +76,7 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
         From 2 to the number of rows with a label, which is leave-one-out.
     rng : seed, Generator or RandomState, optional
         ``np.random.RandomState(s)`` gives the partitions of MATLAB's ``rng(s)``; use 5489 for ``rng default``.
+        As there, classes of plain text are then taken in order of first appearance.
 
     Returns
     -------
@@ -87,7 +89,7 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
     [0, 0, 1, 1]
     """
     k = integer(k, "the number of folds")
-    _, codes = _strata(y)
+    _, codes = _strata(y, rng)
     rows = np.flatnonzero(codes >= 0)
     if not 2 <= k <= len(rows):
         raise ValueError(f"the number of folds must be from 2 to the {len(rows)} rows that have a label, got {k}")
@@ -98,12 +100,24 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
     return folds
 
 
-def _strata(y: Any) -> tuple[int, Integers]:
+def _strata(y: Any, rng: Random | None) -> tuple[int, Integers]:
     """How many classes there are, and each row's, or -1 without a label. A count of rows stands for one class."""
-    if not isinstance(y, int | np.integer):
-        labels, codes = values_present(as_column(y, "y"))
-        return len(labels), codes
-    n_rows = integer(y, "y, unless it holds labels,")
-    if n_rows < 2:
-        raise ValueError(f"y must be labels, or a count of at least 2 rows; got {n_rows}")
-    return 1, np.zeros(n_rows, np.intp)
+    if isinstance(y, int | np.integer):
+        n_rows = integer(y, "y, unless it holds labels,")
+        if n_rows < 2:
+            raise ValueError(f"y must be labels, or a count of at least 2 rows; got {n_rows}")
+        return 1, np.zeros(n_rows, np.intp)
+    column = as_column(y, "y")
+    labels, codes = values_present(column)
+    is_plain_text = not column.declared and set(map(type, labels)) <= {str, bytes}
+    if is_plain_text and _is_random_state(rng):  # MATLAB sorts numbers, and keeps a categorical's own order
+        by_appearance = {label: k for k, label in enumerate(column.distinct())}
+        codes = look_up(column, slice(None), by_appearance)
+    return len(labels), codes
+
+
+def _is_random_state(rng: Random | None) -> bool:
+    """Also once it is wrapped in a Generator. Only a seeded RandomState's bits come from no SeedSequence."""
+    if isinstance(rng, np.random.Generator):
+        return rng.bit_generator.seed_seq is None
+    return isinstance(rng, np.random.RandomState)

@@ -275,3 +275,14 @@ def test_the_epanechnikov_kernel_against_matlabs_folds():
         assert_allclose(refitted.predict_proba(table[folds == fold]), expected[folds == fold], atol=1e-12)
     whole = ec.fit_naive_bayes(table, model.response, **options)
     assert_allclose(model.predict_proba(table), whole.predict_proba(table), atol=1e-12)
+
+
+def test_text_labels_are_dealt_out_as_matlab_numbered_them():
+    problem = session("ecoc_matlab_scores")["SupervisedProblem"]
+    y = rows_of(problem["TrainingDataset"], "y")["y"]
+    assert list(dict.fromkeys(y)) == ["run", "walk", "sit"]
+    theirs = problem["ValidationPartition"]["CVPartition"]["Impl"]["indices"].vector() - 1
+    ours = ec.kfold(y, 10, rng=np.random.RandomState(0))
+    # The session's seed is unknown, but each fold's count of each class depends only on the classes' order.
+    assert_array_equal(pd.crosstab(y, ours), pd.crosstab(y, theirs))
+    assert not np.array_equal(pd.crosstab(y, ec.kfold(y, 10, rng=0)), pd.crosstab(y, theirs))

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 
 import ecocloss as ec
 
@@ -63,3 +65,35 @@ def test_a_row_count_splits_as_one_class_does():
     for count in (1, -5, True):
         with pytest.raises((ValueError, TypeError), match="y"):
             ec.holdout(count, 0.5)
+
+
+CODES = np.arange(47) * 7 % 11 % 3  # 0, 1 and 2 first appear in that order
+TEXT = np.array(["run", "walk", "sit"])[CODES]
+
+
+def partitions(y, make_rng):
+    """Each call's split, with the same random numbers."""
+    folds = ec.kfold(y, 5, rng=make_rng(1))
+    X = np.random.default_rng(0).normal(size=(len(y), 1))
+    assert_array_equal(ec.cross_validate(ec.fit_naive_bayes, X, y, folds=5, rng=make_rng(1)).folds, folds)
+    return folds.tolist(), ec.holdout(y, 0.3, rng=make_rng(1))[1].tolist()
+
+
+@pytest.mark.parametrize("y", [TEXT, TEXT.tolist(), TEXT.astype(bytes), pd.Series(TEXT, dtype="string")], ids=type)
+def test_a_random_state_numbers_text_by_first_appearance(y):
+    assert partitions(y, np.random.RandomState) == partitions(CODES, np.random.RandomState)
+
+
+def test_a_missing_label_is_not_a_first_appearance():
+    assert partitions(["", *TEXT], np.random.RandomState) == partitions([None, *CODES], np.random.RandomState)
+
+
+@pytest.mark.parametrize("make_rng", [int, np.random.default_rng, lambda s: np.random.Generator(np.random.MT19937(s))])
+def test_other_seeds_sort_text(make_rng):
+    assert partitions(TEXT, make_rng) == partitions(np.array([0, 2, 1])[CODES], make_rng)
+
+
+def test_a_categorical_keeps_its_own_order():
+    y = pd.Categorical(TEXT, ["walk", "sit", "run"])
+    assert partitions(y, np.random.RandomState) == partitions(y.codes, np.random.RandomState)
+    assert partitions(y, np.random.RandomState) != partitions(TEXT, np.random.RandomState)
