@@ -1,9 +1,14 @@
 """save and load: what comes back, what is refused, and what a failure leaves."""
 
+import bz2
 import datetime
 import enum
+import errno
+import gzip
 import io
 import json
+import lzma
+import os
 import pickle
 import subprocess
 import sys
@@ -19,7 +24,6 @@ from sklearn.svm import SVC
 
 import ecocloss as ec
 from ecocloss import load, save
-from ecocloss._saving import archive
 from ecocloss.sklearn import ECOCClassifier
 
 import stored
@@ -159,16 +163,169 @@ def test_a_failure_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
     path.chmod(0o600)
 
     def full(*_, **__):
-        raise OSError("No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(archive.npy, "write_array", full)
-        with pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(OSError, match="No space.*model.zip"):
             save(model, path)
     assert list(tmp_path.iterdir()) == [path]
     assert load(path) == ec.LinearSVM(C=2)
     save(model, str(path))
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (saved(model), 0o600)
+
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs owners, links and pipes")
+FIRST = ec.LinearSVM(C=1)
+SECOND = ec.Decoder(ec.coding_matrix(3))
+
+
+@posix
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    path = tmp_path / "pipe"
+    os.mkfifo(path)
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        save(FIRST, path)
+        assert load(reader) == FIRST
+    assert path.is_fifo()
+
+
+@posix
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_every_name_of_a_file_gets_the_new_object(tmp_path, link):
+    save(SECOND, tmp_path / "a")
+    link(tmp_path / "a", tmp_path / "b")
+    save(FIRST, tmp_path / "b")
+    assert load(tmp_path / "a") == load(tmp_path / "b") == FIRST
+
+
+@posix
+def test_permissions_count_as_they_do_for_open():
+    source = """
+import os, pathlib, tempfile, pytest, ecocloss as ec
+ec.save(ec.LinearSVM(), tempfile.TemporaryFile())
+if os.getuid() == 0:  # root may write anything
+    os.setuid(65534)
+with tempfile.TemporaryDirectory() as folder:
+    path = pathlib.Path(folder, "model.zip")
+    path.write_bytes(b"earlier")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="model.zip"):
+        ec.save(ec.LinearSVM(), path)
+    assert path.read_bytes() == b"earlier"
+    path.chmod(0o644)
+    path.parent.chmod(0o555)
+    ec.save(ec.LinearSVM(), path)
+    assert path.read_bytes().startswith(b"PK")
+    with pytest.raises(PermissionError, match="new.zip"):
+        ec.save(ec.LinearSVM(), path.with_name("new.zip"))
+    path.parent.chmod(0o755)
+"""
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("name", ["missing/model.zip", "missing/", "file/model.zip", "folder"])
+def test_a_bad_path_fails_as_open_does(tmp_path, name):
+    (tmp_path / "file").touch()
+    (tmp_path / "folder").mkdir()
+    path = f"{tmp_path}/{name}"
+    with pytest.raises(OSError, match=name) as expected:
+        open(path, "wb").close()
+    with pytest.raises(expected.type) as caught:
+        save(FIRST, path)
+    assert caught.value.filename == path
+    assert sorted(os.listdir(tmp_path)) == ["file", "folder"]
+
+
+@pytest.mark.parametrize("opener", [open, gzip.open, bz2.open, lzma.open])
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_a_stream_takes_one_object_and_gives_it_back(tmp_path, opener, mode):
+    with opener(tmp_path / "model", mode) as file:
+        save(SECOND, file)
+        with pytest.raises(ValueError, match="already holds.*its own file"):
+            save(FIRST, file)
+    with opener(tmp_path / "model", "rb") as file:
+        assert saved(load(file)) == saved(SECOND)
+
+
+def test_appending_to_a_file_is_refused_and_leaves_it_whole(tmp_path):
+    save(FIRST, tmp_path / "model.zip")
+    with open(tmp_path / "model.zip", "ab") as file, pytest.raises(ValueError, match="model.zip.*already holds"):
+        save(SECOND, file)
+    assert load(tmp_path / "model.zip") == FIRST
+
+
+def test_a_rewound_stream_holds_only_the_new_object():
+    file = io.BytesIO(saved(SECOND))
+    save(FIRST, file)
+    assert file.getvalue() == saved(FIRST)
+
+
+def test_an_unbuffered_stream_gets_every_byte():
+    received = bytearray()
+
+    class Slow(io.RawIOBase):
+        def write(self, data):
+            received.extend(data[:100])
+            return len(data[:100])
+
+    save(SECOND, Slow())
+    assert received == saved(SECOND)
+
+
+def test_joined_files_are_not_taken_for_the_last_one():
+    file = io.BytesIO(saved(SECOND) + saved(FIRST))
+    with pytest.raises(ValueError, match=f"several objects.*seek to byte {len(saved(SECOND))}$"):
+        load(file)
+    file.seek(len(saved(SECOND)))
+    assert load(file) == FIRST
+
+
+both = pytest.mark.parametrize("fit", [ec.fit_ecoc, ec.fit_naive_bayes])
+EVEN = np.arange(12) % 2
+
+
+@both
+@pytest.mark.parametrize("name", [np.nan, None, ("a", np.nan)], ids=repr)
+def test_a_column_whose_name_is_missing_is_found_after_loading(fit, name):
+    table = {name: X[:, 0], "b": EVEN + X[:, 0] ** 2}
+    cv = ec.cross_validate(fit, table, Y, folds=2, rng=0)
+    assert_array_equal(again(cv).scores(), cv.scores())
+    assert_array_equal(again(cv.models[0]).predict(table), cv.models[0].predict(table))
+
+
+def test_the_column_that_pandas_makes_for_missing_cells():
+    table = pd.get_dummies(pd.Series(["a", "b", None] * 4), dummy_na=True)
+    cv = ec.cross_validate(ec.fit_ecoc, table, Y, folds=2, rng=0)
+    assert_array_equal(again(cv).scores(), cv.scores())
+    assert_array_equal(again(cv.models[0]).predict(table), cv.models[0].predict(table))
+
+
+@both
+@pytest.mark.parametrize("container", [dict, pd.DataFrame])
+@pytest.mark.parametrize("levels", [[("a", 1), ("b", 2), None], [(1, 2), (3,), (1, 2)]], ids=repr)
+def test_a_cross_validation_keeps_levels_that_are_tuples(fit, container, levels):
+    table = container({"x": X[:, 0], "c": np.fromiter(levels * 4, object)})
+    cv = ec.cross_validate(fit, table, Y, categorical=["c"], folds=2, rng=0)
+    assert_array_equal(again(cv).scores(), cv.scores())
+
+
+@pytest.mark.parametrize("name", [pd.NA, pd.NaT, np.float32("nan"), pd.Timestamp(0)], ids=repr)
+def test_a_name_that_would_not_come_back_is_refused(name):
+    with pytest.raises(TypeError, match="name of column .*rename it") as caught:
+        saved(ec.fit_ecoc({name: X[:, 0]}, Y))
+    assert repr(name) in str(caught.value)
+
+
+@both
+def test_a_level_that_cannot_be_saved_names_its_column(fit):
+    table = pd.DataFrame({"x": X[:, 0], "band": pd.cut(EVEN, 2)})
+    for thing in fit(table, Y), ec.cross_validate(fit, table, Y, folds=2, rng=0):
+        with pytest.raises(TypeError, match="column 'band'.*Interval.*make the column text"):
+            saved(thing)
+    as_text = table.astype({"band": str})
+    assert_array_equal(again(fit(as_text, Y)).predict(as_text), fit(table, Y).predict(table))
 
 
 def test_it_loads_and_scores_with_numpy_alone(tmp_path):

@@ -1,11 +1,13 @@
 """The zip file: a JSON description, and a .npy entry for each array."""
 
+import errno
 import io
 import json
 import math
 import os
-import shutil
+import stat
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +23,8 @@ _FIRST_FORMAT = 3  # the earlier ones were pickles only
 # `save` does not compress. A file that was packed again may unpack to this many times its size, and this much more.
 _GROWTH = 100
 _ALLOWANCE = 1 << 20
+# What stops a draft or its renaming, though the file itself may be written: its folder, its owner, or a mount on it.
+_NO_RENAMING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)
 
 
 def save(obj: Any, file: str | os.PathLike[str] | BinaryIO) -> None:
@@ -31,7 +35,8 @@ def save(obj: Any, file: str | os.PathLike[str] | BinaryIO) -> None:
     obj : a model, decoder, accumulator, template, cross-validation or other object of ecocloss
         One that holds another library's estimator, or a callable, is refused. Pickle those.
     file : path or binary file object
-        A path is written beside its place and then renamed, so a failure leaves an earlier file whole.
+        A path is written as by ``open(path, "wb")``, but an ordinary file is replaced only once the new one is whole.
+        A file holds one object, so a file object must be at its start.
 
     Examples
     --------
@@ -46,32 +51,80 @@ def save(obj: Any, file: str | os.PathLike[str] | BinaryIO) -> None:
     root = describer.describe(obj)
     if not is_saveable(type(obj)):
         raise TypeError(f"obj must be a model or another object of ecocloss, got {type(obj).__name__}")
-    description = json.dumps({"format": FORMAT, "root": root})
+    content = _zipped(json.dumps({"format": FORMAT, "root": root}), describer.arrays)
     if not isinstance(file, str | os.PathLike):
-        _write(_binary(file, "write"), description, describer.arrays)
-        return
-
-    path = Path(file).resolve()
-    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        with draft.open("xb") as opened:
-            if path.exists():
-                shutil.copymode(path, draft)
-            _write(opened, description, describer.arrays)
-            opened.flush()
-            os.fsync(opened.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        _write_to_stream(_binary(file, "write"), content)
+    elif not _replaced(os.fspath(file), content):
+        with open(file, "wb") as opened:
+            opened.write(content)
 
 
-def _write(file: BinaryIO, description: str, arrays: dict[str, Array]) -> None:
-    """A bare ZipInfo has a fixed date, so the same object always gives the same bytes."""
-    with zipfile.ZipFile(file, "w") as archive:
+def _zipped(description: str, arrays: dict[str, Array]) -> bytes:
+    """In memory, since zipfile seeks backwards, which a pipe, gzip and a file opened for appending cannot do.
+
+    A bare ZipInfo has a fixed date, so the same object always gives the same bytes.
+    """
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DESCRIPTION), description)
         for name, array in arrays.items():
-            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 1 << 30) as entry:
+            is_large = array.nbytes > 1 << 30  # well short of the 2 GiB that a plain entry can hold
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=is_large) as entry:
                 npy.write_array(entry, array, allow_pickle=False)
+    return content.getvalue()
+
+
+def _write_to_stream(file: BinaryIO, content: bytes) -> None:
+    with suppress(AttributeError, OSError):  # a pipe has no position
+        if file.tell():
+            raise ValueError(
+                f"cannot save to {_name_of(file)}: it already holds {file.tell()} bytes, and load reads one object "
+                'from a whole file. Give each object its own file, opened with "wb", or its own io.BytesIO'
+            )
+    written = file.write(content)
+    while isinstance(file, io.RawIOBase) and written < len(content):  # an unbuffered file may take only a part
+        written += file.write(memoryview(content)[written:])
+    with suppress(AttributeError, OSError):
+        file.truncate()  # the end of a longer file would be read in place of ours
+
+
+def _replaced(path: str, content: bytes) -> bool:
+    """Write beside the path and rename, if that comes to the same as writing to it. Return whether it did."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{os.urandom(8).hex()}.tmp"
+    try:
+        earlier = os.stat(path) if os.path.exists(path) else None
+        if not _may_replace(path, earlier):
+            return False
+        with draft.open("xb") as opened:
+            if earlier is not None:
+                _copy_access(earlier, draft)
+            opened.write(content)
+            opened.flush()
+            os.fsync(opened.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.errno in _NO_RENAMING:
+            return False
+        raise OSError(error.errno, error.strerror, path) from None  # the caller knows nothing of the draft
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    return True
+
+
+def _may_replace(path: str, earlier: os.stat_result | None) -> bool:
+    """Not a pipe or a device, a read-only file, one with a second name, or a new folder's name such as ``out/``."""
+    if earlier is None:
+        return bool(os.path.basename(path))
+    return stat.S_ISREG(earlier.st_mode) and earlier.st_nlink == 1 and os.access(path, os.W_OK)
+
+
+def _copy_access(earlier: os.stat_result, draft: Path) -> None:
+    new = draft.stat()
+    if (new.st_uid, new.st_gid) != (earlier.st_uid, earlier.st_gid):
+        os.chown(draft, earlier.st_uid, earlier.st_gid)
+    draft.chmod(stat.S_IMODE(earlier.st_mode))
 
 
 def load(file: str | os.PathLike[str] | BinaryIO) -> Any:
@@ -91,15 +144,18 @@ def load(file: str | os.PathLike[str] | BinaryIO) -> Any:
     ValueError
         If the file is damaged, is a pickle, or comes from a later release. The message names the cause.
     """
-    is_path = isinstance(file, str | os.PathLike)
     content = Path(file).read_bytes() if isinstance(file, str | os.PathLike) else _binary(file, "read").read()
     try:
         return _read(content)
     except ImportError:
         raise
     except Exception as error:  # zipfile, json and NumPy each have several errors of their own for bad input
-        name = repr(str(file)) if is_path else "this file"
-        raise ValueError(f"cannot load {name}: {_cause(error)}") from error
+        raise ValueError(f"cannot load {_name_of(file)}: {_cause(error)}") from error
+
+
+def _name_of(file: Any) -> str:
+    name = os.fspath(file) if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+    return repr(name) if name and isinstance(name, str) else "this file"
 
 
 def _binary(file: Any, method: str) -> BinaryIO:
@@ -123,6 +179,8 @@ def _read(content: bytes) -> Any:
         raise ValueError("it is not a zip file, so it is damaged, or save did not write it")
     archive = zipfile.ZipFile(io.BytesIO(content))
     unread = {entry.filename: entry for entry in archive.infolist()}
+    if start := min((entry.header_offset for entry in unread.values()), default=0):
+        raise ValueError(f"it is damaged, or holds several objects; to load the last, first seek to byte {start}")
     if sum(entry.file_size for entry in unread.values()) > _GROWTH * len(content) + _ALLOWANCE:
         raise ValueError(f"its entries would unpack to over {_GROWTH} times its size")
 

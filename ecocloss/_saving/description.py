@@ -6,6 +6,7 @@ which names its type.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from .._inputs.checks import is_a, needing
 from .._inputs.columns import as_column
 from .._inputs.frames import column_names, is_frame
 from .._inputs.tables import Table
-from .._stored import KINDS, restore
+from .._models.base import Model
+from .._stored import FORMAT, KINDS, restore
 
 MAX_DEPTH = 32  # of values inside values; a cross-validation needs about 10
 PLAIN_KINDS = "biufSU"  # of dtype: those that a .npy file holds without a pickle
@@ -52,7 +54,8 @@ class Describer:
         if kind is tuple:
             return {"tuple": each(value)}
         if kind is dict:
-            return {"dict": {"keys": each(value), "values": each(value.values())}}
+            columns = [self._column(name, column, depth + 1) for name, column in value.items()]
+            return {"dict": {"keys": each(value), "values": columns}}
         if isinstance(value, np.generic) and value.dtype.kind in PLAIN_KINDS:
             return {"scalar": self._named(np.asarray(value))}
         if kind is np.ndarray and value.dtype.kind in PLAIN_KINDS:
@@ -64,15 +67,46 @@ class Describer:
             arrays = each([rows.data, rows.indices, rows.indptr])
             return {"sparse": {"shape": list(map(int, rows.shape)), "arrays": arrays}}
         if is_saveable(kind):
+            if isinstance(value, Model):
+                _check_columns(value)
             _, (name, _, parameters), *state = value.__reduce__()
             described = dict(zip(parameters, each(parameters.values())))
             return {"object": {"class": name, "parameters": described, "state": each(state)}}
         return self.describe(_plain_data(value), depth)
 
+    def _column(self, name: Any, values: Any, depth: int = 0) -> Any:
+        try:
+            return self.describe(values, depth)
+        except TypeError as error:
+            raise TypeError(f"column {name!r}: {error}, or make the column text before the fit") from None
+
     def _named(self, array: Array) -> str:
         name = f"{len(self.arrays)}.npy"
         self.arrays[name] = array
         return name
+
+
+def _check_columns(model: Model) -> None:
+    """Refuse a name or a level that would not come back, while it is still known which column has it."""
+    for name in model.predictors or ():
+        if not _comes_back(name):
+            raise TypeError(f"cannot save the name of column {name!r}; rename it before the fit, or pickle the object")
+    encoding = getattr(getattr(model, "bank", None), "encoding", None)
+    densities = getattr(model, "densities", ())
+    by_column = encoding.levels if encoding else [getattr(density, "levels", None) for density in densities]
+    for name, levels in zip(model.predictors or range(len(by_column)), by_column):
+        if levels is not None:
+            Describer()._column(name, levels)
+
+
+def _comes_back(name: Any) -> bool:
+    """Whether a table's column would be found by the loaded name. That fails for pandas' NA, which becomes None."""
+    describer = Describer()
+    try:
+        node = describer.describe(name)
+    except TypeError:
+        return False
+    return Builder(describer.arrays.__getitem__, FORMAT).build(node) in {name}
 
 
 def _plain_data(value: Any) -> Any:
@@ -103,10 +137,11 @@ def _plain_column(values: Any) -> Array:
     column = as_column(values, "a column of X")
     if type(column.values) is np.ndarray and column.values.dtype.kind in PLAIN_KINDS:
         return column.values
-    if not column.categorical:
-        numbers = column.numbers(slice(None))
-        if not (np.abs(numbers) >= 2**53).any():  # larger integers could be levels that float64 cannot tell apart
-            return numbers
+    with suppress(TypeError):  # levels, such as tuples, that only the fit's `categorical` marked as levels
+        if not column.categorical:
+            numbers = column.numbers(slice(None))
+            if not (np.abs(numbers) >= 2**53).any():  # larger integers could be levels that float64 cannot tell apart
+                return numbers
     codes, distinct = column.factorize(slice(None))
     return np.fromiter(distinct, object)[codes]
 
@@ -130,7 +165,9 @@ class Builder:
                 return node
             case list():
                 return each(node)
-            case {"float": "nan" | "inf" | "-inf" as text}:
+            case {"float": "nan"}:
+                return np.nan  # a column of that name is found only by identity, and this is the NaN that pandas uses
+            case {"float": "inf" | "-inf" as text}:
                 return float(text)
             case {"bytes": str(digits)}:
                 return bytes.fromhex(digits)
