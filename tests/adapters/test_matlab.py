@@ -215,7 +215,7 @@ def test_standardised_kernel_densities(opened):
         (svm, {"DataSummary.CategoricalPredictors": 1.0}, "CategoricalPredictors"),
         (svm, {"DataSummary.VariableRange": cell([], cell("a", "b"))}, "VariableRange.2. has categories"),
         (svm, {"DataSummary.VariableRange": cell([], [], [])}, "an entry for each of the 2"),
-        (svm, {"DataSummary.PredictorNames": ["a", "a"]}, "distinct names"),
+        (svm, {"DataSummary.PredictorNames": ["a", "a"]}, "PredictorNames must be distinct, but lists 'a' 2 times"),
         (svm, {"ClassSummary": base("", [1.0, 2, 3])["ClassSummary"]}, "two classes"),
         (svm, {"DataSummary.NumPredictors": 3.0}, "NumPredictors is 3"),
         (svm, {"ClassSummary.ClassNames": 1.0}, "one-class"),

@@ -3,6 +3,7 @@
 import pickle
 import struct
 import warnings
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe as dd
@@ -14,7 +15,7 @@ from matio.utils.converters.matstring import string_to_mat
 from matio.utils.matclass import MatReadWarning
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.io import savemat
+from scipy.io import loadmat, savemat
 
 import ecocloss as ec
 from ecocloss._adapters.matlab import objects
@@ -110,6 +111,23 @@ def test_a_session_lists_its_trained_models_in_order(opened):
         opened(session(entry("1", base("RegressionSVM", [0.0])), app="Regression Learner"))
 
 
+@pytest.mark.parametrize("kind", ["FailedTrainedFullStackModel", "EmptyTrainedModel"])
+def test_a_model_that_the_app_did_not_train_is_not_listed(opened, kind):
+    untrained = instance(f"mlearnapp.{kind}", TrainingStatus=1.0)
+    wrapped = instance("mlearnapp.TrainedValidator", DecoratedTrainedModel=untrained)
+    others = [{"ModelNumber": "1", "TrainedModel": untrained}, {"ModelNumber": "2", "TrainedModel": wrapped}]
+    assert opened(session(*others, entry("3", named(svm(), "a", "b")))).predictors == ("a", "b")
+    with pytest.raises(ValueError, match="no classification model that is trained"):
+        opened(session(*others))
+
+
+@pytest.mark.parametrize("field", ["ClassNames", "NonzeroProbClasses"])
+def test_a_class_that_is_listed_twice_is_named(opened, field):
+    stored = changed(ecoc(), {f"ClassSummary.{field}": cell("b", "aa", "b")})
+    with pytest.raises(ValueError, match=f"{field} must be distinct, but lists 'b' 2 times"):
+        opened(stored)
+
+
 def test_the_other_models_of_a_session_are_not_decoded(opened, monkeypatch):
     decoded = []
     decode = objects.Objects._properties
@@ -194,6 +212,28 @@ def test_an_exports_column_selection(opened):
         assert_allclose(model.binary_scores(X), expected)
 
 
+SPLITTING_SOURCE = (
+    "@(t)[t(:,setdiff(t.Properties.VariableNames,splittedColumns)),"
+    "array2table(table2array(t(:,splittedColumns)),'VariableNames',namesOfSplittedVariables)]"
+)
+THIS = instance("mlearnapp.DatasetSpecification", PredictorNames=cell(*NAMES))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [handle("@(x)array2table(x,'VariableNames',this.PredictorNames)", this=THIS)],
+        [handle("@(y)y(:,this.PredictorNames)", this=THIS)],
+        [handle(SPLITTING_SOURCE, splittedColumns=cell("m"), namesOfSplittedVariables=cell("c", "d")), NAMING],
+    ],
+)
+def test_the_steps_of_older_exports(opened, steps):
+    model = opened(export(named(svm(), "c", "a"), *steps))
+    expected = opened(svm()).binary_scores(TABLE[["c", "a"]].to_numpy())
+    for X in TABLE, TABLE.to_numpy():
+        assert_allclose(model.binary_scores(X), expected)
+
+
 def test_an_exports_pca_is_read_only_in_the_known_form(opened):
     def made(source):
         pca = handle(source, isCat=np.zeros(3, bool), centres=CENTRE, coef=COEF)
@@ -244,6 +284,48 @@ def test_classes_that_are_strings(opened):
     labels = instance("string", **string_to_mat(np.array([["naïve"], ["b"]])))
     stored = svm() | {"ClassSummary": {"ClassNames": labels, "Prior": [0.5, 0.5]}}
     assert opened(as_object(stored)).classes.tolist() == ["naïve", "b"]
+
+
+@pytest.mark.parametrize("classes", [["élevé", "正常"], ["a", "größer"], ["🙂", "é"]])
+@pytest.mark.parametrize("container", [list, lambda names: cell(*names)], ids=["padded", "cell"])
+def test_text_that_is_not_ascii(path, classes, container):
+    stored = svm() | {"ClassSummary": {"ClassNames": container(classes), "Prior": [0.5, 0.5]}}
+    savemat(path, {"model": named(stored, "Länge", "幅"), "note": "é"}, long_field_names=True)
+    model = ec.from_matlab(path)
+    assert model.classes.tolist() == classes
+    assert model.predictors == ("Länge", "幅")
+
+
+@pytest.mark.parametrize(
+    ("kind", "codec", "text"),
+    [(2, "latin-1", "élevéàçù"), (4, "utf-16-le", "é正常é"), (17, "utf-16-le", "é正常é"), (16, "utf-8", "éléve!")],
+)
+def test_text_in_the_other_encodings_of_the_format(path, kind, codec, text):
+    data = text.encode(codec)
+    n_units = 4 if "16" in codec else 8
+    savemat(path, {"model": named(svm(), "ABCDEFGH", "b")}, long_field_names=True)
+    plain = struct.pack("<6i", 1, 8, 1, 0, 16, 8) + b"ABCDEFGH"  # the shape, an empty name, and the text
+    path.write_bytes(path.read_bytes().replace(plain, struct.pack("<6i", 1, n_units, 1, 0, kind, 8) + data))
+    assert ec.from_matlab(path).predictors == (text, "b")
+
+
+def test_a_stream_that_was_flushed_but_not_ended(path):
+    savemat(path, {"model": svm()}, long_field_names=True)
+    whole = path.read_bytes()
+    expected = ec.from_matlab(path).binary_scores(COMPONENTS)
+
+    def write_flushed(array):
+        stream = zlib.compressobj()
+        body = stream.compress(array) + stream.flush(zlib.Z_SYNC_FLUSH)
+        path.write_bytes(whole[:128] + struct.pack("<II", 15, len(body)) + body)
+
+    write_flushed(whole[128:])
+    assert "model" in loadmat(path)
+    assert_array_equal(ec.from_matlab(path).binary_scores(COMPONENTS), expected)
+    for array in whole[128:-1], whole[128:132], whole[128:] + bytes(8):
+        write_flushed(array)
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            ec.from_matlab(path)
 
 
 def test_threads_see_no_warning_and_mat_io_is_left_as_it_was(opened, path):

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from ..._inputs.arrays import Array
-from ..._inputs.checks import listing
 from .values import Value
 
 
@@ -31,9 +30,9 @@ class Columns:
         if stored.is_numeric:
             self.count = stored.count()
         else:
-            names = stored.labels(self.summary.get("PredictorNamesLength")).tolist()
-            if len(set(names)) != max(len(names), 1):
-                raise stored.error(f"must be distinct names, got {listing(names)}")
+            names = stored.distinct_labels(self.summary.get("PredictorNamesLength")).tolist()
+            if not names:
+                raise stored.error("holds no names")
             self.names = names
             self.count = len(names)
         self.categorical = self._categorical()

@@ -57,12 +57,12 @@ class Elements:
         return self.data[start : self.position]
 
     def array(self) -> memoryview:
-        """The next array with its tag, unchecked. Inflating a compressed one tests its checksum."""
+        """The next array with its tag, unchecked."""
         start = self.position
         kind, size = self._pair.unpack(self.take(_TAG))
         body = self.take(size)
         if kind == _COMPRESSED:
-            return memoryview(zlib.decompress(body))
+            return self._inflated(body)
         if kind != _MATRIX:
             raise ValueError(f"an element of type {kind} stands in place of an array")
         return self.data[start : self.position]
@@ -109,6 +109,14 @@ class Elements:
     def arrays(self) -> Iterator[memoryview]:
         while not self.at_end:
             yield self.array()
+
+    def _inflated(self, body: memoryview) -> memoryview:
+        """A stream's end holds a checksum, which zlib tests. Some writers only flush it, and then its size must do."""
+        stream = zlib.decompressobj()
+        array = memoryview(stream.decompress(body))
+        if not stream.eof and len(array) != _TAG + Elements(array, self.order)._enter_array():
+            raise ValueError("a compressed array does not have the size that it declares")
+        return array
 
     def _check_arrays(self, count: int) -> None:
         for _ in range(count):

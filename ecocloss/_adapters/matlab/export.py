@@ -14,14 +14,15 @@ from .values import Value, function_name
 _MAX_FUNCTIONS = 100  # the app composes fewer than ten, and a damaged file may have a cycle
 
 # The bodies of the known functions, without spaces, and with x for the argument.
-_NAMES = r"\{'[^']+'(?:,'[^']+')*\}"
+_CAPTURED = r"[\w.]+"  # a variable, or a field of one
+_NAMES = rf"(?:\{{'[^']+'(?:,'[^']+')*\}}|{_CAPTURED})"
 _SPLITS_MATRICES = (
     rf"\[x\(:,setdiff\(x\.Properties\.VariableNames,{_NAMES}\)\)"
     rf"(?:,array2table\(table2array\(x\(:,{_NAMES}\)\),'VariableNames',{_NAMES}\))+\]"
 )
-_IDLE = re.compile(rf"x|predict\(\w+,x\)|{_SPLITS_MATRICES}")
-_NAMES_COLUMNS = re.compile(r"array2table\(x'?,'VariableNames',(\w+)\)")
-_CHOOSES_COLUMNS = re.compile(r"x\(:,(\w+)\)")
+_IDLE = re.compile(rf"x|predict\({_CAPTURED},x\)|{_SPLITS_MATRICES}")
+_NAMES_COLUMNS = re.compile(rf"array2table\(x'?,'VariableNames',({_CAPTURED})\)")
+_CHOOSES_COLUMNS = re.compile(rf"x\(:,({_CAPTURED})\)")
 _PCA = re.compile(
     r"\[array2table\(\(table2array\(varfun\(@double,x\(:,~(?P<categorical>\w+)\)\)\)-(?P<centre>\w+)\)"
     r"\*(?P<coef>\w+)\),x\(:,(?P=categorical)\)\]"

@@ -82,6 +82,8 @@ def _decoded(array: memoryview, order: str) -> tuple[str, Any]:
     """An array's name and value. An object comes as its reference."""
     from matio.v5.matreader5 import MatFile5Reader
 
+    from .text import ArrayReader
+
     outline = Elements(array, order)
     outline.check_array()
     if outline.position == 8:  # only a tag, as for a cell that was never set
@@ -89,7 +91,7 @@ def _decoded(array: memoryview, order: str) -> tuple[str, Any]:
     reader = MatFile5Reader(io.BytesIO(array), order)
     reader.initialize_read()
     header, _ = reader.read_var_header()
-    return header.name.decode(), reader.read_var_array(header)
+    return header.name.decode(), ArrayReader(reader).array_from_header(header)
 
 
 @contextmanager

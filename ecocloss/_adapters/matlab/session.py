@@ -8,6 +8,7 @@ from .values import Value
 
 _INNER = "DecoratedTrainedModel"
 _IDLE_WRAPPERS = ("TrainedHyperParameterModel", "TrainedValidator")  # they only keep results
+_UNTRAINED = ("Failed", "Empty")  # as in FailedTrainedFullStackModel and EmptyTrainedModel
 _LEAVES = (
     "TrainedClassificationSVM",
     "TrainedClassificationLinear",
@@ -60,9 +61,12 @@ def entries_of(session: Value) -> list[Entry]:
         return []
     entries = []
     for stored in session["ModelList"].cells():
-        if not stored.get("TrainedModel").empty:
-            number = stored["ModelNumber"].text()
-            entries.append(Entry(session, stored.name, number, _layers(stored["TrainedModel"], number)))
+        if stored.get("TrainedModel").empty:
+            continue
+        number = stored["ModelNumber"].text()
+        layers = _layers(stored["TrainedModel"], number)
+        if not any(layer.kind.startswith(_UNTRAINED) for layer in layers):
+            entries.append(Entry(session, stored.name, number, layers))
     return sorted(entries, key=lambda entry: [int(part) for part in re.findall(r"\d{1,9}", entry.number)])
 
 

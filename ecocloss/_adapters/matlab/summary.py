@@ -62,7 +62,7 @@ def check_both_trained(learner: Value) -> None:
 
 def _class_list(summary: Value, field: str) -> Array:
     is_char_matrix = summary.get("ClassNamesType").numbers().tolist() == [[1]]  # whose lengths include the padding
-    return summary[field].labels(None if is_char_matrix else summary.get(f"{field}Length"))
+    return summary[field].distinct_labels(None if is_char_matrix else summary.get(f"{field}Length"))
 
 
 def _places_in_prior(summary: Value, classes: list[object]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -165,6 +166,13 @@ class Value:
         if not self.is_chars:
             raise self.unsupported("holds neither numbers, text nor categories")
         return np.array(self._unpadded(lengths), object)
+
+    def distinct_labels(self, lengths: "Value | None" = None) -> Array:
+        labels = self.labels(lengths)
+        for label, count in Counter(labels.tolist()).items():
+            if count > 1:
+                raise self.error(f"must be distinct, but lists {label!r} {count} times")
+        return labels
 
     def _unpadded(self, lengths: "Value | None") -> list[str]:
         rows = self.raw.ravel().tolist()
