@@ -1,3 +1,4 @@
+import inspect
 from itertools import combinations
 
 import numpy as np
@@ -139,3 +140,22 @@ def test_hamming_reads_the_sign_that_the_svm_gives():
     X, y, test = rng.integers(-2, 3, (84, 3)), np.arange(84) % 7, rng.integers(-3, 4, (400, 3))
     svc = SVC(kernel="linear", decision_function_shape="ovo").fit(X, y)
     assert_array_equal(np.sign(ec.from_sklearn(svc).binary_scores(test)), np.sign(svc.decision_function(test)))
+
+
+@pytest.mark.parametrize("name", ["_dual_coef_", "_intercept_", "_n_support", "_gamma", "_sparse"])
+def test_an_svm_that_hides_a_private_attribute_scores_itself(name, monkeypatch):
+    def for_scikit_learn_only(svm, attribute):
+        if attribute == name and not inspect.currentframe().f_back.f_globals["__name__"].startswith("sklearn"):
+            raise AttributeError(attribute)
+        return object.__getattribute__(svm, attribute)
+
+    X, y = blobs()
+    fitted = SVC().fit(X, y)
+    scores = ec.from_sklearn(fitted).binary_scores(X)
+    trained = ec.fit_ecoc(X, y, learner=SVC()).binary_scores(X)
+    monkeypatch.setattr(SVC, "__getattribute__", for_scikit_learn_only, raising=False)
+    model = ec.from_sklearn(fitted)
+    assert model.bank.fast is None
+    assert_array_equal(model.predict(X), fitted.predict(X))
+    assert_allclose(model.binary_scores(X), scores, atol=1e-12)
+    assert_allclose(ec.fit_ecoc(X, y, learner=SVC()).binary_scores(X), trained, atol=1e-12)

@@ -6,6 +6,8 @@ import weakref
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -22,6 +24,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier, RidgeClassifierCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -29,13 +32,13 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import ecocloss as ec
 from ecocloss import _stored
-from ecocloss.sklearn import ECOCClassifier
+from ecocloss.sklearn import ECOCClassifier, NaiveBayesClassifier
 
 import shared
 
@@ -351,6 +354,7 @@ def test_learners_that_share_one_generator_do_not_depend_on_the_workers(learner)
         ("log_odds_limits", [-1]),
         ("log_odds_limits", [1, 2]),
         ("keeps_frames", 2),
+        ("like", "frame"),
     ],
 )
 def test_a_bank_checks_its_arguments(name, value, iris):
@@ -395,3 +399,119 @@ def test_a_one_vs_rest_bank_of_format_1_can_be_stored_again(learner, first, iris
     ):
         model = _stored.replaced(ec.from_sklearn(fitted), bank=bank)
         assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), fitted.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("learner", "labels"),
+    [
+        (LogisticRegression(class_weight={1: 20}), [1, 2]),
+        (LogisticRegression(class_weight={0: 20}), [-1, 0]),
+        (LogisticRegression(class_weight={1: 20}), [0, 1, 2]),
+        (make_pipeline(StandardScaler(), SVC(class_weight={"a": 20})), ["a", "b"]),
+        (GridSearchCV(make_pipeline(SVC()), [{"svc__class_weight": [None, {1: 20}]}]), [1, 2]),
+        (AdaBoostClassifier(DecisionTreeClassifier(class_weight={1: 20})), [1, 2]),
+        (NaiveBayesClassifier(prior={0: 1, 1: 1, 2: 5}), [0, 1, 2]),
+    ],
+    ids=range(7),
+)
+def test_a_learners_weights_by_label_are_refused(learner, labels, iris):
+    with pytest.raises(ValueError, match="prior= or cost="):
+        ec.fit_ecoc(iris[0], np.resize(labels, 150), learner=learner)
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [False, True], [-1, 1], ["a", "b"]], ids=str)
+def test_a_learners_weights_by_side_are_kept(labels, iris):
+    X = iris[0][50:]
+    sides = np.repeat([0, 1], 50)
+    learner = LogisticRegression(class_weight={1: 20})
+    model = ec.fit_ecoc(X, np.take(labels, sides), learner=learner)
+    assert_allclose(model.predict_proba(X), clone(learner).fit(X, sides).predict_proba(X))
+
+
+def survey(gap=np.nan, dtype=None):
+    """A table whose class follows its colour, which may be missing, and its grade, a category of numbers."""
+    rng = np.random.default_rng(0)
+    colours = rng.integers(3, size=120)
+    grades = rng.choice([30, 10, 20], 120)
+    frame = pd.DataFrame(
+        {
+            "colour": pd.Series(np.array(["red", "blue", gap], object)[colours], dtype=dtype),
+            "grade": pd.Categorical(grades, [30, 10, 20]),
+            "size": np.where(rng.random(120) < 0.2, np.nan, rng.normal(size=120)),
+        }
+    )
+    return frame, (colours + (grades == 10)) % 3
+
+
+def in_other_containers(frame):
+    columns = {name: [None if pd.isna(cell) else cell for cell in frame[name].tolist()] for name in frame}
+    records = [dict(zip(columns, row)) for row in zip(*columns.values())]
+    return records, [records, columns, dict(frame.items()), pl.DataFrame(columns), pa.table(columns)]
+
+
+def encoding(classifier, *before):
+    colours = make_pipeline(*before, OneHotEncoder(handle_unknown="ignore"))
+    columns = make_column_transformer((colours, ["colour"]), (OneHotEncoder(), ["grade"]), (SimpleImputer(), ["size"]))
+    return make_pipeline(columns, classifier)
+
+
+def assert_alike_in_every_container(model, frame, *, frames=True):
+    expected = model.binary_scores(frame)
+    records, containers = in_other_containers(frame)
+    for X in containers if frames else containers[:3]:
+        assert_allclose(model.binary_scores(X), expected, atol=1e-12)
+    for row in range(12):
+        assert_allclose(model.binary_scores(records[row])[0], expected[row], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("gap", "dtype", "imputed"),
+    [
+        (np.nan, None, False),
+        (np.nan, object, False),
+        (None, object, False),
+        (None, "category", False),
+        (np.nan, object, True),
+        (None, object, True),
+    ],
+)
+def test_a_missing_cell_reaches_an_encoder_as_it_did_in_training(gap, dtype, imputed):
+    frame, y = survey(gap, dtype)
+    imputers = [SimpleImputer(missing_values=gap, strategy="constant")] if imputed else []
+    pipeline = encoding(SVC(), *imputers)
+    model = pickle.loads(pickle.dumps(ec.fit_ecoc(frame, y, learner=pipeline, coding="onevsall")))
+    assert model.loss(frame, y) == 0
+    assert_alike_in_every_container(model, frame)
+    assert_alike_in_every_container(ec.from_sklearn(pipeline.fit(frame, y)), frame, frames=False)
+
+
+@pytest.mark.parametrize("container", [1, 2, 3, 4], ids=["lists", "series", "polars", "arrow"])
+def test_a_learner_that_was_fitted_on_another_container(container):
+    frame, y = survey()
+    X = in_other_containers(frame)[1][container]
+    model = ec.fit_ecoc(X, y, learner=encoding(SVC()), coding="onevsall")
+    assert model.loss(frame, y) == 0
+    assert_alike_in_every_container(model, frame)
+
+
+def category_codes(frame):
+    return np.column_stack([frame["colour"].cat.codes, frame["grade"].cat.codes])
+
+
+def reader_of_categories(library):
+    if library == "xgboost":
+        return pytest.importorskip(library).XGBClassifier(n_estimators=20, enable_categorical=True, n_jobs=1)
+    if library == "lightgbm":
+        return pytest.importorskip(library).LGBMClassifier(n_estimators=20, min_child_samples=2, verbose=-1, n_jobs=1)
+    return make_pipeline(FunctionTransformer(category_codes), DecisionTreeClassifier(random_state=0))
+
+
+@pytest.mark.parametrize("library", ["sklearn", "xgboost", "lightgbm"])
+@pytest.mark.parametrize("hold", [pd.DataFrame, dict])
+def test_categories_reach_a_learner_with_their_training_codes(library, hold):
+    frame, y = survey(dtype="category")
+    model = ec.fit_ecoc(hold(dict(frame.items())), y, learner=reader_of_categories(library))
+    assert model.loss(frame, y) == 0
+    assert_alike_in_every_container(model, frame)
+    recoded = frame.assign(grade=frame["grade"].cat.reorder_categories([10, 20, 30]))
+    assert_array_equal(model.binary_scores(recoded), model.binary_scores(frame))

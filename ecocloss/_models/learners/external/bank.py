@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...._inputs.checks import flag, integer, listing
+from ...._inputs.frames import is_frame
 from ...._inputs.handover import native, private_copy
 from ...._inputs.parameters import positive, shaped
 from ...._inputs.tables import Table, take_rows
@@ -15,7 +16,7 @@ from ..bank import Bank
 from .adopted import AdoptedEstimator, LabelRule
 from .conventions import is_libsvm
 from .fast_scores import FastScores, fast_scores_for
-from .pipelines import input_for
+from .pipelines import input_for, with_known_gaps
 from .scores import decision_scores, offered_scores, probabilities, sigmoid_input
 
 
@@ -48,6 +49,8 @@ class ExternalBank(Bank):
         None it reads the probabilities themselves.
     keeps_frames : bool
         Whether they may have been fitted on a frame though there are no `names`.
+    like : frame or None
+        The frame that they were fitted on, without its rows, if that is known.
     """
 
     estimators: tuple[Any, ...]
@@ -60,6 +63,7 @@ class ExternalBank(Bank):
     verbatim: bool
     log_odds_limits: tuple[float, ...] | None
     keeps_frames: bool
+    like: Any
     fast: FastScores | None
 
     def __init__(
@@ -74,6 +78,7 @@ class ExternalBank(Bank):
         verbatim: bool = False,
         log_odds_limits: Sequence[float] | None = None,
         keeps_frames: bool = False,
+        like: Any = None,
     ) -> None:
         estimators = _checked_estimators(estimators)
         n_learners = _checked_count(n_learners, estimators)
@@ -82,6 +87,8 @@ class ExternalBank(Bank):
             log_odds_limits = tuple(positive(log_odds_limits, "log_odds_limits", one_each).tolist())
         if not (label_rule is None or isinstance(label_rule, LabelRule)):
             raise TypeError(f"label_rule must be a LabelRule or None, got {label_rule!r}")
+        if not (like is None or is_frame(like)):
+            raise TypeError(f"like must be a frame or None, got {like!r}")
         self._set(
             estimators=estimators,
             n_learners=n_learners,
@@ -93,6 +100,7 @@ class ExternalBank(Bank):
             verbatim=flag(verbatim, "verbatim"),
             log_odds_limits=log_odds_limits,
             keeps_frames=flag(keeps_frames, "keeps_frames"),
+            like=like,
         )
 
         fast = None if self.columns or verbatim else fast_scores_for(estimators)
@@ -146,7 +154,7 @@ class ExternalBank(Bank):
             return native(table, rows, None)
         if self.keeps_frames:
             return input_for(self.estimators[0], table, rows, self.names)
-        return native(table, rows, self.names)
+        return with_known_gaps(native(table, rows, self.names, self.like), self.estimators)
 
     def _own_scores(self, X: Any, score_type: str | None) -> Floats:
         """The scores as the estimators themselves compute them."""

@@ -27,6 +27,8 @@ _SCORING_METHODS = (
     "_compute_kernel",
     "_validate_for_predict",
 )
+# All that is read of an SVM. Most are private, so another release or a subclass may lack them.
+_SVM_ATTRIBUTES = "support_vectors_", "_dual_coef_", "_intercept_", "_n_support", "_gamma", "_sparse"
 
 
 class FastScores(NamedTuple):
@@ -91,7 +93,7 @@ def _is_dense_linear(estimator: Any) -> bool:
 
 def _is_known_svm(svm: Any) -> bool:
     """Whether it is a fitted SVM that scores each pair of its classes, by a kernel of ours that is not constant."""
-    if not (is_libsvm(svm) and hasattr(svm, "support_vectors_") and svm.support_vectors_.shape[0]):
+    if not (is_libsvm(svm) and all(hasattr(svm, name) for name in _SVM_ATTRIBUTES) and svm.support_vectors_.shape[0]):
         return False
     K = len(svm.classes_)
     if len(svm._intercept_) != K * (K - 1) // 2 or (K > 2 and svm.decision_function_shape != "ovo"):

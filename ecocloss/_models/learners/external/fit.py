@@ -1,12 +1,13 @@
 """Training binary learners from other libraries."""
 
 import copy
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from threading import Lock
 from typing import Any, NamedTuple
 
-from ...._inputs.checks import is_a
-from ...._inputs.handover import native, private_copy
+from ...._inputs.checks import is_a, listing
+from ...._inputs.handover import native, private_copy, without_rows
 from ...._inputs.tables import take_rows
 from ....typing import BinaryLossName, Floats, Integers
 from ...training import TrainingSet
@@ -62,6 +63,7 @@ class ExternalTrainer(Trainer[FittedClone]):
     """Fits clones of a classifier, for which the +1 side is class 1 and the other class 0. Each waits its `turn`."""
 
     def __init__(self, learner: Any, problems: Problems, turn: AbstractContextManager[Any]) -> None:
+        _check_class_keys(learner, problems)
         table = problems.data.table
         self.learner = learner
         self.turn = turn
@@ -107,6 +109,7 @@ class ExternalTrainer(Trainer[FittedClone]):
             factors=[natural_factor(each.estimator) for each in learners],
             columns=[each.rows for each in learners] if self.pairwise else None,
             log_odds_limits=[each.log_odds_limit for each in learners] if self.calibrated else None,
+            like=without_rows(self.X),
         )
 
     def binary_loss(self, learners: list[FittedClone]) -> BinaryLossName:
@@ -135,6 +138,31 @@ def _check_learner(learner: Any) -> None:
                     "pass the estimator inside it, or adopt a fitted one with from_sklearn"
                 )
             layer = getattr(layer, "estimator", None)
+
+
+def _check_class_keys(learner: Any, problems: Problems) -> None:
+    """A learner's classes are the sides 0 and 1, so a setting that is keyed by label would reach other rows."""
+    index = problems.data.classes.index
+    for name, setting in _keyed_settings(learner):
+        for key in setting:
+            if key in (0, 1):
+                on_its_side = problems.coding == (1 if key else -1)
+                if key not in index or (on_its_side[index[key]].all() and on_its_side.sum(axis=0).max() == 1):
+                    continue  # it can only mean the side, or that side is always just this class
+            raise ValueError(
+                f"the learner's {name} names the class {key!r}, but a learner sees only the sides 0 and 1 of its "
+                f"column of the code, not the classes {listing(index)}. Leave it out, and weight the classes with "
+                "the ECOC model's own prior= or cost="
+            )
+
+
+def _keyed_settings(learner: Any) -> Iterator[tuple[str, Mapping[Any, Any]]]:
+    """The settings that map classes to weights, in any part of the learner or of its grid."""
+    for part in contents(learner):
+        settings = part if isinstance(part, Mapping) else getattr(part, "__dict__", {})
+        for name, value in settings.items():
+            if isinstance(name, str) and name.rpartition("__")[2] in ("class_weight", "prior"):
+                yield from ((name, each) for each in contents(value) if isinstance(each, Mapping))
 
 
 def _not_a_learner(learner: Any) -> TypeError:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
+
+from ...._inputs.arrays import is_missing
 from ...._inputs.checks import is_a
 from ...._inputs.frames import column_names
 from ...._inputs.handover import as_given, native, private_copy
 from ...._inputs.tables import Table
-from .conventions import is_pipeline, is_stock, layers
+from .conventions import contents, is_pipeline, is_stock, layers
 
 
 def transformers_in(step: Any) -> list[Any]:
@@ -46,7 +49,40 @@ def input_for(estimator: Any, table: Table, rows: slice, names: Sequence[Hashabl
     """
     if names is None and not _was_fitted_without(table.names or (), first_reader(estimator)):
         return as_given(table, rows)
-    return native(table, rows, names)
+    X = native(table, rows, names)
+    return X if is_a(table.source, "pandas", "DataFrame") else with_known_gaps(X, estimator)
+
+
+def with_known_gaps(X: Any, estimator: Any) -> Any:
+    """A pandas frame with its missing text written as in training. To an encoder, None and NaN are two categories."""
+    if not is_a(X, "pandas", "DataFrame"):
+        return X
+    gaps = X.isna()
+    may_be_text = gaps.all() | np.array([kind.kind == "O" and kind != "category" for kind in X.dtypes])
+    names = X.columns[may_be_text & gaps.any()]
+    if names.empty:
+        return X
+    X = X.copy()
+    for name, gap in _gaps_known_to(estimator).items():
+        if name in names:
+            cells = np.where(gaps[name], np.array(gap, object), X[name].to_numpy(object))
+            X[name] = type(gaps[name])(cells, X.index, object)  # pandas would infer text, and so write NaN
+    return X
+
+
+def _gaps_known_to(estimator: Any) -> dict[Hashable, Any]:
+    """What stands for a missing cell in each column that one of its encoders or imputers read as text."""
+    gaps: dict[Hashable, Any] = {}
+    for part in contents(estimator):
+        names = getattr(part, "__dict__", {}).get("feature_names_in_", ())
+        if is_a(part, "sklearn.impute", "SimpleImputer") and len(names) and part.statistics_.dtype == object:
+            gaps |= dict.fromkeys(names, part.missing_values if is_missing(part.missing_values) else np.nan)
+        elif len(names) and hasattr(part, "categories_"):
+            for name, levels in zip(names, part.categories_):
+                known = [level for level in levels.tolist() if level is None or level != level] or [np.nan]
+                if levels.dtype == object and len(known) == 1:  # if it knows both, each stays what it is
+                    gaps.setdefault(name, known[0])
+    return gaps
 
 
 def _was_fitted_without(names: Sequence[Hashable], reader: Any) -> bool:
