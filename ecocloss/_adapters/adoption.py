@@ -11,15 +11,18 @@ from .._models.bayes.model import NaiveBayesModel
 from .._models.ecoc.model import ECOCModel
 from .._models.learners.external.adopted import LabelRule
 from .._models.learners.external.bank import ExternalBank
-from .._models.learners.external.conventions import innermost, is_pipeline, is_stock, layers
+from .._models.learners.external.conventions import innermost, is_ours, is_pipeline, is_stock, layers
 from .._models.learners.external.pipelines import first_reader, recorded_names, transformers_in
 from .._models.learners.external.scores import natural_factor, natural_loss
+from .._stored import replaced
 from .adopted_bayes import adopt_naive_bayes
+from .scorer import refuse_missing_labels
 
 _SUPPORTED = {
     "sklearn.svm": ("SVC", "NuSVC", "LinearSVC"),
     "sklearn.multiclass": ("OneVsOneClassifier", "OneVsRestClassifier", "OutputCodeClassifier"),
     "sklearn.naive_bayes": ("GaussianNB", "MultinomialNB", "CategoricalNB"),
+    "ecocloss._adapters.estimators": ("ECOCClassifier", "NaiveBayesClassifier"),
 }
 _LABEL_METHODS = "predict", "_dense_predict", "_sparse_predict", "decision_function"
 _WRAPPER_METHODS = "predict", "predict_proba", "_iter"
@@ -35,11 +38,11 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
     ----------
     estimator
         ``SVC``, ``NuSVC``, ``LinearSVC``, ``OneVsOneClassifier``, ``OneVsRestClassifier``,
-        ``OutputCodeClassifier``, ``GaussianNB``, ``MultinomialNB`` or ``CategoricalNB``, also at the
-        end of a ``Pipeline`` or inside a search object.
+        ``OutputCodeClassifier``, ``GaussianNB``, ``MultinomialNB``, ``CategoricalNB`` or an estimator of
+        `ecocloss.sklearn`, also at the end of a ``Pipeline`` or inside a search object.
     prior : (K,) array, mapping from label or "uniform", optional
-        By default a naive Bayes estimator's own. The others hold none, so their losses are then plain
-        weighted means.
+        By default that of a naive Bayes estimator or an ``ECOCClassifier``. The others hold none, so their losses
+        are then plain weighted means.
     cost : (K, K) array, optional
         ``cost[i, j]`` is the cost of predicting j when the truth is i.
 
@@ -58,20 +61,20 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
         raise ValueError(_refusal(f"an unfitted {kind}"))
     if getattr(classifier, "multilabel_", False):
         raise ValueError(_refusal(f"a multilabel {kind}"))
+    refuse_missing_labels(classifier.classes_, "the estimator's classes_")
 
     steps = _steps_in_front(estimator)
     reader = first_reader(estimator)
-    description = {
-        "classes": classifier.classes_,
-        "cost": cost,
+    inputs: dict[str, Any] = {
         "transformers": steps,
         "predictors": getattr(reader, "feature_names_in_", None),
         "n_predictors": getattr(reader, "n_features_in_", None),
     }
     logger.debug("adopting a %s behind %d pipeline steps", kind, len(steps))
-    if kind in _SUPPORTED["sklearn.naive_bayes"]:
-        return adopt_naive_bayes(kind, classifier, prior, **description)
-    return _adopt_ecoc(kind, classifier, prior, **description)
+    if is_ours(classifier):
+        return _adopt_our_own(classifier._as_model(), prior, cost, inputs if steps else {})
+    adopt = adopt_naive_bayes if kind in _SUPPORTED["sklearn.naive_bayes"] else _adopt_ecoc
+    return adopt(kind, classifier, prior, classes=classifier.classes_, cost=cost, **inputs)
 
 
 def _kind_of(classifier: Any) -> str:
@@ -105,6 +108,13 @@ def _steps_in_front(estimator: Any) -> list[Any]:
         for _, step in pipeline.steps[:-1]:
             steps += transformers_in(step)
     return steps
+
+
+def _adopt_our_own(model: Any, prior: Any, cost: Any, inputs: dict[str, Any]) -> ECOCModel | NaiveBayesModel:
+    changes = {name: value for name, value in {"prior": prior, "cost": cost}.items() if value is not None}
+    if getattr(model, "cost_free", None):  # it gives the posteriors, so it reads the same X
+        changes["cost_free"] = _adopt_our_own(model.cost_free, prior, None, inputs)
+    return replaced(model, **changes, **inputs)
 
 
 def _adopt_ecoc(kind: str, classifier: Any, prior: Any, **description: Any) -> ECOCModel:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -45,6 +46,10 @@ from ..typing import (
     Unseen,
     Weighting,
 )
+from .scorer import refuse_missing_labels
+
+_DESIGNS_OF_ANY_LENGTH = "denserandom", "sparserandom", "hadamard"
+_USE_THE_SCORER = "for its loss, call ecocloss.sklearn.loss_scorer()(estimator, X, y), which gives it negated"
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -80,6 +85,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             if not np.isfinite(y).all():
                 raise ValueError("y must not hold NaN or infinity")
             check_classification_targets(y)
+        refuse_missing_labels(y, "y")
         self.model_ = fit(X, y, **options)
         labels = self.model_.classes.tolist()
         self.classes_ = label_array(in_order(labels, None, "y")).astype(y.dtype)
@@ -104,6 +110,14 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _by_class(self, scores: Floats) -> Floats:
         """The model's class scores, in the order of `classes_`."""
         return scores[:, places_of(self.classes_.tolist(), self.model_.classes.tolist())]
+
+    def _as_model(self) -> Any:
+        """What `from_sklearn` gives: a model that predicts by default what this estimator does."""
+        for method in ("predict", "predict_proba", "decision_function"):
+            owner = next((kind for kind in type(self).__mro__ if method in vars(kind)), _Classifier)
+            if owner.__module__ != __name__:
+                raise TypeError(f"{owner.__name__} has its own {method}, which a model would lose; {_USE_THE_SCORER}")
+        return self.model_
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Parameters that a stored estimator predates take their defaults."""
@@ -137,7 +151,7 @@ class ECOCClassifier(_Classifier):
         As for `fit_ecoc`, but without a path; None is ``LinearSVM()``. Its settings are nested
         parameters, such as ``learner__C``.
     random_state : seed, Generator or RandomState, optional
-        For the random designs.
+        For the random designs. None draws from NumPy's global generator, as in scikit-learn.
     coding, n_learners, fit_posterior, missing, categorical, classes, weighting, prior, cost, workers
         As for `ecocloss.fit_ecoc`.
     binary_loss, decoding
@@ -240,7 +254,10 @@ class ECOCClassifier(_Classifier):
             raise ValueError("an estimator cannot take a path; search over the learner's C or lambdas, or use fit_ecoc")
         options = self.get_params(deep=False) | {"learner": learner, "sample_weight": sample_weight}
         del options["binary_loss"], options["decoding"]
-        options["rng"] = options.pop("random_state")
+        seed = options.pop("random_state")
+        options["rng"] = check_random_state(None) if seed is None else seed  # NumPy's global generator
+        if not (isinstance(self.coding, str) and self.coding.lower() in _DESIGNS_OF_ANY_LENGTH):
+            del options["n_learners"]  # a search may pair it with any coding
         self._fit(fit_ecoc, X, y, options)
         self._check_decoding()
         return self
@@ -265,6 +282,17 @@ class ECOCClassifier(_Classifier):
                     "pass classes= to say which"
                 )
         return categories
+
+    def _as_model(self) -> ECOCModel:
+        model = super()._as_model()
+        # If each class has as many learners as the others, the decodings differ only in scale and offset.
+        is_even = not model.absent and not np.ptp(np.count_nonzero(model.coding, axis=1))
+        if callable(self.binary_loss) or not (is_even or self.decoding.lower() == "lossweighted"):
+            raise ValueError(
+                "a model cannot hold this estimator's binary_loss or decoding as its default. Pass them to the "
+                f"methods of its model_; or, {_USE_THE_SCORER}"
+            )
+        return replaced(model, binary_loss=self.binary_loss or model.binary_loss)
 
     def _decoded(self, method: str, X: Any) -> Array:
         X = self._checked(X, reset=False)

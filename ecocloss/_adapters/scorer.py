@@ -12,7 +12,7 @@ import numpy as np
 
 from .._evaluation.losses import as_loss
 from .._evaluation.metrics import classification_loss
-from .._inputs.arrays import Array, as_array
+from .._inputs.arrays import Array, as_array, is_missing
 from .._inputs.checks import is_a, listing, option
 from .._inputs.columns import as_column
 from .._inputs.labels import Classes, in_order, label_array
@@ -54,6 +54,7 @@ class LossScorer(Stored):
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         trained = as_array(estimator.classes_, "classes_").tolist()
+        refuse_missing_labels(trained, "the estimator's classes_")
         labels = self._labels_behind(trained) if _is_a_stand_in(estimator) else trained
         numbered = labels != trained
         if numbered:
@@ -67,11 +68,16 @@ class LossScorer(Stored):
 
     def _labels_behind(self, numbers: list[Any]) -> list[Any]:
         """The labels that a stand-in's classes stand for, if it has numbered them and the prior or cost names them."""
+        if len(numbers) == 1:
+            raise ValueError(
+                "the estimator shows its scorer one class only, so every candidate would score as perfect; "
+                "if it is a RidgeClassifierCV on two classes, pass it cv=5"
+            )
         if isinstance(self.prior, Mapping):
             names = list(self.prior)
         else:
             names = axis_names(self.prior, 0) or axis_names(self.cost, 0) or []
-        if not names or len(numbers) < 2 or numbers != list(range(len(numbers))):
+        if not names or numbers != list(range(len(numbers))):
             return numbers
         if len(names) != len(numbers):
             raise ValueError(
@@ -91,8 +97,8 @@ class LossScorer(Stored):
         classes = _with_unseen(trained, y_true)
         if len(classes) == 1:
             raise ValueError(
-                f"the estimator shows its scorer one class only, so loss_fun={self.loss_fun!r} has no scores to "
-                "compare; if it is a RidgeClassifierCV on two classes, pass it cv=5"
+                f"the training and test rows hold one class only, so loss_fun={self.loss_fun!r} has no scores to "
+                "compare; use stratified folds"
             )
         scores, impossible = self._class_scores(estimator, X, len(trained))
         if classes != trained:
@@ -174,6 +180,16 @@ class LossScorer(Stored):
         return routing
 
 
+def refuse_missing_labels(labels: Any, name: str) -> None:
+    """The models would leave such rows out, but scikit-learn counts every row, and takes "" for a class."""
+    _, values = as_column(labels, name).factorize(slice(None))
+    if missing := [value for value in values if is_missing(value)]:
+        raise ValueError(
+            f"{name} holds {missing[0]!r}, which ecocloss reads as a missing label, like NaN; "
+            "give that class a name, or leave its rows out"
+        )
+
+
 def _is_a_stand_in(estimator: Any) -> bool:
     """Whether it is what ``RidgeClassifierCV`` or ``LogisticRegressionCV`` shows its scorer in place of itself.
 
@@ -189,6 +205,7 @@ def _labelled(numbers: Any, labels: list[Any]) -> Array:
 
 def _with_unseen(trained: list[Any], y_true: Any) -> list[Any]:
     """The classes of the training fold; sorted in with those of the test fold, if that has others."""
+    refuse_missing_labels(y_true, "y_true")
     unseen = set(as_column(y_true, "y_true").distinct()).difference(trained)
     return in_order([*trained, *unseen], None, "y_true") if unseen else trained
 

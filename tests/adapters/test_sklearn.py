@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge
 from sklearn.metrics import accuracy_score, hinge_loss, log_loss, make_scorer
 from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_val_score, cross_validate
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -195,8 +197,7 @@ def test_the_scorer_is_routed_weights_as_scikit_learns_own_are(request_, iris):
         assert outcome(loss_scorer(), 1) == outcome(make_scorer(accuracy_score), 0)
 
 
-@pytest.mark.parametrize("first", [0, 50])
-@pytest.mark.parametrize("cv", [None, 2])
+@pytest.mark.parametrize(("first", "cv"), [(0, None), (0, 2), (50, 2)])
 def test_the_scorer_in_a_ridge_search(first, cv, iris):
     X, y = (each[first:] for each in iris)
     theirs = RidgeClassifierCV(scoring="accuracy", cv=cv).fit(X, y)
@@ -206,11 +207,12 @@ def test_the_scorer_in_a_ridge_search(first, cv, iris):
         assert ours.best_score_ == pytest.approx(theirs.best_score_ - 1)
 
 
-def test_scores_of_one_class_are_refused_with_a_way_out(iris):
+@pytest.mark.parametrize("loss_fun", ["classiferror", "classifcost", "hinge"])
+def test_a_search_that_shows_one_class_is_refused_with_a_way_out(loss_fun, iris):
     X, y = (each[50:] for each in iris)
     with pytest.raises(ValueError, match="one class only.*cv=5"):
-        RidgeClassifierCV(scoring=loss_scorer("hinge")).fit(X, y)
-    assert -1 < RidgeClassifierCV(scoring=loss_scorer("hinge"), cv=5).fit(X, y).best_score_ < 0
+        RidgeClassifierCV(scoring=loss_scorer(loss_fun)).fit(X, y)
+    assert -1 < RidgeClassifierCV(scoring=loss_scorer(loss_fun), cv=5).fit(X, y).best_score_ < 0
 
 
 def test_the_scorer_on_a_training_fold_of_one_class(iris):
@@ -292,3 +294,94 @@ def test_the_default_code_is_refused_for_many_classes():
     y = np.arange(1200) % 600
     with pytest.raises(ValueError, match="Pass a shorter code"):
         ECOCClassifier().fit(y[:, None], y)
+
+
+@pytest.mark.parametrize("blank", ["", b"", None, np.nan])
+@pytest.mark.parametrize("estimator", [ECOCClassifier(), NaiveBayesClassifier()], ids=str)
+def test_no_row_is_dropped_for_its_label(estimator, blank, iris):
+    X, y = iris
+    labels = y.astype(object)
+    labels[100:] = blank
+    with pytest.raises(ValueError, match="give that class a name"):
+        clone(estimator).fit(X, labels)
+    fitted = clone(estimator).fit(X[:100], y[:100])
+    for loss_fun in ("classiferror", "hinge"):
+        with pytest.raises(ValueError, match="give that class a name"):
+            loss_scorer(loss_fun)(fitted, X, labels)
+
+
+def test_another_estimators_class_of_empty_text_is_refused(iris):
+    X, y = iris
+    fitted = GaussianNB().fit(X, np.where(y == "virginica", "", y))
+    with pytest.raises(ValueError, match="give that class a name"):
+        loss_scorer()(fitted, X[:100], y[:100])
+    with pytest.raises(ValueError, match="give that class a name"):
+        ec.from_sklearn(fitted)
+
+
+def test_no_random_state_means_numpys_global_generator():
+    y = np.arange(40) % 8
+
+    def coding(seed):
+        np.random.seed(seed)  # noqa: NPY002
+        return ECOCClassifier(coding="denserandom", n_learners=6).fit(y[:, None], y).model_.coding
+
+    assert_array_equal(coding(0), coding(0))
+    assert not np.array_equal(coding(0), coding(1))
+
+
+def test_a_search_may_pair_n_learners_with_any_coding():
+    y = np.arange(24) % 4
+    codings = [None, "onevsall", ec.coding_matrix(4, "ordinal"), "denserandom", "Hadamard"]
+    widths = [ECOCClassifier(coding=each, n_learners=2).fit(np.eye(4)[y], y).model_.coding.shape[1] for each in codings]
+    assert widths == [6, 4, 3, 2, 2]
+
+
+def with_a_size(frame):
+    return frame.assign(size=np.where(frame["c"] > 4.5, "large", "small"))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        ECOCClassifier(),
+        ECOCClassifier(ec.LinearSVM(C=0.01), coding="onevsall", binary_loss="hamming", decoding="lossbased"),
+        ECOCClassifier(ec.LinearLogistic(), cost=[[0, 1, 1], [1, 0, 9], [1, 1, 0]]),
+        NaiveBayesClassifier(prior=[1, 1, 20]),
+    ],
+    ids=range(4),
+)
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda estimator: estimator,
+        lambda estimator: make_pipeline(StandardScaler(), estimator),
+        lambda estimator: GridSearchCV(make_pipeline(FunctionTransformer(with_a_size), estimator), {}, cv=2),
+    ],
+    ids=["alone", "pipeline", "search"],
+)
+def test_our_own_estimators_are_adopted(estimator, wrap, iris):
+    X = pd.DataFrame(iris[0], columns=list("abcd"))
+    y = iris[1]
+    fitted = wrap(clone(estimator)).fit(X, y)
+    model = pickle.loads(pickle.dumps(ec.from_sklearn(fitted)))
+    assert_array_equal(model.predict(X[list("dcba")]), fitted.predict(X))
+    if hasattr(fitted, "predict_proba"):
+        assert_allclose(model.predict_proba(X), fitted.predict_proba(X))
+    changed = ec.from_sklearn(fitted, prior=[2, 1, 1], cost=2 - 2 * np.eye(3))
+    assert changed.prior.tolist() == [0.5, 0.25, 0.25]
+    assert changed.cost.max() == 2
+
+
+def test_our_own_estimator_is_not_adopted_if_the_model_would_differ(iris):
+    class Contrary(NaiveBayesClassifier):
+        def predict(self, X):
+            return super().predict(X)[::-1]
+
+    uneven = ECOCClassifier(coding=[[1, 1], [-1, 0], [0, -1]], decoding="lossbased")
+    by_callable = ECOCClassifier(binary_loss=lambda coding, scores: -coding @ scores)
+    for estimator in (Contrary(), uneven, by_callable):
+        with pytest.raises((TypeError, ValueError), match="loss_scorer"):
+            ec.from_sklearn(estimator.fit(*iris))
+    with pytest.raises(ValueError, match="unfitted ECOCClassifier"):
+        ec.from_sklearn(ECOCClassifier())

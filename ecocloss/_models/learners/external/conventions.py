@@ -25,6 +25,10 @@ def is_libsvm(estimator: Any) -> bool:
     return is_a(estimator, "sklearn.svm", "SVC", "NuSVC")
 
 
+def is_ours(estimator: Any) -> bool:
+    return is_a(estimator, "ecocloss._adapters.estimators", "ECOCClassifier", "NaiveBayesClassifier")
+
+
 def is_stock(estimator: Any, *methods: str) -> bool:
     """Whether those of the methods that it has are scikit-learn's own, and not a replacement."""
     return not any(_is_replaced(estimator, method) for method in methods)
