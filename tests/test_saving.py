@@ -200,6 +200,17 @@ def test_every_name_of_a_file_gets_the_new_object(tmp_path, link):
 
 
 @posix
+def test_a_file_keeps_its_owner(tmp_path):
+    if os.getuid():
+        pytest.skip("only root can give a file away")
+    path = tmp_path / "model.zip"
+    path.touch()
+    os.chown(path, 65534, 65534)
+    save(FIRST, path)
+    assert path.stat().st_uid == path.stat().st_gid == 65534
+
+
+@posix
 def test_permissions_count_as_they_do_for_open():
     source = """
 import os, pathlib, tempfile, pytest, ecocloss as ec
