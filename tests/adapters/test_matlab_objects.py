@@ -130,13 +130,13 @@ def test_a_class_that_is_listed_twice_is_named(opened, field):
 
 def test_the_other_models_of_a_session_are_not_decoded(opened, monkeypatch):
     decoded = []
-    decode = objects.Objects._properties
+    decode = objects.ObjectIndex._properties
 
     def recorded(*arguments):
         decoded.append(decode(*arguments))
         return decoded[-1]
 
-    monkeypatch.setattr(objects.Objects, "_properties", recorded)
+    monkeypatch.setattr(objects.ObjectIndex, "_properties", recorded)
     opened(several(), "2.1")
     assert sum("ClassSummary" in properties for properties in decoded) == 1
 

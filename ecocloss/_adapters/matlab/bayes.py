@@ -18,30 +18,22 @@ from ..._models.bayes.densities import (
 )
 from ..._models.bayes.model import NaiveBayesModel
 from ...typing import Floats
-from .columns import Columns
-from .summary import check_rule, link_of, summary_of
+from .fields import Columns, check_function, common_arguments, sigmoid_of
 from .values import Value, function_name, identifier
+
+_ROUNDING = 1e-6  # a few steps of single precision, in which a file may hold its samples
 
 
 def bayes_model(model: Value, columns: Columns) -> NaiveBayesModel:
-    summary = summary_of(model)
-    link_of(model, allowed=False)
-    check_rule(model, "LabelPredictor", "minCost")
-    usual_losses = ["mincost", "classiferror"] if summary.cost is None else ["mincost"]  # the same, without a cost
-    check_rule(model, "DefaultLoss", *usual_losses)
-    densities = _in_raw_units(model, _densities(model, columns, len(summary.classes)), summary.prior)
+    common = common_arguments(model, columns)
+    sigmoid_of(model, allowed=False)
+    check_function(model, "LabelPredictor", "minCost")
+    usual_losses = ["mincost", "classiferror"] if common["cost"] is None else ["mincost"]  # the same, without a cost
+    check_function(model, "DefaultLoss", *usual_losses)
+    densities = _in_raw_units(model, _densities(model, columns, len(common["classes"])), common["prior"])
     has_kernels = any(isinstance(density, KernelDensity) for density in densities)
-    with model.blamed():
-        return NaiveBayesModel(
-            densities,
-            classes=summary.classes,
-            prior=summary.prior,
-            cost=summary.cost,
-            unseen="prior",
-            underflow="prior" if has_kernels else "exact",
-            predictors=columns.names,
-            response=columns.response,
-        )
+    with model.named_in_errors():
+        return NaiveBayesModel(densities, unseen="prior", underflow="prior" if has_kernels else "exact", **common)
 
 
 def _densities(model: Value, columns: Columns, K: int) -> list[Density]:
@@ -72,14 +64,14 @@ def _densities(model: Value, columns: Columns, K: int) -> list[Density]:
 
 def _density(kind: str, by_class: list[Value], column: Value, levels: Array | None) -> Density:
     if kind == "kernel":
-        return _kernel(by_class, column)
+        return _kernel_density(by_class, column)
     if kind not in ("normal", "mn", "mvmn"):
         raise column.unsupported(f"has the distribution {identifier(str(kind))}")
     n_parameters = {"normal": 2, "mn": 1}[kind] if levels is None else len(levels)
     table = np.array([each.vector(n_parameters) for each in by_class])
     if kind == "normal" and table[:, 1].min() <= 0:
         raise column.error(f"must have positive standard deviations, got {table[:, 1].min():g}")
-    with column.blamed():
+    with column.named_in_errors():
         if kind == "mvmn":
             return CategoricalDensity(levels, table)
         return NormalDensity(*table.T) if kind == "normal" else TokenDensity(table[:, 0])
@@ -96,7 +88,7 @@ def _levels(model: Value, columns: Columns, j: int) -> Array:
     return columns.levels(j, codes[j])
 
 
-class _Smoothed(NamedTuple):
+class _ClassKernel(NamedTuple):
     """One class's part of a kernel density."""
 
     sample: Floats
@@ -105,15 +97,15 @@ class _Smoothed(NamedTuple):
     shape: tuple[Any, tuple[float, float]]  # the kernel and the support
 
 
-def _kernel(by_class: list[Value], column: Value) -> KernelDensity:
-    samples, weights, bandwidths, shapes = zip(*map(_smoothed, by_class))
+def _kernel_density(by_class: list[Value], column: Value) -> KernelDensity:
+    samples, weights, bandwidths, shapes = zip(*map(_class_kernel, by_class))
     if len(set(shapes)) > 1:
         raise column.unsupported("has a Kernel or a Support that differs between classes")
-    with column.blamed():
+    with column.named_in_errors():
         return KernelDensity(samples, weights, bandwidths, *shapes[0])
 
 
-def _smoothed(stored: Value) -> _Smoothed:
+def _class_kernel(stored: Value) -> _ClassKernel:
     kernel = stored["Kernel"]
     if kernel.handle() or kernel.text() not in KERNELS:
         raise stored.unsupported(f"has a custom Kernel ({function_name(kernel.function())})")
@@ -125,14 +117,14 @@ def _smoothed(stored: Value) -> _Smoothed:
 
     bounds = stored["Support"]["range"]
     given = bounds.vector(2, finite=False) if bounds.is_numeric else identifier(bounds.text())
-    with bounds.blamed():
+    with bounds.named_in_errors():
         support = as_support(given)
     sample = data["data"].vector()
     weights = np.ones(len(sample)) if data.get("freq").empty else data["freq"].vector(len(sample))
     bandwidth = stored["Bandwidth" if "Bandwidth" in stored.fields else "BandWidth"].number()
     if not stored.get("ksinfo").empty:
         _check_points(stored["ksinfo"], unbounded(sample, support)[0], weights)
-    return _Smoothed(sample, weights, bandwidth, (kernel.text(), support))
+    return _ClassKernel(sample, weights, bandwidth, (kernel.text(), support))
 
 
 @np.errstate(all="ignore")
@@ -148,7 +140,7 @@ def _check_points(info: Value, points: Floats, weights: Floats) -> None:
     stored = in_order(their_points, info["weight"].vector(len(their_points)))
     ours = in_order(points, weights)
     folded = np.isfinite(info.get("foldpoint").numbers(finite=False)).any()
-    if folded or stored.shape != ours.shape or not np.allclose(stored, ours, rtol=1e-5, atol=1e-6):
+    if folded or stored.shape != ours.shape or not np.allclose(stored, ours, rtol=10 * _ROUNDING, atol=_ROUNDING):
         raise info.unsupported("does not follow from InputData and Support")
 
 
@@ -167,7 +159,7 @@ def _in_raw_units(model: Value, densities: list[Density], prior: Floats) -> list
             if not (isinstance(density, KernelDensity) and scale >= 0 and _is_standardised(density, prior)):
                 raise model.unsupported(f"has Mu and Sigma for predictor {j + 1} without a standardised kernel sample")
             scale = scale or 1
-            with mu.blamed():
+            with mu.named_in_errors():
                 samples = [mean + scale * sample for sample in density.samples]
                 density = KernelDensity(samples, density.weights, scale * density.bandwidth, density.kernel)
         restored.append(density)
@@ -178,5 +170,5 @@ def _is_standardised(density: KernelDensity, prior: Floats) -> bool:
     """Whether the samples themselves show that Mu and Sigma were applied to them."""
     moments = [[w @ x, w @ x**2] for x, w in zip(density.samples, density.weights)]
     mean, square = prior @ moments / prior.sum()
-    has_unit_variance = square == 0 or 0.5 <= square < 1 + 1e-6  # Sigma divides by n - 1, and this by n
-    return density.support == (-math.inf, math.inf) and abs(mean) < 1e-6 and has_unit_variance
+    has_unit_variance = square == 0 or 0.5 <= square < 1 + _ROUNDING  # (n - 1) / n, for n from 2
+    return density.support == (-math.inf, math.inf) and abs(mean) < _ROUNDING and has_unit_variance

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..._inputs.arrays import Array
 from ..._inputs.parameters import require
 from ..._models.learners.bank import Bank
 from ..._models.learners.encoding import Encoding
@@ -12,8 +13,7 @@ from ..._models.learners.features.fastfood import Fastfood
 from ..._models.learners.kernel.bank import KernelBank, KernelLearner
 from ..._models.learners.linear.bank import LinearBank, LinearLearner
 from ...typing import Floats, SVMKernel
-from .columns import Columns
-from .dummies import check_layout, encoding_of, shared_levels
+from .fields import Columns
 from .values import Value, function_name, identifier
 
 Learner = LinearLearner | KernelLearner | FeatureLearner
@@ -27,20 +27,22 @@ _KERNELS: dict[str, SVMKernel] = {
 
 
 def bank_of(stored: list[Value], columns: Columns, model: Value) -> Bank:
-    levels = shared_levels(stored, columns)
+    levels = _shared_levels(stored, columns)
     width = columns.count + sum(len(each) - 1 for each in levels.values())
     # The learners come first: nothing may be allocated for each predictor until their arrays bear out the count.
-    learners = [LEARNERS[each.kind.removeprefix("Compact")](each, width) for each in stored]
+    learners = [LEARNERS[each.full_kind](each, width) for each in stored]
     if len({np.shape(each.intercept) for each in learners}) > 1:
         raise model.error("has learners with different numbers of Lambda values")
     if len({isinstance(each, FeatureLearner) for each in learners}) > 1:
         raise model.unsupported("mixes ClassificationKernel learners with others")
-    with model.blamed():
-        encoding = encoding_of(levels, columns.count)
+    with model.named_in_errors():
+        # As in MATLAB, a row with a missing cell or an unseen level scores NaN.
+        by_predictor = [levels.get(j) for j in range(columns.count)]
+        encoding = Encoding(by_predictor, np.zeros(columns.count), omit=True, omit_unseen=bool(levels))
     if levels:
         for svm in stored:
-            check_layout(svm, encoding)
-    with model.blamed():
+            _check_layout(svm, encoding)
+    with model.named_in_errors():
         return _bank(learners, encoding)
 
 
@@ -108,7 +110,7 @@ def _svm(learner: Value, p: int) -> LinearLearner | KernelLearner:
     if kernel == "linear" and not impl.get("Beta").empty:
         coef = impl["Beta"].vector(p) / kernel_scale
         mean, scale = _moments(impl, p)
-        with learner.blamed():
+        with learner.named_in_errors():
             return LinearLearner(coef, bias, mean, scale)
 
     alpha = impl["Alpha"].vector()
@@ -119,7 +121,7 @@ def _svm(learner: Value, p: int) -> LinearLearner | KernelLearner:
     vectors = impl["SupportVectors"].matrix(len(alpha), p)
     mean, scale = _moments(impl, p)
     order = settings["PolyOrder"].count() if kernel == "polynomial" else 1
-    with learner.blamed():
+    with learner.named_in_errors():
         return KernelLearner(vectors, alpha * signs, bias, mean, scale, kernel_scale, kernel, order)
 
 
@@ -148,8 +150,67 @@ def _fastfood(mapper: Value, p: int, kernel_scale: float) -> Fastfood:
     if mapper["n"].count() != 2 * length * n_blocks:
         raise mapper.unsupported("has a number of features that does not fill its blocks")
     S, G, B, P = (mapper[field].matrix(length, n_blocks).T for field in "SGBP")
-    with mapper.blamed():
+    with mapper.named_in_errors():
         return Fastfood(first=S, middle=G, last=B * (math.sqrt(2 / length) / kernel_scale), places=P - 1)
+
+
+def _shared_levels(learners: list[Value], columns: Columns) -> dict[int, Array]:
+    """The levels of each categorical predictor, in the order of the 0/1 columns that an SVM makes of them."""
+    columns.check_for_learner()
+    first, *others = (_levels(learner, columns) for learner in learners)
+    for learner, levels in zip(learners[1:], others):
+        for j in first:
+            if levels[j].tolist() != first[j].tolist():
+                raise learner.unsupported(f"saw other levels of categorical predictor {j + 1} than the first learner")
+    return first
+
+
+def _levels(learner: Value, columns: Columns) -> dict[int, Array]:
+    own = Columns(learner)
+    columns.check_same(own)
+    own.check_for_learner()
+    if not own.categorical:
+        return {}
+    if not learner.kind.endswith("SVM"):
+        raise own.summary["CategoricalPredictors"].unsupported(f"is set in a {learner.kind}")
+    coding = learner.get("CategoricalVariableCoding")
+    if not coding.empty and coding.text() != "dummy":
+        raise coding.unsupported("is not dummy")
+    if own.summary.get("ReferenceLevels").any():
+        raise own.summary["ReferenceLevels"].unsupported("leaves out the columns of some levels")
+    levels = {}
+    for j in own.categorical:
+        values = own.range_of(j)
+        if values.empty:
+            raise values.error(f"has no levels for predictor {j + 1}, which is one of the CategoricalPredictors")
+        levels[j] = values.labels() if own.from_table else columns.levels(j, values)
+    return levels
+
+
+def _check_layout(svm: Value, encoding: Encoding) -> None:
+    """Refuse an SVM unless its own arrays show that each predictor's 0/1 columns stand where the predictor did."""
+    impl = svm["Impl"]
+    indicators = encoding.indicators
+    standardised = not impl["Mu"].empty
+    if standardised and (impl["Mu"].vector()[indicators].any() or (impl["Sigma"].vector()[indicators] != 1).any()):
+        raise impl.unsupported("has a Mu other than 0 or a Sigma other than 1 where the levels' columns should be")
+
+    vectors = impl.get("SupportVectors").numbers()
+    if not vectors.size:
+        come_first = indicators[: indicators.sum()].all()  # the one layout that is known from a real file
+        if not (standardised or come_first):
+            raise impl.unsupported("has no support vectors to show where the columns of CategoricalPredictors are")
+        return
+    vectors = impl["SupportVectors"].matrix(len(vectors), encoding.width)
+    start = 0
+    for j, levels in enumerate(encoding.levels):
+        end = start + (1 if levels is None else len(levels))
+        cells = vectors[:, start:end]
+        if levels is not None and not (np.isin(cells, (0, 1)).all() and (cells.sum(axis=1) == 1).all()):
+            raise impl["SupportVectors"].unsupported(
+                f"has no 0/1 columns in the place of categorical predictor {j + 1}"
+            )
+        start = end
 
 
 LEARNERS = {"ClassificationSVM": _svm, "ClassificationLinear": _linear, "ClassificationKernel": _random_features}

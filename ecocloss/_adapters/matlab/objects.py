@@ -6,7 +6,7 @@ and gives up on a whole variable at the first enumeration without values, which 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,8 +16,12 @@ import numpy as np
 from ..._inputs.arrays import Array
 
 _REFERENCE = 0xDD000000  # the first number of a reference
+_FIXED_WORDS = 4  # of a reference at the least, besides its class: that mark, the number of axes, and two lengths
 _VERSIONS = (2, 3, 4)  # of the index
 _FIRST_VALUE = 2  # among the cells
+_INDEX_HEADER = 10  # words: the version, the number of names, and where eight parts start
+MAX_AXES = 64  # as in NumPy; it bounds the product of a damaged shape
+MAX_UNSTORED = 1 << 24  # cells that an array may claim while storing nothing; as doubles, 128 MB
 
 # How the index gives a property: as one of its names, as the number of a cell, or else as a small integer.
 _AS_NAME = 0
@@ -40,7 +44,13 @@ def decoding() -> Iterator[None]:
         raise DamagedFile(f"{type(error).__name__}: {error}") from error
 
 
-class Member(NamedTuple):
+def check_unstored(shape: Sequence[int]) -> None:
+    """Refuse the shape of an array without contents, if looping over it or filling it would take too long."""
+    if math.prod(filter(None, shape)) > MAX_UNSTORED:
+        raise ValueError(f"an array without contents has the shape {shape}")
+
+
+class EnumMember(NamedTuple):
     """A member of an enumeration."""
 
     name: str
@@ -59,7 +69,7 @@ class Object:
             return self._read_properties()
 
 
-class Objects:
+class ObjectIndex:
     """All the objects of a file. `read_cell` gives one of the `n_cells` cells that hold them."""
 
     def __init__(self, read_cell: Callable[[int], Any], n_cells: int, order: str) -> None:
@@ -68,14 +78,14 @@ class Objects:
         self._made: dict[int, Object] = {}
 
         index = read_cell(0).tobytes()
-        version, _, *starts = np.frombuffer(index, f"{order}u4", 10).tolist()
+        version, _, *starts = np.frombuffer(index, f"{order}u4", _INDEX_HEADER).tolist()
         if version not in _VERSIONS:
             raise ValueError(f"its objects have the unknown format {version}")
         classes, custom, instances, plain = (
             np.frombuffer(index[starts[i] : starts[i + 1]], f"{order}u4") for i in range(4)
         )
         # Names, classes and instances count from 1.
-        self._names = ["", *(name.decode() for name in index[40 : starts[0]].split(b"\0") if name)]
+        self._names = ["", *(name.decode() for name in index[4 * _INDEX_HEADER : starts[0]].split(b"\0") if name)]
         self._classes = classes.reshape(-1, 4).tolist()
         self._instances = instances.reshape(-1, 6)
         self._custom_records = _records(custom)  # of classes that choose how they are saved
@@ -91,19 +101,19 @@ class Objects:
             for cells in [raw[field] for field in raw.dtype.names] if raw.dtype.names else [raw]:
                 for place, cell in np.ndenumerate(cells):
                     cells[place] = self.linked(cell)
-        elif raw.dtype.kind == "u" and raw.shape[1:] == (1,) and len(raw) > 4 and raw.item(0) == _REFERENCE:
+        elif raw.dtype.kind == "u" and raw.shape[1:] == (1,) and len(raw) > _FIXED_WORDS and raw.item(0) == _REFERENCE:
             return self._referred_to(raw.ravel().tolist())
         return raw
 
     def _members(self, enumeration: Any) -> Any:
         names = enumeration["ValueNames"].ravel()
-        return _one_or_cells([Member(self._names[names[i]]) for i in enumeration["ValueIndices"].ravel("F")])
+        return _one_or_cells([EnumMember(self._names[names[i]]) for i in enumeration["ValueIndices"].ravel("F")])
 
     def _referred_to(self, reference: list[int]) -> Any:
         """A reference holds its mark, the number of axes, the shape, the instances' numbers and their class."""
         _, n_axes, *rest, _ = reference
         numbers = rest[n_axes:]
-        if len(numbers) != math.prod(rest[:n_axes][:64]):  # plain data that happens to start with the mark
+        if len(numbers) != math.prod(rest[:n_axes][:MAX_AXES]):  # plain data that happens to start with the mark
             return np.array(reference, np.uint32)[:, None]
         return _one_or_cells([self._instance(number) for number in numbers])
 
@@ -129,7 +139,7 @@ class Objects:
 
     def _property(self, form: int, value: int) -> Any:
         if form == _AS_NAME:
-            return Member(self._names[value])
+            return EnumMember(self._names[value])
         if form == _AS_CELL:
             return self.linked(self._read_cell(_FIRST_VALUE + value))
         return np.array([[value]])

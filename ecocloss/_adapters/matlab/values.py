@@ -14,10 +14,10 @@ import numpy as np
 from ..._inputs.arrays import Array, is_sparse
 from ..._inputs.parameters import parameter
 from ...typing import Floats
-from .elements import MAX_HOLLOW
-from .objects import Member, Object
+from .objects import MAX_AXES, EnumMember, Object
 
 _MISSING_STRING = 2**64 - 1  # in place of its length
+_MAX_FILLED = 1 << 28  # cells of a sparse matrix that is made dense; as doubles, 2 GB
 
 
 class Value:
@@ -34,7 +34,7 @@ class Value:
         return self.error(f"{what}, which is not supported")
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def named_in_errors(self) -> Iterator[None]:
         """Around one of our constructors, so that its complaint says where the parameters came from."""
         try:
             yield
@@ -83,6 +83,11 @@ class Value:
             return identifier(self["FromStructFcn"].text().removesuffix(".fromStruct").rpartition(".")[2])
         return (getattr(self.raw, "classname", None) or "").rpartition(".")[2]
 
+    @property
+    def full_kind(self) -> str:
+        """The `kind` that a compact model had while it held its training data."""
+        return self.kind.removeprefix("Compact")
+
     def get(self, field: str) -> "Value":
         """A field that not every release saves. It is empty if it is not there."""
         return Value(self.fields.get(field), f"{self.name}.{field}")
@@ -108,9 +113,9 @@ class Value:
         return parameter(self.raw, self.name, finite=finite)
 
     def _dense(self) -> Any:
-        with self.blamed():
+        with self.named_in_errors():
             self.raw.check_format()  # SciPy writes wherever the indices point
-        if math.prod(self.raw.shape) > 16 * MAX_HOLLOW:
+        if math.prod(self.raw.shape) > _MAX_FILLED:
             raise self.unsupported(f"is a sparse matrix too large to fill, of shape {self.raw.shape}")
         return self.raw.toarray()
 
@@ -142,7 +147,7 @@ class Value:
 
     def text(self) -> str:
         """A line of text, or the name of an enumeration's member."""
-        if isinstance(self.raw, Member):
+        if isinstance(self.raw, EnumMember):
             return self.raw.name
         if self.kind == "string" and len(self._strings()) == 1:
             return self._strings()[0]
@@ -189,7 +194,7 @@ class Value:
         if not stored.is_numeric or stored.raw.dtype != np.uint64 or stored.raw.size < 2 or stored.raw.item(0) != 1:
             raise self.unsupported("holds strings in an unknown format")
         words = stored.raw.ravel().astype("<u8")
-        shape_end = 2 + min(int(words[1]), 64)
+        shape_end = 2 + min(int(words[1]), MAX_AXES)
         lengths_end = shape_end + math.prod(words[2:shape_end].tolist())
         lengths = words[shape_end:lengths_end].tolist()
         text = words[lengths_end:].tobytes()
@@ -225,7 +230,7 @@ class Value:
 
 
 def identifier(text: str) -> str:
-    """Text from the file, if it is a plain name. Anything else could hold a path, and so a user's name."""
+    """Text from the file, if it is a plain name short enough for a message. Anything else could hold a user's path."""
     return text if re.fullmatch(r"[A-Za-z][\w.]{0,99}", text) else "a custom function"
 
 

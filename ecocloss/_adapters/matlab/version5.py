@@ -1,14 +1,23 @@
-"""The outline of a MAT-file before version 7.3: where its elements lie, and whether they are sound.
+"""MAT-files of versions 5 to 7, which are a run of tagged elements.
 
 mat-io's compiled reader trusts the types and sizes that it meets, and a wrong one can crash the process. So each
 array's outline is checked here first, in the order in which that reader will go through it.
 """
 
+import io
 import math
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from matio.utils.matutils import decode_char_arrays
+from matio.v5._mio5_utils import VarReader5
+from matio.v5.matreader5 import MatFile5Reader
+
+from .objects import ObjectIndex, check_unstored
 
 # The types of element, and the classes of array, as the format numbers them.
 _MATRIX = 14
@@ -25,7 +34,34 @@ _OPAQUE = 17
 
 _TAG = 8  # bytes: a type and a size
 _COMPLEX = 1 << 11  # among an array's flags
-MAX_HOLLOW = 1 << 24  # cells or rows that an array may claim without storing anything for them
+
+
+def read_variables(header: bytes, body: bytes, order: str) -> dict[str, Any]:
+    """Each is an array. One more, without a name, holds the objects."""
+    variables = dict(_decoded(array, order) for array in Elements(body, order).arrays())
+    holder = variables.pop("", None)
+    if holder is None:
+        if header[116:124].strip(b"\0 "):  # where that array should start
+            raise ValueError("it ends before its objects")
+        return variables
+    systems = Elements(holder.tobytes()[8:], order).fields()  # after a short header of its own
+    if "MCOS" not in systems:  # the others are Java's and COM's
+        return variables
+    cells = Elements(systems["MCOS"], order).wrapped_cells()
+    objects = ObjectIndex(lambda i: _decoded(cells[i], order)[1], len(cells), order)
+    return {name: objects.linked(raw) for name, raw in variables.items()}
+
+
+def _decoded(array: memoryview, order: str) -> tuple[str, Any]:
+    """An array's name and value. An object comes as its reference."""
+    outline = Elements(array, order)
+    outline.check_array()
+    if outline.position == _TAG:  # only a tag, as for a cell that was never set
+        return "", None
+    reader = MatFile5Reader(io.BytesIO(array), order)
+    reader.initialize_read()
+    header, _ = reader.read_var_header()
+    return header.name.decode(), ArrayReader(reader).array_from_header(header)
 
 
 class Header(NamedTuple):
@@ -45,10 +81,6 @@ class Elements:
         self.position = 0
         self._pair = struct.Struct(f"{order}II")
 
-    @property
-    def at_end(self) -> bool:
-        return self.position >= len(self.data)
-
     def take(self, size: int) -> memoryview:
         start = self.position
         self.position += size
@@ -59,18 +91,14 @@ class Elements:
     def array(self) -> memoryview:
         """The next array with its tag, unchecked."""
         start = self.position
-        kind, size = self._pair.unpack(self.take(_TAG))
+        kind, size = self._array_tag(_MATRIX, _COMPRESSED)
         body = self.take(size)
-        if kind == _COMPRESSED:
-            return self._inflated(body)
-        if kind != _MATRIX:
-            raise ValueError(f"an element of type {kind} stands in place of an array")
-        return self.data[start : self.position]
+        return self._inflated(body) if kind == _COMPRESSED else self.data[start : self.position]
 
     def check_array(self) -> None:
         """Go through the next array and all that is in it."""
         start = self.position
-        size = self._enter_array()
+        _, size = self._array_tag(_MATRIX)
         if not size:
             return
         header = self._header()
@@ -81,16 +109,18 @@ class Elements:
                 self._data()
         elif header.kind == _CHAR:
             if not self._data():
-                _check_hollow(header.shape)
+                check_unstored(header.shape)
         elif header.kind == _CELL:
-            self._check_arrays(n_cells)
+            for _ in range(n_cells):
+                self.check_array()
         elif header.kind in (_STRUCT, _OBJECT):
             n_fields = len(self._field_names())
             if not n_fields:
-                _check_hollow(header.shape)
-            self._check_arrays(n_cells * n_fields)
+                check_unstored(header.shape)
+            for _ in range(n_cells * n_fields):
+                self.check_array()
         elif header.kind == _FUNCTION and self.position == start + _TAG + size:  # an empty array of handles
-            _check_hollow(header.shape)
+            check_unstored(header.shape)
         elif header.kind in (_FUNCTION, _OPAQUE):
             self.check_array()
         else:
@@ -107,30 +137,27 @@ class Elements:
         return [self.array() for _ in range(math.prod(self._enter(_CELL).shape))]
 
     def arrays(self) -> Iterator[memoryview]:
-        while not self.at_end:
+        while self.position < len(self.data):
             yield self.array()
 
     def _inflated(self, body: memoryview) -> memoryview:
         """A stream's end holds a checksum, which zlib tests. Some writers only flush it, and then its size must do."""
         stream = zlib.decompressobj()
         array = memoryview(stream.decompress(body))
-        if not stream.eof and len(array) != _TAG + Elements(array, self.order)._enter_array():
+        _, size = Elements(array, self.order)._array_tag(_MATRIX)
+        if not stream.eof and len(array) != _TAG + size:
             raise ValueError("a compressed array does not have the size that it declares")
         return array
 
-    def _check_arrays(self, count: int) -> None:
-        for _ in range(count):
-            self.check_array()
-
-    def _enter_array(self) -> int:
-        """Pass an array's tag, and give its size in bytes."""
+    def _array_tag(self, *kinds: int) -> tuple[int, int]:
+        """Pass a tag of one of these types. Give its type, and the array's size in bytes."""
         kind, size = self._pair.unpack(self.take(_TAG))
-        if kind != _MATRIX:
+        if kind not in kinds:
             raise ValueError(f"an element of type {kind} stands in place of an array")
-        return int(size)
+        return kind, size
 
     def _enter(self, kind: int) -> Header:
-        self._enter_array()
+        self._array_tag(_MATRIX)
         header = self._header()
         if header.kind != kind:
             raise ValueError(f"an array of class {header.kind} stands in place of one of class {kind}")
@@ -176,6 +203,20 @@ class Elements:
         return data
 
 
-def _check_hollow(shape: tuple[int, ...]) -> None:
-    if math.prod(filter(None, shape)) > MAX_HOLLOW:
-        raise ValueError(f"an array without contents has the shape {shape}")
+class ArrayReader(VarReader5):
+    """mat-io's reader of one array, made to read all text that is not ASCII."""
+
+    def __init__(self, file_reader: Any) -> None:
+        self.stream = file_reader.mat_stream
+
+    def read_char(self, header: Any) -> Any:
+        """mat-io takes every unit for UTF-8, and the shape for a count of units."""
+        start = self.stream.tell()
+        units = self.read_numeric()
+        if units.itemsize == 1 and units.size > math.prod(header.dims):  # SciPy's shape counts characters
+            units = np.frombuffer(units.tobytes().decode().encode("utf-32-le"), "<u4")
+        else:
+            self.stream.seek(start)
+            with suppress(UnicodeDecodeError):  # then each unit is a character's own number
+                return super().read_char(header)
+        return decode_char_arrays(units.astype("<u4").reshape(header.dims, order="F"), "utf-32-le")

@@ -1,17 +1,32 @@
-"""mat-io's reader of version 7.3, made to leave objects as references, and neither to warn nor to hang."""
+"""MAT-files of version 7.3, which are HDF5 files."""
 
-import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import h5py  # type: ignore[import-untyped]
 import numpy as np
 from matio.v7.matreader7 import MatRead7
 
-from .elements import MAX_HOLLOW
+from .objects import MAX_UNSTORED, ObjectIndex, check_unstored, decoding
 
 _UTF16 = 2  # a value of the attribute MATLAB_int_decode
 _OPAQUE = 3  # a value of the attribute MATLAB_object_decode
 _MAX_COMPRESSION = 10_000  # deflate reaches about 1,000
+
+
+@contextmanager
+def open_variables(file: BinaryIO, order: str) -> Iterator[dict[str, Any]]:
+    with decoding():
+        reader = Reader(file)
+    with reader.root as root:
+        with decoding():
+            variables = {name: reader.read_h5_data(root[name]) for name in root if not name.startswith("#")}
+            if "#subsystem#/MCOS" in root:
+                cells = root["#subsystem#/MCOS"][()].ravel()
+                objects = ObjectIndex(lambda i: reader.read_h5_data(root[cells[i]]), len(cells), order)
+                variables = {name: objects.linked(raw) for name, raw in variables.items()}
+        yield variables
 
 
 class _References:
@@ -22,9 +37,11 @@ class _References:
 
 
 class Reader(MatRead7):
+    """mat-io's reader, made to leave objects as references, and neither to warn nor to hang."""
+
     def __init__(self, file: BinaryIO) -> None:
         self.root = h5py.File(file, "r")
-        self.max_cells = MAX_HOLLOW + _MAX_COMPRESSION * self.root.id.get_filesize()
+        self.max_cells = MAX_UNSTORED + _MAX_COMPRESSION * self.root.id.get_filesize()
         super().__init__(self.root, _References())
 
     def read_h5_data(self, node: Any) -> Any:
@@ -32,9 +49,7 @@ class Reader(MatRead7):
         if getattr(node, "size", 0) > self.max_cells:
             raise ValueError(f"an array has the shape {node.shape}")
         if node.attrs.get("MATLAB_empty") and hasattr(node, "shape"):  # it holds its shape in place of contents
-            shape = node[()].ravel().tolist()
-            if math.prod(filter(None, shape)) > MAX_HOLLOW:
-                raise ValueError(f"an array without contents has the shape {shape}")
+            check_unstored(node[()].ravel().tolist())
         return super().read_h5_data(node)
 
     def read_char(self, node: Any, is_empty: int = 0) -> Any:
@@ -58,7 +73,7 @@ class Reader(MatRead7):
             structs[name] = cells
         return structs
 
-    def read_opaque(self, node: Any, decoding: int) -> Any:
-        if decoding == _OPAQUE and isinstance(node, h5py.Group):  # an enumeration
+    def read_opaque(self, node: Any, form: int) -> Any:
+        if form == _OPAQUE and isinstance(node, h5py.Group):  # an enumeration
             return self.read_struct(node)
-        return super().read_opaque(node, decoding)
+        return super().read_opaque(node, form)
