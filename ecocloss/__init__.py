@@ -30,6 +30,7 @@ from ._models.cross_validated import CrossValidated
 from ._models.crossval import cross_validate
 from ._models.ecoc.fit import fit_ecoc
 from ._models.ecoc.model import ECOCModel
+from ._models.guesses import SuspectDataError
 from ._models.learners.bank import Bank
 from ._models.learners.external.bank import SharedLearner
 from ._models.learners.kernel.bank import KernelLearner
@@ -59,6 +60,7 @@ __all__ = [
     "NormalDensity",
     "RowLosses",
     "SharedLearner",
+    "SuspectDataError",
     "TokenDensity",
     "class_metrics",
     "classification_loss",

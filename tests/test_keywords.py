@@ -65,7 +65,8 @@ CHANGES = {
     "weighting": ("counts", {"sample_weight": np.arange(100) % 7}),
     "unseen": ("prior", {"categorical": [2]}),
 }
-ELSEWHERE = {"workers", "progress", "observations_in", "out"}  # these must not change the result, and are tested below
+# These must not change the result, and are tested below.
+ELSEWHERE = {"workers", "progress", "observations_in", "out", "check_data"}
 
 
 def traits(model):
@@ -230,6 +231,17 @@ def test_observations_in_columns(name):
         (GAPS if "fit" in name else X).T, *later(inspect.signature(function).parameters), observations_in="columns"
     )
     np.testing.assert_allclose(traits(result) if "fit" in name else numbers(result), call(), atol=1e-9)
+
+
+@having("check_data")
+def test_check_data_only_decides_whether_a_table_is_refused(name):
+    function, call = CALLS[name]
+    np.testing.assert_array_equal(call(check_data=False), call())
+    fit = (lambda X, y, **options: function(**options).fit(X, y)) if isinstance(function, type) else function
+    texts = {"x": X[:, 0].round(1).astype(str)}
+    with pytest.raises(ec.SuspectDataError, match="check_data=False"):
+        fit(texts, Y)
+    assert fit(texts, Y, check_data=False).predict(texts).shape == Y.shape
 
 
 @having("workers")

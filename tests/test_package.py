@@ -25,6 +25,7 @@ LAYERS = [
     ["_evaluation"],
     ["_decoding"],
     ["_models.absent", "_models.moments", "_models.training"],
+    ["_models.guesses"],
     ["_models.learners"],
     ["_models.learners.features"],
     ["_models.learners.kernel"],

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .checks import is_a
-from .slips import worst_cell
+from .spelling import worst_cell
 
 Array = NDArray[Any]
 

@@ -1,5 +1,6 @@
 """One column of labels, weights or predictors, from any library, read a slice of rows at a time."""
 
+from contextlib import suppress
 from enum import Enum
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from .._kernels import scalar
 from ..typing import Integers
 from .arrays import Array, as_array, floats, is_masked, is_missing, real_array
 from .checks import is_a, listing
+from .spelling import worst_cell
 
 _SCAN_ROWS = 1 << 16
 
@@ -56,10 +58,22 @@ class Column:
 
     def numbers(self, rows: slice) -> Array:
         """The rows as floats, NaN where missing."""
-        block = self.values[rows]
-        if block.dtype.kind in "UST":  # so that the error shows a cell
-            block = block.astype(object)
-        return floats(real_array(block, self.name), self.name)
+        try:
+            return self._numbers(rows)
+        except TypeError:
+            # One word makes a file's reader give text for the whole column, and that word may be in other rows.
+            texts = self._texts()
+            if not texts:
+                raise
+        raise TypeError(f"{self.name} must hold real numbers, got {worst_cell(texts)!r}")
+
+    def _numbers(self, rows: slice) -> Array:
+        return floats(real_array(self.values[rows], self.name), self.name)
+
+    def _texts(self) -> list[Any]:
+        with suppress(TypeError):  # it holds dates, say
+            return [value for value in self.distinct() if isinstance(value, str | bytes)]
+        return []
 
     def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
         block = self.values[rows]
@@ -124,7 +138,7 @@ class _PandasColumn(Column):
     def categorical(self) -> bool:
         return self.values.dtype.kind not in "iufcmM" and not self.values.dtype.name.startswith("period")
 
-    def numbers(self, rows: slice) -> Array:
+    def _numbers(self, rows: slice) -> Array:
         if self.values.dtype.kind in "iufb":
             return self.values[rows].to_numpy(np.float64, na_value=np.nan)
         return floats(np.asarray(self.values[rows], dtype=object), self.name)
@@ -147,7 +161,7 @@ class _PolarsColumn(Column):
     def categorical(self) -> bool:
         return is_a(self.values.dtype, "polars", "String", "Binary", "Boolean", "Categorical", "Enum")
 
-    def numbers(self, rows: slice) -> Array:
+    def _numbers(self, rows: slice) -> Array:
         block = self.values[rows]
         if block.dtype.is_integer():
             block = block.cast(float)
@@ -182,7 +196,7 @@ class _ArrowColumn(Column):
         kind = str(self.values.type).removeprefix("large_").removeprefix("fixed_size_")
         return kind.startswith(("string", "binary", "bool", "dictionary"))
 
-    def numbers(self, rows: slice) -> Array:
+    def _numbers(self, rows: slice) -> Array:
         blocks = [real_array(chunk.to_numpy(zero_copy_only=False), self.name) for chunk in self._chunks(rows)]
         return floats(blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0), *blocks]), self.name)
 

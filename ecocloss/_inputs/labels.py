@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from enum import Enum
 from functools import cached_property
-from itertools import repeat
+from itertools import combinations, repeat
 from typing import Any
 
 import numpy as np
 
 from .._kernels import NO_CLASS
 from ..typing import Integers
-from .arrays import Array, is_missing
+from .arrays import NUMBER_TYPES, Array, is_missing
 from .checks import RowError, listing
 from .columns import Column, as_column
-from .spelling import both, gist
+from .spelling import differ_in_decimals, gist
 
 UNKNOWN = -2
 _IGNORE_MARKS = (-100, -1, 255)  # of PyTorch, of semi-supervised learning, and of segmentation masks
@@ -168,38 +169,56 @@ class Levels:
         column = as_column(values, "levels")
         self.values = label_array(column.values.tolist(), column)
         self.index = {value: i for i, value in enumerate(self.values.tolist())}
-        self.kinds = set(map(_kind, self.index))
+        self.are_numbers = all(isinstance(level, NUMBER_TYPES) for level in self.index)  # or booleans
 
-    @cached_property
-    def _by_gist(self) -> dict[Any, Any]:
-        return {gist(level): level for level in self.index}
-
-    def encode(self, column: Column, rows: slice, *, judged: bool = False) -> Integers:
-        """Level numbers, or MISSING or UNSEEN.
-
-        A value like 1 for "1", or "Red " for "red", is no unseen level but a misread column, unless it was `judged`
-        along with the training rows.
-        """
+    def encode(self, column: Column, rows: slice, *, exactly: bool = False) -> Integers:
+        """Level numbers, or MISSING or UNSEEN. Unless `exactly`, "Red" is the level "red", and 1 the level "1"."""
         codes = look_up(column, rows, self.index)
+        if exactly or not self.index or UNKNOWN not in codes:
+            return codes
         unseen = np.flatnonzero(codes == UNKNOWN)
-        if self.index and not judged and len(unseen):
-            places, values = column.factorize(rows)
-            _, firsts = np.unique(places[unseen], return_index=True)
-            for row in np.sort(unseen[firsts]).tolist():
-                if problem := self._misreading(values[places[row]]):
-                    raise RowError(row, f"{column.name} {problem}")
+        places, values = column.factorize(rows)
+        distinct, firsts = np.unique(places[unseen], return_index=True)
+        meant = np.empty(len(values), np.intp)
+        for row, place in sorted(zip(unseen[firsts].tolist(), distinct.tolist())):
+            if problem := self._misreading(values[place]):
+                raise RowError(row, f"{column.name} {problem}")
+            meant[place] = self._level_like(values[place])
+        codes[unseen] = meant[places[unseen]]
         return codes
 
+    @cached_property
+    def _by_form(self) -> dict[Any, list[Any]]:
+        """The levels of each normal form."""
+        levels: dict[Any, list[Any]] = {}
+        for level in self.index:
+            levels.setdefault(gist(level), []).append(level)
+        return levels
+
+    @cached_property
+    def _spelling_matters(self) -> bool:
+        """Whether training told two spellings of one normal form apart, as with the vowels "hid" and "hId"."""
+        pairs = (pair for levels in self._by_form.values() for pair in combinations(levels, 2))
+        return not all(differ_in_decimals(*pair) for pair in pairs)
+
+    @cached_property
+    def _some_read_as_numbers(self) -> bool:
+        return any(isinstance(form, Decimal) for form in self._by_form)
+
+    def _level_like(self, value: Any) -> int:
+        if self._spelling_matters:
+            return UNKNOWN
+        alike = [level for level in self._by_form.get(gist(value), ()) if not differ_in_decimals(value, level)]
+        return self.index[alike[0]] if len(alike) == 1 else UNKNOWN
+
     def _misreading(self, value: Any) -> str | None:
+        """Why a value cannot be a new level of this column, but shows that the column is of another kind."""
         if value in (np.inf, -np.inf):
             return f"of X must be finite or missing, got {value}"
-        if _kind(value) not in self.kinds:
-            return f"holds {value!r}, but in training it held {_kind(self.values[0])}, such as {listing(self.index, 3)}"
-        if (key := gist(value)) in self._by_gist:
-            spellings = both(value, self._by_gist[key], "where training had")
-            return f"holds {spellings}. Spell it the same, or make it None if it really is a new level"
-        return None
-
-
-def _kind(value: Any) -> str:
-    return "text" if isinstance(value, str) else "bytes" if isinstance(value, bytes) else "numbers or booleans"
+        if self.values.dtype == bool:
+            held = None if gist(value) in (0, 1) else "booleans"
+        elif self.are_numbers:
+            held = None if isinstance(gist(value), Decimal) else "numbers"
+        else:  # a file's reader makes numbers of a batch that happens to lack the other levels
+            held = "text" if isinstance(value, NUMBER_TYPES) and not self._some_read_as_numbers else None
+        return held and f"holds {value!r}, but in training it held {held}, such as {listing(self.index, 3)}"

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,18 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
 # Between words, or a final full stop. That leaves the signs of "A-" and "t -1", and the point of "v1.5".
 _SEPARATORS = re.compile(r"(?<=[^\W_])(?! -\d)[\s_.-]+(?=[^\W_])|\s+|(?<=.)\.$")
 _BOOLEANS = {"false": "0", "true": "1"}
+_DECIMALS = re.compile(r"\.\d+")
+_QUANTITY = re.compile(
+    r"""
+    [-+]? [$£¥€]? [-+]?
+    (?P<whole> \d{1,3} (?:[ ,.']\d{3})+ | \d* )
+    (?: [.,] (?P<fraction> \d* ) )?
+    (?: e (?P<exponent> [-+]?\d{1,3} ) )?
+    [ ]? [%$£¥€]?
+    (?P<unit> (?!(?:st|nd|rd|th)$) (?:°|[^\W\d_]) (?:[^\W\d_]|[ /.°])* [23]? )?  # dB, °C, m/s2; but 4th is a rank
+    """,
+    re.VERBOSE,
+)
 
 
 def text_form(value: Any) -> str:
@@ -41,10 +55,7 @@ def bare(value: Any) -> str:
 
 
 def gist(value: Any) -> str | Decimal:
-    """The normal form: a number's value, or else text without case, quotes, spaces and separators between words.
-
-    Real values may share a gist, as "hid" and "hId" do. So it is a ground for refusing, and never for matching.
-    """
+    """The normal form: a number's value, or else text without case, quotes, spaces and separators between words."""
     if isinstance(value, float) and abs(value) < 2**23:
         value = str(np.float32(value))  # a fraction may have been through float32
     text = bare(value).casefold()
@@ -52,6 +63,15 @@ def gist(value: Any) -> str | Decimal:
     if _PLAIN_NUMBER.fullmatch(text):
         return Decimal(text)
     return _SEPARATORS.sub(_joint, text)
+
+
+def differ_in_decimals(first: Any, second: Any) -> bool:
+    """Whether two values of one normal form are texts such as "3.1" and "3.10", which may be versions or sections."""
+    if not (isinstance(first, str | bytes) and isinstance(second, str | bytes)):
+        return False
+    own = _DECIMALS.findall(bare(first))
+    other = _DECIMALS.findall(bare(second))
+    return bool(own and other) and own != other and isinstance(gist(first), Decimal)
 
 
 def _joint(separators: re.Match[str]) -> str:
@@ -65,3 +85,36 @@ def both(first: Any, second: Any, link: str = "and") -> str:
     """Two spellings for a message, with escapes too if they would print alike."""
     shown = f"{first!r} {link} {second!r}"
     return shown if shown.isascii() else f"{shown} ({first!a}, {second!a})"
+
+
+class Quantity(NamedTuple):
+    size: float
+    unit: str | None = None
+    symbol: bool = False  # whether it has a currency or a per cent sign
+
+    @property
+    def is_fraction(self) -> bool:
+        return self.size % 1 > 0
+
+
+def read_quantity(value: Any) -> Quantity | None:
+    """A number, or text that spells one with any decimal mark, grouping, currency, per cent sign or unit."""
+    if not isinstance(value, str | bytes):
+        return Quantity(float(value)) if isinstance(value, Real) else None
+    match = _QUANTITY.fullmatch(bare(value).lower())
+    if not match or not (match["whole"] or match["fraction"]):
+        return None
+    whole = match["whole"]
+    fraction = match["fraction"]
+    if fraction is None and re.fullmatch(r"\d+[.,]\d{3}", whole):  # 1,234 may as well be a fraction
+        whole, fraction = re.split("[.,]", whole)
+    digits = re.sub(r"\D", "", whole)
+    size = float(f"0{digits}.{fraction or 0}e{match['exponent'] or 0}")
+    return Quantity(size, match["unit"], symbol=bool(re.search("[%$£¥€]", match.string)))
+
+
+def worst_cell(cells: Collection[Any]) -> Any:
+    """Of some cells that should have been numbers, the one that best shows why they are not."""
+    words = (cell for cell in cells if read_quantity(cell) is None)
+    marked = (cell for cell in cells if not _PLAIN_NUMBER.fullmatch(text_form(cell).lower()))
+    return next(words, next(marked, next(iter(cells))))

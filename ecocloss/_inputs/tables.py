@@ -180,16 +180,16 @@ class Table:
     _converted: Floats | None = None  # all the plain columns of a short frame
 
     def __init__(
-        self, X: Any, names: Sequence[Hashable] | None = None, *, documents: bool = False, judged: bool = False
+        self, X: Any, names: Sequence[Hashable] | None = None, *, documents: bool = False, from_training: bool = False
     ) -> None:
         """Take all of X, or only the columns of a table that `names` lists, in that order.
 
         With `documents`, X may be a flat sequence of texts or objects, for another library's pipeline to read. So are
-        records, unless some of their keys are named. `judged` rows were part of a training table, so their spellings
-        are known to be meant.
+        records, unless some of their keys are named. Rows `from_training` were part of a training table, in which every
+        spelling is a level of its own.
         """
         self.source = X
-        self.judged = judged
+        self.from_training = from_training
         if documents and names is None and is_records(X):
             present = None
         elif names and isinstance(X, list) and not X:  # no records, of which none lacks a key

@@ -115,9 +115,10 @@ class CrossValidated(Stored, Generic[M]):
 
     @cached_property
     def _tables(self) -> list[Table]:
-        """Each fold's predictors. Their spellings were judged with the whole table's, so no fold judges them again."""
+        """Each fold's predictors."""
         model = self.models[0]
-        return [Table(X, model.predictors, documents=model.n_predictors is None, judged=True) for X in self.held_out]
+        documents = model.n_predictors is None
+        return [Table(X, model.predictors, documents=documents, from_training=True) for X in self.held_out]
 
     def _measure(self, loss_fun: Any, prior: Any, cost: Any, top: int) -> Measure:
         """Of all the rows, pooled."""

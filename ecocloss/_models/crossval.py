@@ -48,6 +48,7 @@ class SharedOptions(TypedDict, total=False):
     weighting: Weighting | None
     prior: Prior | None
     cost: Matrix | None
+    check_data: bool
     observations_in: ObservationsIn
 
 
@@ -124,14 +125,15 @@ def cross_validate(
     refuse_lazy(X, y, folds)
     labels = as_column(named_column(X, as_name(y, X), "y"), "y")
     if holds_splits(folds):
-        groups = None
+        groupings = {}
         fold_of_row = folds_of_splits(folds, rows_first(X, options.get("observations_in", "rows")), labels)
     else:
         may_be_name = column_names(X) is not None and not isinstance(folds, int | np.integer)
         groups = as_name(folds, X) if may_be_name else folds
         fold_of_row = as_folds(named_column(X, groups, "folds"), labels, random)
+        groupings = {} if isinstance(folds, int | np.integer) else {"folds": groups}
 
-    settings: dict[str, Any] = {**options, "groups": groups}  # a column that gives the folds is no predictor
+    settings: dict[str, Any] = {**options, "groupings": groupings}  # a column that gives the folds is no predictor
     recipe: Recipe[Any] = ECOCRecipe(X, y, rng=random, **settings) if fit is fit_ecoc else BayesRecipe(X, y, **settings)
     data = recipe.data
 

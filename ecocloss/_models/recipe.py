@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
+from .._inputs.checks import flag
 from .._running.blocks import Run
 from .base import Model
+from .guesses import check_table
 from .training import TrainingSet
 
 M = TypeVar("M", bound=Model, covariant=True)
@@ -17,7 +19,11 @@ class Recipe(ABC, Generic[M]):
     threads at once, so whatever can be refused is refused by the constructor, for the table as a whole.
     """
 
-    data: TrainingSet
+    def __init__(self, data: TrainingSet, check_data: bool) -> None:
+        """The `data` must have read its categories."""
+        self.data = data
+        if flag(check_data, "check_data"):
+            check_table(data)
 
     @abstractmethod
     def train(self, data: TrainingSet, run: Run) -> M:

@@ -1,8 +1,7 @@
 """What every fit starts with: the response, the predictors, the rows that count, and the prior."""
 
 import copy
-from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
@@ -10,12 +9,11 @@ import numpy as np
 
 from .._inputs.arrays import Array, is_missing
 from .._inputs.checks import RowError, listing, logger, option
-from .._inputs.columns import Column
+from .._inputs.columns import Column, column_of_length
 from .._inputs.frames import column_names
 from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
-from .._inputs.leaks import group_columns, own_column, refuse_leaks, weight_columns
 from .._inputs.naming import classes_named
-from .._inputs.slips import check_labels, check_text_column
+from .._inputs.repeats import group_columns, own_column
 from .._inputs.tables import Name, Table, as_name, labels_and_weights, rows_first, unsplit_hint
 from .._inputs.weights import as_cost, as_prior, check_weights, shares
 from .._kernels import NO_CLASS
@@ -33,13 +31,15 @@ class Categories(NamedTuple):
 class TrainingSet:
     """The arguments that all fits share, checked.
 
-    A recipe makes one, may `keep` only some of its rows, and then calls `judge_categories`. After that nothing
-    changes it.
+    A recipe makes one, calls `read_categories`, and may `keep` only some of its rows. After that nothing changes it.
 
     Parameters
     ----------
-    groups
-        The `folds` of a cross-validation. If they are a column of X, that is no predictor.
+    groupings
+        The arguments of a cross-validation that have a value for each row, by name. A column of X that one of them
+        names or repeats is no predictor.
+    in_estimator
+        Whether the rows come from scikit-learn. Every column is then a predictor, and a class may have no rows.
     documents
         Whether X may be a flat sequence of texts, for another library's pipeline to read.
     class_names
@@ -56,11 +56,14 @@ class TrainingSet:
     declared : set
         The numbers of the predictors that the caller called categorical.
     absent : tuple
-        The classes without rows, which only a fold has.
+        The classes without rows, which only a fold or an estimator has.
+    all_categories : dict
+        The `Categories` of each categorical predictor, with a code for every row of the table.
+    groups_apart : dict
+        The `groupings` that are no column of X.
     """
 
-    absent: tuple[int, ...] = ()
-    _whole_prior: Floats  # in a fold, the prior of all the folds
+    absent: tuple[int, ...]
 
     def __init__(
         self,
@@ -74,7 +77,8 @@ class TrainingSet:
         cost: Any = None,
         observations_in: str = "rows",
         categorical: Any = None,
-        groups: Any = None,
+        groupings: Mapping[str, Any] | None = None,
+        in_estimator: bool = False,
         documents: bool = False,
         class_names: list[Any] | None = None,
     ) -> None:
@@ -83,21 +87,21 @@ class TrainingSet:
         y = as_name(y, X)
         sample_weight = as_name(sample_weight, X)
         self.weighting = None if weighting is None else option(weighting, "weighting", ("relative", "counts"))
+        self.in_estimator = in_estimator
 
-        response = own_column(X, y)
+        response = [] if in_estimator else own_column(X, y)
         self.response = response[0] if response else None
-        taken = response + own_column(X, sample_weight)
+        self.labels_are_in_table = bool(response)
+        taken = [*response, sample_weight.name] if isinstance(sample_weight, Name) else response
         self.table = _without(X, taken, documents=documents)
         self.labels, weights = labels_and_weights(X, y, sample_weight, self.table.n_rows, ("X", "y"))
         self.all_weights = None if weights is None else _checked_weights(weights, self.weighting)
 
-        grouping = group_columns(self.table, groups)
-        copies = weight_columns(self.table, self.all_weights)
-        if grouping or copies:
-            self.table = _without(X, taken + grouping + copies, documents=documents)
+        self.groups_apart: dict[str, Column] = {}
+        grouping = self._columns_of(groupings or {})
+        if grouping:
+            self.table = _without(X, taken + grouping, documents=documents)
         self.declared = _named_predictors(categorical, self.table, grouping)
-        if not self.declared:
-            _refuse_unsplit_file(self.table)
 
         self.weights = np.ones(self.table.n_rows) if self.all_weights is None else self.all_weights
         weighted = self.weights > 0
@@ -105,24 +109,39 @@ class TrainingSet:
             raise ValueError("no row has any weight: X is empty, or every sample_weight is zero")
 
         self.classes = _classes_with_rows(self.labels, weighted, class_names) if classes is None else Classes(classes)
-        self.order_is_stated = classes is not None or self.labels.ranked
+        self.classes_are_listed = classes is not None
         self.truth = self.classes.encode(self.labels, slice(None), self.weights)
         self.rows = np.arange(self.table.n_rows)
         self.keep(weighted & (self.truth != NO_CLASS), "a label and some weight")
-        if classes is None and not self.labels.declared:
-            check_labels(self._tallied(self.classes.index, self.truth), self.labels.name)
-        refuse_leaks(self.table, self.labels, self.rows, self.truth, self.declared, y_is_apart=not response)
 
         self._stated_prior = as_prior(prior, self.classes)
+        self._whole_prior = np.zeros(len(self.classes))  # in a fold, the prior of all the folds
         self.cost = as_cost(cost, self.classes)
-        self._categories: dict[int, Categories] = {}  # with a code for every row of the table
+        self.all_categories: dict[int, Categories] = {}
+
+    def _columns_of(self, groupings: Mapping[str, Any]) -> list[Hashable]:
+        """The names of the columns that the groupings name or repeat. The others go to `groups_apart`."""
+        table = self.table
+        if table.names is None:
+            return []
+        names = []
+        for argument, groups in groupings.items():
+            found = own_column(table.source, groups)
+            if not found:
+                column = column_of_length(groups, argument, table.n_rows, "X")
+                found = group_columns(table, column)
+                if not found:
+                    self.groups_apart[argument] = column
+            names += found
+        return names
 
     def keep(self, kept: Array, quality: str) -> None:
         """Go on with only the `kept` ones of the current rows, which have that quality."""
         if not kept.all():
             logger.debug("training on the %d of %d rows that have %s", kept.sum(), len(kept), quality)
         self._narrow(kept)
-        if empty := [label for label, rows in zip(self.classes.index, self.members) if not len(rows)]:
+        if self.absent and not (self.in_estimator and len(self.rows)):
+            empty = self.classes.labels[list(self.absent)].tolist()
             raise ValueError(f"every class needs a row with {quality}, and {listing(empty)} have none")
 
     def fold(self, kept: Array) -> "TrainingSet":
@@ -132,7 +151,6 @@ class TrainingSet:
             raise ValueError("a fold leaves no row to train on that has a label and some weight")
         part = copy.copy(self)
         part._narrow(among)
-        part.absent = tuple(k for k, rows in enumerate(part.members) if not len(rows))
         part._whole_prior = self.prior
         return part
 
@@ -142,6 +160,7 @@ class TrainingSet:
             self.truth = self.truth[kept]
             self.weights = self.weights[kept]
         self.members = rows_by_class(self.truth, len(self.classes))
+        self.absent = tuple(k for k, rows in enumerate(self.members) if not len(rows))
 
     @property
     def counts(self) -> Floats | None:
@@ -161,48 +180,21 @@ class TrainingSet:
             prior[absent] = self._whole_prior[absent]
         return prior
 
-    @cached_property
-    def categorical(self) -> list[bool]:
-        """For each predictor, whether it is categorical, by its type or by being named so."""
-        return self.table.categorical(self.declared)
-
-    def judge_categories(self, columns: Iterable[int], declared: set[int]) -> None:
-        """Read the categorical `columns`. Those that are not `declared` to be categories must look like them."""
+    def read_categories(self, columns: Iterable[int]) -> None:
+        """Find the levels of the columns that the model is to read as categories."""
         for j in columns:
             column = self.table.column(j)
             levels, codes = values_present(column, self.rows)
             if infinite := [i for i, level in enumerate(levels) if level in (np.inf, -np.inf)]:
                 row = self.rows[np.isin(codes, infinite).argmax()]
                 raise RowError(row, f"{column.name} of X must be finite or missing, got {levels[infinite[0]]}")
-            if levels and isinstance(levels[0], str | bytes) and not (j in declared or column.declared):
-                key = j if self.table.names is None else self.table.names[j]
-                remedy = f"pass categorical=[{key!r}] to take it as it is"
-                check_text_column(self._tallied(levels, codes), column.name, remedy)
             every_code = np.full(self.table.n_rows, NO_CLASS, np.int32)
             every_code[self.rows] = codes
-            self._categories[j] = Categories(label_array(levels, column), every_code)
-        if self.weighting is None and self._is_a_table_of_counts():
-            raise ValueError(
-                "X looks like a table of counts: its predictors are all categorical, no two rows are alike, and "
-                "sample_weight holds whole numbers. Pass weighting='counts' if a row stands for that many rows, "
-                "or weighting='relative' if only the ratios of the weights matter"
-            )
-
-    def _is_a_table_of_counts(self) -> bool:
-        if len(self._categories) < self.table.n_columns or (self.weights % 1).any():
-            return False
-        if (self.weights / len(self.weights)).sum() < 2 - 1e-9:  # the mean, which cannot overflow this way
-            return False
-        cells = np.column_stack([self.truth, *(each.codes[self.rows] for each in self._categories.values())])
-        return len(np.unique(cells, axis=0)) == len(cells)
-
-    def _tallied(self, values: Iterable[Any], codes: Integers) -> dict[Any, int]:
-        """How many rows hold each value, given each row's number among them."""
-        return dict(zip(values, map(int, np.bincount(codes + 1, self.counts)[1:].tolist())))
+            self.all_categories[j] = Categories(label_array(levels, column), every_code)
 
     def categories(self, j: int) -> Categories:
-        """The values that a judged column takes in the rows that count, and those rows' codes."""
-        levels, every_code = self._categories[j]
+        """The values that a categorical column takes in the rows that count, and those rows' codes."""
+        levels, every_code = self.all_categories[j]
         codes = every_code[self.rows]
         present = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
         renumbered = np.append(present.cumsum() - 1, NO_CLASS)
@@ -267,12 +259,6 @@ def _without(X: Any, taken: list[Hashable], *, documents: bool) -> Table:
     if not table.n_columns:
         raise ValueError(f"X must have at least one predictor, got none{unsplit_hint(column_names(X))}")
     return table
-
-
-def _refuse_unsplit_file(table: Table) -> None:
-    hint = unsplit_hint(table.names)
-    if hint and table.column(0).categorical:
-        raise ValueError(f"X has only {table.name(0)}{hint}. If it really is one predictor, rename it")
 
 
 def _complete_sparse_rows(X: Any) -> Array:

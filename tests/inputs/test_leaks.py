@@ -10,7 +10,6 @@ from numpy.testing import assert_array_equal
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models.training import TrainingSet
 
 import shared
 from awkward import TABLES
@@ -88,8 +87,9 @@ def test_a_true_predictor_that_follows_the_label_can_be_kept(cells):
     table = IRIS.drop(columns="label").assign(ward=cells)
     for fit in (ec.fit_ecoc, ec.fit_naive_bayes):
         assert "ward" in fit(table, K, categorical=["ward"]).predictors
-    with pytest.raises(ValueError, match="with any learner"):
+    with pytest.raises(ec.SuspectDataError, match="column 'ward'"):
         ec.fit_ecoc(table, K, learner=SVC())
+    assert "ward" in ec.fit_ecoc(table, K, learner=SVC(), check_data=False).predictors
     assert ec.fit_ecoc(table.assign(ward=10 + K, y=K), "y", learner=SVC()).predictors == (*"abcd", "ward")
 
 
@@ -141,15 +141,22 @@ def test_whole_numbers_that_follow_the_groups_must_be_settled_by_name(fit):
 
 def test_folds_that_are_no_column_leave_every_predictor_in():
     splits = [(np.delete(np.arange(120), i), np.array([i])) for i in range(120)]
-    for folds in (5, np.arange(120), np.arange(120) % 4, splits, iter(splits), object(), 1 - STUDY["y"].to_numpy()):
-        assert TrainingSet(STUDY, "y", groups=folds).table.names == ["subject", "height", "x"]
+    for folds in (5, np.arange(120), np.arange(120) % 4, splits, iter(splits)):
+        cv = ec.cross_validate(ec.fit_naive_bayes, STUDY, "y", folds=folds)
+        assert cv.models[0].predictors == ("subject", "height", "x")
 
 
-@pytest.mark.parametrize("fit", [ec.fit_ecoc, ec.fit_naive_bayes])
-@pytest.mark.parametrize("form", [lambda w: w, pd.Series.to_numpy, list])
-def test_a_column_of_weights_is_no_predictor_however_it_is_passed(fit, form):
-    y = np.repeat([0, 1, 2], [150, 100, 50])
-    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=300), "y": y, "w": 1 / np.bincount(y)[y]})
-    model = fit(table, "y", sample_weight=form(table.w))
-    assert model.predictors == ("x",)
-    assert model.loss(table) == fit(table, "y", sample_weight="w").loss(table)
+@both
+@pytest.mark.parametrize("kind", TABLES)
+def test_a_column_that_equals_the_weights_may_be_meant_either_way(fit, kind):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"amount": rng.uniform(1, 80, 300), "hour": rng.integers(24, size=300)})
+    y = frame["amount"] + rng.normal(0, 3, 300) > 40
+    table = TABLES[kind](frame)
+    for weights in (table["amount"], frame["amount"].to_numpy(), frame["amount"].tolist()):
+        with pytest.raises(ec.SuspectDataError, match="column 'amount' equals sample_weight.*sample_weight='amount'"):
+            fit(table, y, sample_weight=weights)
+    assert fit(table, y, sample_weight="amount").predictors == ("hour",)
+    model = fit(table, y, sample_weight=table["amount"], check_data=False)
+    assert model.predictors == ("amount", "hour")
+    assert model.loss(table, y, prior="empirical") < 0.1

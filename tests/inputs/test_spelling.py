@@ -51,7 +51,7 @@ DECOMPOSED = unicodedata.normalize("NFD", "crème")
 )
 def test_numbers_read_as_text(fit, cells, shown):
     table = pd.DataFrame({"x": cells, "y": Y})
-    with pytest.raises(ValueError, match=r"column 'x' is text.*categorical=\['x'\]") as caught:
+    with pytest.raises(ValueError, match="column 'x' is text.*check_data=False") as caught:
         fit(table, "y")
     assert repr(shown) in str(caught.value)
     assert fit(table, "y", categorical=["x"]).predict(table).tolist() == Y
@@ -69,8 +69,8 @@ def test_every_table_is_checked(fit, kind):
         else:
             with pytest.raises(ValueError, match=message):
                 fit(TABLES[kind](frame), "fruit")
-    with pytest.raises(ValueError, match="row 7: column 'colour' holds ' red' where training had 'red'"):
-        fit(FRAME, "fruit").loss(TABLES[kind](FRAME.assign(colour=FRAME["colour"].mask(FRAME.index == 7, " red"))))
+    model = fit(FRAME, "fruit")
+    assert_array_equal(model.margin(TABLES[kind](FRAME.assign(colour=" " + FRAME["colour"]))), model.margin(FRAME))
 
 
 @both
@@ -87,25 +87,24 @@ def test_ordinary_categories_pass(fit, cells):
 def test_a_test_cell_spelt_otherwise(fit, cell):
     model = fit({"x": ["crème", "milk"] * 3}, [0, 1] * 3, categorical="all")
     test = pd.DataFrame({"x": ["milk", "tea", cell]})
-    for call in (lambda: model.predict(test), lambda: model.predict(dd.from_pandas(test, 1)).compute()):
-        with pytest.raises(ValueError, match="row 2: column 'x' holds .* where training had 'crème'"):
-            call()
-    assert_array_equal(model.margin({"x": ["tea"]}, [0]), model.margin({"x": [None]}, [0]))
+    expected = model.margin({"x": ["milk", None, "crème"]}, [0] * 3)
+    assert len(set(expected)) == 3
+    assert_array_equal(model.margin(test, [0] * 3), expected)
+    assert_array_equal(model.margin(dd.from_pandas(test, 2), [0] * 3).compute(), expected)
 
 
 @both
 def test_a_level_rounded_to_float32_is_not_a_new_level(fit):
     X = np.array([[0.1], [0.2]] * 3)
-    with pytest.raises(ValueError, match="where training had 0.1"):
-        fit(X, [0, 1] * 3, categorical="all").predict(X.astype(np.float32))
+    assert fit(X, [0, 1] * 3, categorical="all").predict(X.astype(np.float32)).tolist() == [0, 1] * 3
 
 
-@all_four
+@both
 @pytest.mark.parametrize("label", ["crème ", "Crème", DECOMPOSED, "crème.", "?", " ", "nan"])
 def test_a_training_label_spelt_otherwise(fit, label, iris):
     X, y = iris[0][:100], np.array([label] + ["crème"] * 49 + ["milk"] * 50)
     for labels in (y, np.char.encode(y)):
-        with pytest.raises(ValueError, match="(two spellings|a missing label).*classes="):
+        with pytest.raises(ValueError, match="(two spellings|a missing label).*check_data=False"):
             fit(X, labels)
     assert len(fit(X, y, classes=np.unique(y)).classes) == len(fit(X, pd.Categorical(y)).classes) == 3
 
@@ -129,16 +128,16 @@ def test_case_can_tell_real_classes_apart(fit, iris):
 @both
 def test_a_continuous_label(fit, iris):
     X, diabetes = datasets.load_diabetes(return_X_y=True)
-    for y in (diabetes, diabetes.astype(int), X[:, 0], X[:, 0].astype(str), np.arange(442), np.arange(442) * 977):
-        with pytest.raises(ValueError, match="y looks continuous.*classes="):
+    for y in (diabetes + 0.5, X[:, 0], X[:, 0].astype(str), np.arange(442), np.arange(442) * 977):
+        with pytest.raises(ValueError, match="y looks continuous.*check_data=False"):
             fit(X, y)
-    for y in (np.arange(150) % 10 / 2, np.arange(150) % 30 * 977):
+    for y in (np.arange(150) % 10 / 2, np.arange(150) % 30 * 977, 977 * (150 // np.arange(1, 151))):
         assert len(fit(iris[0], y).classes) == len(set(y))
     assert len(fit(iris[0][:25], np.arange(25)).classes) == 25
     assert len(fit(iris[0], iris[0][:, 3], classes=np.unique(iris[0][:, 3])).classes) == 22
 
 
-@all_four
+@both
 def test_the_label_left_among_the_predictors(fit):
     frame = FRAME.assign(fruit=np.arange(120) % 3)
     for y in (
@@ -233,12 +232,63 @@ def test_values_that_differ_by_a_sign_pass_however_rare(fit, usual):
 @both
 @pytest.mark.parametrize(
     ("level", "cell"),
-    [("normal", "'normal'"), ("'normal'", "normal"), ("1", "1.0"), ("07", "7"), ("gt-norm", "gt_norm"), ("1", "True")],
+    [
+        *[("normal", "'normal'"), ("'normal'", "normal"), ("gt-norm", "gt_norm"), ("red", b"Red")],
+        *[("1", "1.0"), ("07", "7"), ("1", "True"), ("1", 1), ("01", 1.0), ("3.10", 3.1), ("True", True)],
+    ],
 )
 def test_a_test_cell_with_the_gist_of_a_level(fit, level, cell):
-    model = fit({"x": [level, "other"] * 3}, [0, 1] * 3)
-    with pytest.raises(ValueError, match="row 1: column 'x' holds .* where training had"):
-        model.predict({"x": ["other", cell]})
+    model = fit({"x": [level, "other", "other"] * 3}, [0, 1, 1] * 3, check_data=False)
+    assert model.predict({"x": [cell]}).tolist() == [0]
+    assert_array_equal(model.margin({"x": [cell]}, [0]), model.margin({"x": [level]}, [0]))
+
+
+@both
+@pytest.mark.parametrize(
+    ("levels", "cell"),
+    [
+        (["3.1", "3.9"], "3.10"),
+        (["3.1", "3.10"], 3.1),
+        (["hid", "hId"], "HID"),
+        (["hid", "hId", "had"], "Had"),
+        (["0", "1", "3+"], 2),
+        ([1, 2], "3"),
+        ([True, None], 0),
+    ],
+)
+def test_a_test_cell_that_is_unseen(fit, levels, cell):
+    model = fit({"x": levels * 4}, [0, *[1] * (len(levels) - 1)] * 4, categorical="x")
+    assert_array_equal(model.margin({"x": [cell]}, [0]), model.margin({"x": [None]}, [0]))
+
+
+@both
+def test_a_boolean_column_takes_0_and_1_also_in_a_plain_array(fit):
+    frame = FRAME[["count", "ripe"]]
+    y = FRAME["fruit"]
+    model = fit(frame, y)
+    for X in (frame.astype(int), frame.astype({"ripe": str}), frame.to_numpy(), frame.to_numpy(np.float32)):
+        assert_allclose(model.margin(X, y), model.margin(frame, y), atol=1e-12)
+    for cell in (0.001, 2, -1):
+        with pytest.raises(ValueError, match="row 1: column 1 holds .* but in training it held booleans"):
+            model.predict(np.array([[3, 1], [3, cell]]))
+
+
+@both
+def test_a_fold_does_not_take_one_level_of_the_table_for_another(fit):
+    table = {"x": ["A"] + ["a"] * 5 + ["b"] * 6, "y": [0] * 6 + [1] * 6}
+    cv = ec.cross_validate(fit, table, "y", folds=np.arange(12) % 2)
+    assert cv.margin()[0] == cv.models[0].margin({"x": [None]}, [0])
+
+
+@both
+def test_the_cell_that_is_no_number_is_shown_wherever_it_is(fit):
+    text = "price,y\nUSD,\n" + "".join(f"{10_000 + i % 99},{i % 2}\n" for i in range(200))
+    table = pd.read_csv(io.StringIO(text))
+    with pytest.raises(ec.SuspectDataError, match="it holds 'USD'"):
+        fit(table, "y")
+    model = fit(table[1:].astype(float), "y")
+    with pytest.raises(TypeError, match="got 'Total'"):
+        model.predict({"price": ["10000"] * 40_000 + ["Total"]})
 
 
 @both
@@ -266,6 +316,10 @@ def test_numbers_with_a_unit(fit, form):
         [f"{row}{seat}" for row in range(1, 7) for seat in "ABCDEF"],
         [f"Group {i}" for i in range(20)],
         ["36 months", "60 months"],
+        ["placebo", "0.5mg", "1mg"],
+        ["0.5 mg", "1 mg", "2.5 mg"],
+        ["placebo", "0.5%", "1%"],
+        ["1Story", "1.5Fin", "SFoyer", "1.5Unf", "2Story", "2.5Fin", "2.5Unf", "SLvl"],
     ],
 )
 def test_codes_made_of_digits_are_categories(fit, levels):

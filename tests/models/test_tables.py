@@ -158,7 +158,7 @@ def test_bad_training_data(fit, X, y, options, message):
         (FRAME.assign(size="big"), "column 'size' must hold real numbers"),
         (FRAME.assign(size=np.where(FRAME.index == 9, -np.inf, 0)), "row 9: column 'size' of X must be finite"),
         (FRAME.assign(colour=1), "column 'colour' holds 1, but in training it held text"),
-        (FRAME.assign(ripe="True"), "column 'ripe' holds 'True'"),
+        (FRAME.assign(ripe="yes"), "column 'ripe' holds 'yes', but in training it held booleans"),
         (FRAME.assign(fruit="kiwi"), "'kiwi', which is not in classes"),
     ],
 )

@@ -39,6 +39,7 @@ def fit_naive_bayes(
     weighting: Weighting | None = None,
     prior: Prior | None = None,
     cost: Matrix | None = None,
+    check_data: bool = True,
     observations_in: ObservationsIn = "rows",
 ) -> NaiveBayesModel:
     """Fit a density to each predictor in each class, like MATLAB's ``fitcnb``.
@@ -84,6 +85,9 @@ def fit_naive_bayes(
     cost : (K, K) array, optional
         ``cost[i, j]`` is the cost of predicting j when the truth is i. It does not change the posteriors:
         `predict` and the default loss choose the class of least expected cost.
+    check_data : bool
+        Whether to raise `SuspectDataError` for a table that looks like a mistake, such as one with the label among its
+        predictors. The checks only refuse, so the model is the same either way.
     observations_in : {"rows", "columns"}
         With ``"columns"``, a matrix X is (p, n).
 
@@ -113,6 +117,7 @@ def fit_naive_bayes(
         weighting=weighting,
         prior=prior,
         cost=cost,
+        check_data=check_data,
         observations_in=observations_in,
     )
     return recipe.train(recipe.data, Run())

@@ -124,7 +124,7 @@ class MixedLikelihood(Likelihood):
                 self.kernels[j] = Smoother(density, underflows)
             elif len(density.levels):
                 self.categorical[j] = LevelLogs(density)
-                self.reads_text |= density.levels.dtype.kind not in "iuf"
+                self.reads_text |= not self.categorical[j].levels.are_numbers
         self.has_squares = bool(self.normal.columns or self.kernels)
         self.is_plain_normal = bool(self.normal.columns) and not (self.kernels or self.categorical or underflows)
 
@@ -185,7 +185,7 @@ class MixedLikelihood(Likelihood):
 
     def _add_categorical(self, joint: Joint, table: Table, rows: slice) -> None:
         for j, density in self.categorical.items():
-            codes = density.levels.encode(table.column(j), rows, judged=table.judged)
+            codes = density.levels.encode(table.column(j), rows, exactly=table.from_training)
             joint.logs += density.logs.take(codes, axis=1)
             joint.incomplete |= codes == Levels.MISSING
             joint.unseen |= codes == Levels.UNSEEN

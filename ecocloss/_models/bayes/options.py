@@ -93,7 +93,7 @@ def distributions(distribution: Any, data: TrainingSet) -> Distributions:
     declared[list(data.declared)] = True
     by_type = stated.where(None)
     if by_type.any():
-        by_type &= np.array(data.categorical, bool)
+        by_type &= np.array(table.categorical(data.declared), bool)
     return Distributions(kernel=stated.where("kernel") & ~declared, categorical=declared | by_type, declared=declared)
 
 

@@ -29,6 +29,7 @@ class BayesRecipe(Recipe[NaiveBayesModel]):
         support: Any = "unbounded",
         smoothing: float = 1,
         unseen: str = "skip",
+        check_data: bool = True,
         **shared: Any,
     ) -> None:
         self.unseen = option(unseen, "unseen", UNSEEN)
@@ -36,11 +37,11 @@ class BayesRecipe(Recipe[NaiveBayesModel]):
         if pseudo_count.ndim or pseudo_count < 0:
             raise ValueError(f"smoothing must be one number, not negative; got {smoothing!r}")
         self.smoothing = float(pseudo_count)
-        self.data = TrainingSet(X, y, **shared)
+        data = TrainingSet(X, y, **shared)
 
-        kinds = distributions(distribution, self.data)
+        kinds = distributions(distribution, data)
         self.tokens = kinds.tokens
-        self.kernels = kernel_options(kernel, support, bandwidth, kinds.kernel, self.data)
+        self.kernels = kernel_options(kernel, support, bandwidth, kinds.kernel, data)
         self.categorical: list[int] = np.flatnonzero(kinds.categorical).tolist()
         logger.debug(
             "distributions, as given or by column type: %d kernel, %d mvmn, and the rest %s",
@@ -48,7 +49,9 @@ class BayesRecipe(Recipe[NaiveBayesModel]):
             len(self.categorical),
             "mn" if self.tokens else "normal",
         )
-        self.data.judge_categories(self.categorical, set(np.flatnonzero(kinds.declared).tolist()))
+        data.declared.update(np.flatnonzero(kinds.declared).tolist())
+        data.read_categories(self.categorical)
+        super().__init__(data, check_data)
 
     def train(self, data: TrainingSet, run: Run) -> NaiveBayesModel:
         densities = fit_tokens(data, self.smoothing) if self.tokens else self._fit_mixed(data)

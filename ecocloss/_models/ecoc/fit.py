@@ -38,6 +38,7 @@ def fit_ecoc(
     weighting: Weighting | None = None,
     prior: Prior | None = None,
     cost: Matrix | None = None,
+    check_data: bool = True,
     observations_in: ObservationsIn = "rows",
     rng: Random | None = None,
     workers: int = 1,
@@ -77,6 +78,9 @@ def fit_ecoc(
     cost : (K, K) array, optional
         ``cost[i, j]`` is the cost of predicting j when the truth is i. Each row is weighted by the mean cost of
         taking its class for one on the learner's other side. `predict` follows it, and `predict_proba` does not.
+    check_data : bool
+        Whether to raise `SuspectDataError` for a table that looks like a mistake, such as one with the label among its
+        predictors. The checks only refuse, so the model is the same either way.
     observations_in : {"rows", "columns"}
         With ``"columns"``, a matrix X is (p, n).
     rng : seed, Generator or RandomState, optional
@@ -108,6 +112,7 @@ def fit_ecoc(
         weighting=weighting,
         prior=prior,
         cost=cost,
+        check_data=check_data,
         observations_in=observations_in,
         rng=rng,
     )

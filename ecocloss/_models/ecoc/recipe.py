@@ -50,15 +50,17 @@ class ECOCRecipe(Recipe[ECOCModel]):
         fit_posterior: bool | str = False,
         missing: str = "mean",
         rng: Any = None,
+        check_data: bool = True,
         **shared: Any,
     ) -> None:
         self.template = as_template(learner)
         self.omit = option(missing, "missing", ("mean", "omit")) == "omit"
         documents = self.template.reads_documents
-        self.data = TrainingSet(X, y, documents=documents, class_names=axis_names(coding, 0), **shared)
+        data = TrainingSet(X, y, documents=documents, class_names=axis_names(coding, 0), **shared)
+        self.template.judge(data)
+        super().__init__(data, check_data)
         if self.omit:
             self.data.keep(self.data.complete_rows(), "no missing cell")
-        self.template.judge(self.data)
         self.coding = _choose_coding(coding, n_learners, self.data, rng)
         self.posterior = _choose_posterior(fit_posterior, self.coding)
         self._one_at_a_time = Lock()  # for fits that threads would slow down, in whichever fold
@@ -143,7 +145,7 @@ def _choose_coding(coding: Any, n_learners: int | None, data: TrainingSet, rng: 
         coding = "onevsone"
     if isinstance(coding, str):
         design = option(coding, "coding", DESIGNS, " or a matrix")
-        if design == "ordinal" and not data.order_is_stated:
+        if design == "ordinal" and not (data.classes_are_listed or data.labels.ranked):
             _check_order(labels)
         return coding_matrix(len(labels), design, n_learners=n_learners, rng=rng)
     if n_learners is not None:

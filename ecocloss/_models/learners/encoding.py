@@ -82,7 +82,7 @@ class Encoding(Stored):
     @property
     def needs_table(self) -> bool:
         """Whether some predictors are not numbers."""
-        return any(levels.values.dtype.kind not in "iuf" for levels in self._lookups.values())
+        return any(not levels.are_numbers for levels in self._lookups.values())
 
     @cached_property
     def indicators(self) -> Array:
@@ -135,7 +135,7 @@ class Encoding(Stored):
         coded[:, self._starts[self._numeric]] = numbers
         incomplete = np.zeros(len(coded), bool) if incomplete is None else incomplete
         for j, levels in self._lookups.items():
-            codes = levels.encode(table.column(j), rows, judged=table.judged)
+            codes = levels.encode(table.column(j), rows, exactly=table.from_training)
             known = np.flatnonzero(codes >= 0)
             coded[known, self._starts[j] + codes[known]] = 1
             incomplete |= codes < 0 if self.omit_unseen else codes == Levels.MISSING
@@ -150,16 +150,16 @@ def checked_encoding(encoding: Any) -> Encoding:
 
 def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
     """Learn the levels and the means of the rows that count."""
-    categorical = np.array(data.categorical)
-    levels: list[Array | None] = [None] * len(categorical)
-    for j in np.flatnonzero(categorical).tolist():
+    categorical = list(data.all_categories)
+    levels: list[Array | None] = [None] * data.table.n_columns
+    for j in categorical:
         found = data.categories(j).levels
         levels[j] = found if len(found) else None
-    numeric = np.flatnonzero(~categorical)
+    numeric = np.delete(np.arange(len(levels)), categorical)
     summary = summary_of(data.numbers(numeric.tolist()), shares(data.weights))
     check_ranges(summary.range, max_range, data.table, numeric)
     fill = np.full(len(levels), np.nan)
     fill[numeric] = summary.mean
     n_empty = np.isnan(summary.mean).sum()
-    logger.debug("dummy-coding %d predictors and ignoring %d empty ones", categorical.sum(), n_empty)
+    logger.debug("dummy-coding %d predictors and ignoring %d empty ones", len(categorical), n_empty)
     return Encoding(levels, fill, omit, omit_unseen=omit)

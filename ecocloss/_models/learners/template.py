@@ -82,10 +82,19 @@ class BuiltInTemplate(Template, Stored):
 
     def judge(self, data: TrainingSet) -> None:
         if not data.table.sparse:
-            data.judge_categories(np.flatnonzero(data.categorical).tolist(), data.declared)
+            columns = np.flatnonzero(data.table.categorical(data.declared)).tolist()
+            data.read_categories(j for j in columns if not _is_a_dummy(data, j))
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
     def __hash__(self) -> int:
         return hash(tuple(self._parameters().values()))
+
+
+def _is_a_dummy(data: TrainingSet, j: int) -> bool:
+    """To scikit-learn a boolean column is numbers, and its tools pass it on as any others: with noise, or averaged."""
+    column = data.table.column(j)
+    if not data.in_estimator or j in data.declared or column.declared:
+        return False
+    return all(type(value) is bool for value in column.distinct(3))
