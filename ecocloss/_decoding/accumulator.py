@@ -131,5 +131,7 @@ class LossAccumulator:
 
 def _same(first: Any, second: Any) -> bool:
     if isinstance(first, Decoder) and isinstance(second, Decoder):
-        return first is second or all(map(_same, parameters_of(first).values(), parameters_of(second).values()))
+        return first is second or all(
+            _same(getattr(first, name), getattr(second, name)) for name in parameters_of(first)
+        )
     return np.array_equal(first, second)

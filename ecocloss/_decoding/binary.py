@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from .._evaluation.source import Block, Source
 from .._inputs.arrays import Array, is_kernel_ready, real_array
 from .._running.blocks import COPIED, READ_IN_PLACE, block_rows
 from .coding import Coding
-
-# Decision scores have both signs, so this many in [0, 1] are more likely to be probabilities.
-SUSPICIOUS_COUNT = 6
 
 
 class BinaryScores(ABC):
@@ -53,28 +50,42 @@ class GivenBinaryScores(BinaryScores):
         return block.numbers(self.name)
 
 
-class ProbabilityGuard(Guard):
-    """Refuses probabilities, or bits, that would be read as decision scores for want of a `score_type`."""
+class ScoreRange(NamedTuple):
+    """How many scores were read, with the least and the greatest."""
 
-    def evidence(self, source: Source) -> float:
-        """How many scores there are, if all lie in [0, 1]. Decision scores show themselves in the first few rows."""
+    n_scores: float = 0
+    low: float = math.inf
+    high: float = -math.inf
+
+    def joined(self, other: "ScoreRange") -> "ScoreRange":
+        return ScoreRange(self.n_scores + other.n_scores, min(self.low, other.low), max(self.high, other.high))
+
+
+class ProbabilityGuard(Guard):
+    """Refuses probabilities, or bits, that would be read as decision scores because nothing says what they are."""
+
+    def __init__(self, coding: Coding) -> None:
+        # If some class has no -1, a row of that class may well have only small positive decision scores.
+        self.suspicious_count = 6 if coding.min(axis=1).max() < 0 else 32
+
+    def evidence(self, source: Source) -> ScoreRange:
+        """Decision scores show themselves in the first few rows, and then no more are read."""
         if source.data.size and _holds_booleans(source.data):
-            return SUSPICIOUS_COUNT
-        count = 0
+            return ScoreRange(math.inf, 0, 1)
+        seen = ScoreRange()
         start = 0
         step = 4
-        while start < source.n_rows:
+        while start < source.n_rows and seen.low >= 0 and seen.high <= 1:
             for point in range(source.n_points):
                 scores = Block(source, slice(start, start + step), point).numbers("scores")
-                if ((scores < 0) | (scores > 1)).any():
-                    return -math.inf
-                count += int(np.count_nonzero(~np.isnan(scores)))
+                present = scores[~np.isnan(scores)]
+                seen = seen.joined(ScoreRange(present.size, present.min(initial=np.inf), present.max(initial=-np.inf)))
             start += step
             step = min(8 * step, block_rows(source.data.shape[-1]))
-        return count
+        return seen
 
-    def judge(self, evidence: float) -> None:
-        if evidence >= SUSPICIOUS_COUNT:
+    def judge(self, evidence: ScoreRange) -> None:
+        if evidence.n_scores >= self.suspicious_count and 0 <= evidence.low < evidence.high <= 1:
             raise ValueError(
                 "all the scores lie in [0, 1], as probabilities do, but would be read as decision values; pass "
                 "score_type='probability' if they are probabilities or bits, or score_type='decision' if they are not"
@@ -82,10 +93,9 @@ class ProbabilityGuard(Guard):
 
 
 def _holds_booleans(array: Array) -> bool:
-    """Nullable booleans arrive as objects. A few cells will do, since more would be evidence enough as numbers."""
+    """Nullable booleans arrive as objects. The first cells will do, since more would be evidence enough as numbers."""
     if array.dtype == object:
-        kinds = {type(cell) for cell in array.flat[:SUSPICIOUS_COUNT]}
-        return bool(kinds & {bool, np.bool_}) and array.size < SUSPICIOUS_COUNT
+        return any(isinstance(cell, bool | np.bool_) for cell in array.flat[:32])
     return array.dtype.kind == "b"
 
 

@@ -20,7 +20,6 @@ from .._running.blocks import COPIED, Run
 from .._running.chunks import is_lazy
 from .._stored import Stored
 from ..typing import BinaryLoss, Decoding, Floats, Integers, Matrix, Prior, ScoreType
-from .binary import SUSPICIOUS_COUNT
 from .coding import Coding, as_coding
 from .embedding import Compiled
 from .gradient import write_gradient
@@ -86,6 +85,11 @@ class Decoder(Stored):
             _plan=plan,
             _rule=rule,
         )
+
+    def _parameters(self, **known: Any) -> dict[str, Any]:
+        """A loss that was left to the default stays so, since naming it would say what the scores are."""
+        is_default = self._rule.assumes_decisions and self.binary_loss == "hinge"
+        return super()._parameters(binary_loss=None if is_default else self.binary_loss, **known)
 
     def __repr__(self) -> str:
         K, B = self.coding.shape
@@ -193,7 +197,7 @@ class Decoder(Stored):
             return False
         if met & MET_OUTSIDE_UNIT:
             return not self._rule.probabilities
-        return not self._rule.assumes_decisions or scores.size < SUSPICIOUS_COUNT
+        return not self._rule.assumes_decisions
 
 
 def neg_losses_of(decoder: Decoder, fallback: int | None = None) -> NegLosses:
@@ -246,8 +250,8 @@ def neg_loss(
     decoding : {"lossweighted", "lossbased", "allwein"}
         Divide a class's summed loss by its number of learners; by B; or by B, charging 1/2 for each zero entry.
     score_type : {"decision", "probability"}, optional
-        By default decision scores, unless the loss is quadratic. It is needed for booleans, and if there are six or
-        more scores and all lie in [0, 1].
+        By default decision scores, unless the loss is quadratic. Under the default loss and Hamming's, it is needed if
+        the scores look like probabilities or bits.
     workers : int
         Threads, or -1 for every core. The result does not depend on it.
     out : array, optional
@@ -294,8 +298,8 @@ def decode(
     decoding : {"lossweighted", "lossbased", "allwein"}
         Divide a class's summed loss by its number of learners; by B; or by B, charging 1/2 for each zero entry.
     score_type : {"decision", "probability"}, optional
-        By default decision scores, unless the loss is quadratic. It is needed for booleans, and if there are six or
-        more scores and all lie in [0, 1].
+        By default decision scores, unless the loss is quadratic. Under the default loss and Hamming's, it is needed if
+        the scores look like probabilities or bits.
     prior : (K,) array, mapping from class number (or the name of a row of `coding`) or "uniform", optional
         A row in which every learner abstains goes to the class of largest prior; without one it is an error.
     workers : int

@@ -53,8 +53,8 @@ def ecoc_loss(
     decoding : {"lossweighted", "lossbased", "allwein"}
         Divide a class's summed loss by its number of learners; by B; or by B, charging 1/2 for each zero entry.
     score_type : {"decision", "probability"}, optional
-        By default decision scores, unless the loss is quadratic. It is needed for booleans, and if there are six or
-        more scores and all lie in [0, 1].
+        By default decision scores, unless the loss is quadratic. Under the default loss and Hamming's, it is needed if
+        the scores look like probabilities or bits.
     loss_fun : {"classiferror", "classifcost"} or callable
         The share of wrong labels, or their mean cost. A callable ``f(C, S, W, cost)`` gets the rows that count, as (n,
         K) boolean truth, (n, K) negated losses and (n,) weights that sum to 1, and returns the whole loss.

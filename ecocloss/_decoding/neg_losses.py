@@ -37,7 +37,8 @@ class NegLosses(ClassScores):
     @classmethod
     def of_given_scores(cls, plan: Plan, rule: Rule, fallback: int | None = None) -> "NegLosses":
         """For scores that the caller holds, which may not be of the type that the rule assumes."""
-        return cls(GivenBinaryScores(), plan, rule, fallback, ProbabilityGuard() if rule.assumes_decisions else None)
+        guard = ProbabilityGuard(plan.coding) if rule.assumes_decisions else None
+        return cls(GivenBinaryScores(), plan, rule, fallback, guard)
 
     def open(self, data: Any) -> Source:
         source = self.binary.open(data, self.plan.coding)

@@ -46,7 +46,8 @@ class Rule:
                 )
             self.probabilities = (self.score_type or BINARY_LOSSES[name][0]) == "probability"
             self.numbers = vector.BINARY_LOSSES.index(name), DECODINGS.index(self.decoding), self.probabilities
-        self.assumes_decisions = not callable(binary_loss) and score_type is None and not self.probabilities
+        # Any other loss reads only one type of score, and so says what they are.
+        self.assumes_decisions = score_type is None and (binary_loss is None or self.binary_loss == "hamming")
 
 
 def loss_name(binary_loss: Any) -> str:

@@ -16,13 +16,15 @@ def as_confusion(matrix: Any, classes: Any) -> tuple[Array, Array]:
     if values.ndim not in (2, 3) or values.shape[-1] != values.shape[-2] or not values.size:
         raise ValueError(f"matrix must have shape (K, K), truth by prediction, or (L, K, K); got {values.shape}")
     require(values >= 0, values, "matrix", "non-negative")
-    if real_array(matrix, "matrix").dtype.kind in "iu":
+    total = _total(values)
+    if real_array(matrix, "matrix").dtype.kind in "iu" and total < 2**53:  # past which float64 has rounded them
         values = values.astype(np.int64)
 
     K = values.shape[-1]
     row_names = axis_names(matrix, 0) if values.ndim == 2 else None
     column_names = axis_names(matrix, -1)
     if classes is None:
+        _refuse_margins(values)
         classes = row_names or column_names or range(K)
     if K == 1 and len(classes) == 1:  # of rows that all have one label, and were all given it
         return values, np.array(list(classes))
@@ -32,6 +34,27 @@ def as_confusion(matrix: Any, classes: Any) -> tuple[Array, Array]:
         values = _reordered(values, -1, class_order(column_names, row_names, "matrix", strict=True))
     order = class_order(row_names or column_names, known.index, "matrix")
     return _reordered(_reordered(values, -1, order), -2, order), known.labels
+
+
+@np.errstate(over="ignore")
+def _total(values: Array) -> float:
+    total = values.sum()
+    if not np.isfinite(2 * total):  # F1 counts the diagonal twice
+        raise ValueError("the sums of matrix are too large for float64; scale it down")
+    return float(total)
+
+
+def _refuse_margins(values: Array) -> None:
+    """With two classes, any matrix of equal cells would look as if it had them."""
+    if values.shape[-1] < 3 or not values.any():
+        return
+    for matrix in values, values.mT:
+        if not np.allclose(matrix[..., :-1].sum(axis=-1), matrix[..., -1], rtol=1e-9, atol=0):
+            return
+    raise ValueError(
+        "the last row and column of matrix are the totals of the others, as crosstab(margins=True) gives. Leave them "
+        "out; or, if they are a class, pass classes="
+    )
 
 
 def _reordered(values: Array, axis: int, order: Array | None) -> Array:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -90,40 +90,43 @@ def _split(arguments: Iterable[Any]) -> tuple[Any, Labelling | None]:
     return data, Labelling(*labelling) if labelling else None
 
 
-def _evidence(scores: ClassScores, source: Source) -> float:
-    return scores.guard.evidence(source) if scores.guard else 0
+def _evidence(scores: ClassScores, source: Source) -> Any:
+    return scores.guard.evidence(source) if scores.guard else None
 
 
-def _judge(scores: ClassScores, evidence: float) -> None:
+def _joined(evidence: Any) -> Any:
+    return evidence[0] and reduce(type(evidence[0]).joined, evidence)
+
+
+def _judge(scores: ClassScores, evidence: Any) -> None:
     if scores.guard:
         scores.guard.judge(evidence)
 
 
-def _evidence_in_chunk(scores: ClassScores, data: Any, *labelling: Any) -> float:
+def _evidence_in_chunk(scores: ClassScores, data: Any, *labelling: Any) -> Any:
     return _evidence(scores, scores.open(data))
 
 
 def _fill_chunk(
-    scores: ClassScores, run: Run, write: Write, tail: tuple[int, ...], dtype: Any, sampled: list[float], *chunk: Any
+    scores: ClassScores, run: Run, write: Write, tail: tuple[int, ...], dtype: Any, sampled: list[Any], *chunk: Any
 ) -> Array:
     rows = Rows(scores, run, *_split(chunk))
     own = _evidence(scores, rows.source)
-    others = sum(sampled)
-    _judge(scores, min(own + others, max(own, others)))  # the others may include this chunk, so it is not added twice
+    _judge(scores, _joined(sampled if own in sampled else [own, *sampled]))
     return rows.map(write, *tail, dtype=dtype)
 
 
-def _tally_chunk(scores: ClassScores, run: Run, measure: Measure, *chunk: Any) -> tuple[float, list[Tally]]:
+def _tally_chunk(scores: ClassScores, run: Run, measure: Measure, *chunk: Any) -> tuple[Any, list[Tally]]:
     rows = Rows(scores, run, *_split(chunk))
     return _evidence(scores, rows.source), rows.tally(measure)
 
 
-def _merged(parts: Iterable[tuple[float, list[Tally]]]) -> tuple[float, list[Tally]]:
+def _merged(parts: Iterable[tuple[Any, list[Tally]]]) -> tuple[Any, list[Tally]]:
     evidence, tallies = zip(*parts)
     totals = copy.deepcopy(tallies[0])  # Dask may run a task again, so its inputs stay as they are
     for other in tallies[1:]:
         merge_each(totals, other)
-    return sum(evidence), totals
+    return _joined(evidence), totals
 
 
 def _union(parts: list[LabelsPresent]) -> LabelsPresent:

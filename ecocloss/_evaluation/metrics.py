@@ -21,7 +21,7 @@ from .measure import Measure
 from .row_terms import row_losses_of
 from .rows import Labelling, Rows
 from .source import Block
-from .temperature import best_temperature
+from .temperature import best_temperature, refuse_probabilities
 
 
 def classification_loss(
@@ -239,7 +239,7 @@ def fit_temperature(
         As for `classification_loss`.
     y_score : (n, K) or (L, n, K) array, or a frame
         Logits, negated losses or the logs of probabilities. A class that scores NaN or -inf has probability 0, and a
-        row whose true class does is passed over.
+        row whose true class does is passed over. Probabilities themselves are refused.
 
     Returns
     -------
@@ -257,6 +257,10 @@ def fit_temperature(
     truth, weights = Measure(EDGE, classes, prior).weighted_truth(Block(source, slice(0, source.n_rows)))
 
     def at(point: int) -> float:
-        return best_temperature(lambda own: rows.scores.values(Block(source, own, point)), len(classes), truth, weights)
+        def scores(own: slice) -> Array:
+            return rows.scores.values(Block(source, own, point))
+
+        refuse_probabilities(scores, len(classes), weights)
+        return best_temperature(scores, len(classes), truth, weights)
 
     return np.array([at(point) for point in range(source.n_points)]) if source.path else at(0)

@@ -10,7 +10,7 @@ from ..typing import Integers
 
 _FLOAT16_ROUNDING = 2.0**-11
 _SLACK = 0.02 + _FLOAT16_ROUNDING  # of a row's sum
-_ROUNDED_SLACK = 0.09  # the most that is put down to rounding to a few decimals
+ROUNDED_SLACK = 0.09  # the most that is put down to rounding to a few decimals
 
 
 def likeliest(values: Array, name: str, truth: Integers | None = None) -> Integers:
@@ -53,6 +53,6 @@ def _may_be_rounded(values: Array, sums: Array) -> Array:
     explained = np.zeros(len(values), bool)
     for decimals in (2, 3):
         is_rounded = np.isclose(values, values.round(decimals), rtol=_FLOAT16_ROUNDING, atol=0).all(axis=1)
-        slack = np.minimum(roundable * 0.5 * 10.0**-decimals, _ROUNDED_SLACK)
+        slack = np.minimum(roundable * 0.5 * 10.0**-decimals, ROUNDED_SLACK)
         explained |= is_rounded & (np.abs(sums - 1) <= slack)
     return explained

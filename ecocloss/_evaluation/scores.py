@@ -17,11 +17,11 @@ class Guard(ABC):
     """Refuses data that is probably misread. The evidence adds up over the chunks of a call."""
 
     @abstractmethod
-    def evidence(self, source: Source) -> float:
-        """How much speaks for a misreading, or -inf for proof that there is none."""
+    def evidence(self, source: Source) -> Any:
+        """What speaks for a misreading."""
 
     @abstractmethod
-    def judge(self, evidence: float) -> None:
+    def judge(self, evidence: Any) -> None:
         """Raise an error if that is too much."""
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from .._inputs.arrays import Array
 from .._running.blocks import block_rows
 from ..typing import Floats, Integers
+from .probabilities import ROUNDED_SLACK
 
 _FLAT = 1e6  # times the widest gap: the scores then move no probability by more than a millionth of itself
 _SHARP = 750  # exp(-750) is 0 in float64
@@ -82,6 +83,25 @@ def best_temperature(
         return np.log(mean) + log_t - np.log(target), variance / mean
 
     return 2 * math.exp(_root(excess, survey.log_rival / survey.weight, low, high))
+
+
+@np.errstate(all="ignore")
+def refuse_probabilities(scores: Callable[[slice], Array], n_classes: int, weights: Floats) -> None:
+    """Their softmax is not themselves at any temperature. Other scores show themselves in the first block."""
+    size = block_rows(n_classes)
+    varies = False
+    for start in range(0, len(weights), size):
+        rows = slice(start, start + size)
+        values = scores(rows)[weights[rows] > 0]
+        sums = np.nansum(values, axis=1)[~np.isnan(values).all(axis=1)]
+        if (values < 0).any() or (np.abs(sums - 1) > ROUNDED_SLACK).any():
+            return
+        varies |= bool((values > np.fmin.reduce(values, axis=1, keepdims=True)).any())
+    if varies:
+        raise ValueError(
+            "y_score holds probabilities, and a temperature divides logits; pass np.log(y_score). If they really are "
+            "logits, pass y_score + 1, which has the same temperature"
+        )
 
 
 def _gaps(scores: Array, truth: Integers, weights: Floats) -> _Gaps:

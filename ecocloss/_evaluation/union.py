@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from .._inputs.arrays import is_missing
 from .._inputs.checks import listing
 from .._inputs.columns import Column, as_column
-from .._inputs.labels import UNKNOWN, in_order, label_array
+from .._inputs.labels import UNKNOWN, ignore_marks, in_order, label_array
 from .._inputs.quick_classes import QuickClasses
 from .._inputs.spelling import both, gist
 from .._running.chunks import is_lazy
@@ -18,7 +18,7 @@ from .tally import NoWeightError
 
 T = TypeVar("T")
 
-_IGNORE_MARKS = (-100, 255)  # of PyTorch, and of segmentation masks. Predictions often hold -1 as a class.
+_CLASS_NUMBERS = 50  # a batch may lack most classes, so any labels below this may be class numbers
 _SAMPLED_FROM = 1 << 16  # rows
 _RUNS = 16
 _RUN_ROWS = 1 << 9
@@ -86,6 +86,8 @@ def _union(
 
     labels = in_order([*of_truth.anywhere, *only_predicted], None, "y_true, with y_score,")
     _refuse_marks(labels, never_predicted, labelling)
+    if true.union(only_predicted).issuperset(of_predictions.anywhere):
+        _refuse_other_names(true, set(of_predictions.anywhere))
     if order_matters:
         _refuse_other_order(labels, of_truth.order, "y_true")
         _refuse_other_order(labels, of_predictions.order, "y_score")
@@ -105,14 +107,29 @@ def _refuse_other_spellings(only_predicted: list[Any], never_predicted: Collecti
             )
 
 
+def _refuse_other_names(true: set[Any], predicted: set[Any]) -> None:
+    """Predictions that call the classes something else, such as the columns of an argmax, would all be errors."""
+    if predicted <= true:
+        return
+    from_zero = set(range(len(true)))
+    from_one = set(range(1, len(true) + 1))
+    if predicted.isdisjoint(true):
+        problem = "shares no value with"
+    elif predicted <= from_zero or (true == from_zero and predicted in (from_one, {-1, 1})):
+        problem = "looks like the classes numbered in another way than in"
+    else:
+        return
+    raise ValueError(
+        f"y_score, which holds {listing(in_order(predicted, None, 'y_score'))}, {problem} y_true, which holds "
+        f"{listing(in_order(true, None, 'y_true'))}. Turn the predictions into labels, as classify does "
+        "when it is given classes; or, if they are labels already, pass classes= with every label"
+    )
+
+
 def _refuse_marks(labels: list[Any], never_predicted: Collection[Any], labelling: Labelling) -> None:
     """A mark for rows to ignore, beside class numbers, would count as a class that is always missed."""
-    for mark in _IGNORE_MARKS:
-        if mark not in never_predicted:
-            continue
-        others = set(labels) - {mark}
-        stands_apart = bool(others) and others <= set(range(abs(mark) // 2))
-        if stands_apart and mark in labels_in("y_true", *labelling).weighted:
+    for mark in ignore_marks(labels, max(len(labels), _CLASS_NUMBERS)):
+        if mark in never_predicted and mark in labels_in("y_true", *labelling).weighted:
             raise ValueError(
                 f"y_true holds {mark} beside class numbers, so it looks like a mark for rows to ignore. Give those "
                 "rows a sample_weight of 0; or, if it is a class, pass classes= with the label of each class"

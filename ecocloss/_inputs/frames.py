@@ -2,6 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
@@ -11,7 +12,7 @@ import numpy as np
 
 from ..typing import Floats, Integers
 from .arrays import Array, is_sparse
-from .checks import is_a
+from .checks import is_a, listing
 
 _NUMPY_NUMBERS = [np.dtype(code) for code in np.typecodes["AllInteger"] + "efd"]
 _PLAIN_DTYPES = frozenset(map(type, _NUMPY_NUMBERS))
@@ -34,7 +35,23 @@ def is_dict(value: object) -> bool:
 
 
 def is_records(value: object) -> bool:
-    return isinstance(value, list | tuple) and len(value) > 0 and is_dict(value[0])
+    """Whether it is a list of rows that have names: dicts, named tuples, series or a database's rows."""
+    return isinstance(value, list | tuple | deque) and len(value) > 0 and _field_names(value[0]) is not None
+
+
+def _field_names(row: Any) -> Iterable[Hashable] | None:
+    if type(row) in (list, tuple, np.ndarray):
+        return None
+    if isinstance(row, np.void):
+        return row.dtype.names
+    if hasattr(row, "_fields"):
+        return row._fields
+    has_keys = hasattr(row, "keys") and getattr(row, "ndim", 1) == 1 and not is_sparse(row)
+    return list(row.keys()) if has_keys else None
+
+
+def _as_dict(row: Any) -> Mapping[Hashable, Any]:
+    return row if isinstance(row, Mapping) else dict(zip(_field_names(row) or (), row))
 
 
 def column_names(X: Any) -> list[Any] | None:
@@ -44,24 +61,51 @@ def column_names(X: Any) -> list[Any] | None:
     if is_dict(X):
         return list(X)
     if is_a(X, "pandas", "DataFrame") or is_a(X, "dask.dataframe", "DataFrame"):
-        return X.columns.tolist()
-    if is_a(X, "polars", "DataFrame"):
-        return X.columns
+        return _of_index(X.columns)
     if is_a(X, "pyarrow", "Table", "RecordBatch"):
         return X.schema.names
     if is_records(X):
         return _keys_of(X)
-    if is_a(X, "xarray", "DataArray") and X.ndim == 2 and X.dims[1] in X.indexes:
-        return X.indexes[X.dims[1]].tolist()
+    if is_a(X, "xarray", "DataArray"):
+        return names_along(X, 1) if X.ndim == 2 else None
+    if hasattr(type(X), "columns") and hasattr(X, "__array__"):  # Polars, Narwhals, or any other library's frame
+        return list(X.columns)
     return None
+
+
+def _of_index(index: Any) -> list[Any]:
+    """NaN equals nothing, so a name that is NaN is found only as the very same object."""
+    names = index.tolist()
+    return [np.nan if name != name else name for name in names] if index.dtype.kind == "f" else names
+
+
+def names_along(array: Any, axis: int) -> list[Any] | None:
+    """Those of a `DataArray`: its index, or else the coordinate that tells the places on that axis apart."""
+    dimension = array.dims[axis]
+    along = {name: each.values.tolist() for name, each in array.coords.items() if each.dims == (dimension,)}
+    if dimension in along:
+        return along[dimension]
+    distinct = {name: values for name, values in along.items() if len(set(values)) == len(values)}
+    if len(distinct) > 1:
+        raise ValueError(
+            f"the DataArray's axis {dimension!r} has no index, and any of the coordinates {listing(distinct)} may name "
+            f"it; choose one with .set_index({dimension}=...), or pass .values to go by position"
+        )
+    return next(iter(distinct.values()), None)
 
 
 def _keys_of(records: Sequence[Any]) -> list[Any]:
     """Those that any record has, in order of appearance."""
+    keys: dict[Hashable, None] = {}
     for row, record in enumerate(records):
-        if not isinstance(record, Mapping):
+        names = record if type(record) is dict else _field_names(record)
+        if names is None:
             raise TypeError(f"X is a list of records, so each must be a dict; row {row} is {record!r}")
-    return list(dict.fromkeys(chain.from_iterable(records)))
+        own = dict.fromkeys(names)
+        if len(own) < len(record):
+            raise ValueError(f"X has more than one column of the same name in row {row}: {listing(list(names))}")
+        keys |= own
+    return list(keys)
 
 
 class Frame(ABC):
@@ -89,7 +133,7 @@ class Frame(ABC):
 
 def open_frame(X: Any, names: list[Hashable], places: Integers | None) -> Frame:
     """The columns of a table that have these `names`, and stand at these `places`; None is all of them, in order."""
-    if isinstance(X, list | tuple):
+    if isinstance(X, list | tuple | deque):
         return _Records(X, names)
     if is_dict(X):
         return _Records([X], names) if names and _is_scalar(X[names[0]]) else _SeparateColumns(X, names)
@@ -106,12 +150,12 @@ def open_frame(X: Any, names: list[Hashable], places: Integers | None) -> Frame:
 
 def select_columns(frame: Any, names: list[Hashable]) -> Any:
     """Some columns of a frame, as a frame."""
+    # By number, since Polars takes a name such as ^a.*$ for a pattern, and pandas cannot find the name None.
+    place_of = {name: j for j, name in enumerate(column_names(frame) or ())}
+    places = [place_of[name] for name in names]
     if is_a(frame, "pandas", "DataFrame"):
-        return frame[names]
-    if is_a(frame, "polars", "DataFrame"):  # by number, since it takes a name such as ^a.*$ for a pattern
-        places = dict(zip(frame.columns, range(frame.width)))
-        return frame[:, list(map(places.__getitem__, names))]
-    return frame.select(names)
+        return frame.iloc[:, places]
+    return frame[:, places] if is_a(frame, "polars", "DataFrame") else frame.select(places)
 
 
 def _is_scalar(value: Any) -> bool:
@@ -125,7 +169,7 @@ def _are_among(values: Iterable[Any], allowed: frozenset[Any]) -> Array:
 
 
 class _SeparateColumns(Frame):
-    """A dict of columns or a structured array, whose columns can only be read one by one."""
+    """A dict of columns, a structured array or an unknown library's frame: its columns are read one by one."""
 
     def __init__(self, X: Any, names: list[Hashable]) -> None:
         self.X = X
@@ -138,11 +182,11 @@ class _SeparateColumns(Frame):
 
 
 class _Records(Frame):
-    """A dict for each row. A key that a record lacks is a missing cell."""
+    """A record for each row. A key that a record lacks is a missing cell."""
 
     def __init__(self, records: Sequence[Any], names: list[Hashable]) -> None:
         shape = (len(records), len(names))
-        cells = list(chain.from_iterable(map(record.get, names) for record in records))
+        cells = list(chain.from_iterable(map(_as_dict(record).get, names) for record in records))
         self.matrix = np.fromiter(cells, object, len(cells)).reshape(shape)
         are_plain = _are_among(map(type, cells), _PLAIN_CELLS).reshape(shape)
         self.plain = np.logical_and.reduce(are_plain)
@@ -205,6 +249,10 @@ class _Pandas(_TypedFrame):
     def find_plain(self) -> Array:
         return _are_among(map(type, self.X.dtypes.tolist()), _PLAIN_DTYPES)
 
+    def cells(self, j: int) -> Any:
+        name = self.names[j]
+        return self.X[name] if isinstance(name, str) else self.X.iloc[:, j if self.places is None else self.places[j]]
+
     def slice_of(self, rows: slice) -> Any:
         return self.X.iloc[rows]
 
@@ -250,7 +298,7 @@ class _Arrow(_TypedFrame):
 
 
 class _DataArray(_TypedFrame):
-    """xarray's matrix, whose second axis has an index."""
+    """xarray's matrix, whose second axis has names."""
 
     def find_plain(self) -> Array:
         return np.full(self.X.shape[1], type(self.X.dtype) in _PLAIN_DTYPES)

@@ -97,7 +97,7 @@ class Classes:
         labels = in_order(found, None, name)
         if len(labels) != n_classes:
             raise ValueError(_cannot_infer(name, f"holds {len(labels)} distinct labels, {listing(labels)}", n_classes))
-        if marks := _marks_among(labels, n_classes):
+        if marks := ignore_marks(labels, n_classes):
             raise ValueError(
                 f"{name} holds {marks[0]!r} beside class numbers, so it looks like a mark for rows to ignore. Pass "
                 f"classes=range({n_classes}) and give those rows a sample_weight of 0; or, if it is a class, pass "
@@ -135,13 +135,13 @@ class Classes:
         return np.maximum(codes, NO_CLASS)
 
 
-def _marks_among(labels: list[Any], n_classes: int) -> list[Any]:
-    """Those of K sorted labels that would stand in for a class which the rows lack, though they mean "no label"."""
+def ignore_marks(labels: list[Any], n_classes: int) -> list[Any]:
+    """Those of some sorted labels that probably mean "no label", because the others are class numbers."""
     marks = [label for label in labels if label in _IGNORE_MARKS]
     others = set(labels).difference(marks)
     if not marks or not others or not others <= set(range(n_classes)):
         return []
-    consecutive = labels[-1] - labels[0] == n_classes - 1
+    consecutive = labels[-1] - labels[0] == len(labels) - 1
     return [] if consecutive or labels == [-1, 1] else marks
 
 

@@ -1,6 +1,7 @@
 """Matching the names along an axis (of scores, a coding matrix, a prior or a cost) to the classes."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections import deque
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..typing import Integers
 from .checks import is_a, listing
-from .frames import column_names
+from .frames import column_names, names_along
 from .spelling import gist, text_form
 
 _Reading = list[Hashable]  # what each of some names or labels may stand for
@@ -25,19 +26,42 @@ def axis_names(value: Any, axis: int) -> list[Any] | None:
     """The names along the first (0) or the last (-1) axis. The result is false if the library just filled them in."""
     if type(value) is np.ndarray:
         return None
+    if isinstance(value, list | tuple | deque) and value and type(value[0]) not in (list, tuple, np.ndarray):
+        return _names_of_parts(value) if axis else None
     if is_a(value, "pandas", "DataFrame", "Series") or is_a(value, "dask.dataframe", "DataFrame"):
         index = getattr(value, "_meta", value).axes[axis]
+        is_default = is_a(index, "pandas", "RangeIndex")
     elif is_a(value, "xarray", "DataArray") and value.ndim:
-        index = value.indexes.get(value.dims[axis])
+        index = names_along(value, axis)
+        is_default = is_a(value.indexes.get(value.dims[axis]), "pandas", "RangeIndex")
     else:
         index = column_names(value) if axis else None
+        is_default = False
     if index is None:
         return None
     names = list(index)
-    if is_a(index, "pandas", "RangeIndex") and names == list(range(len(names))):
+    if is_default and names == list(range(len(names))):
         return _DefaultIndex(names)
     polars_default = [f"column_{j}" for j in range(len(names))]
     return None if names == polars_default else names
+
+
+def _names_of_parts(parts: Sequence[Any]) -> list[Any] | None:
+    """Of a list of named rows, or of a frame for each point of a path. NumPy stacks them by position."""
+
+    def names(part: Any) -> list[Any] | None:
+        own = axis_names(part, -1) if hasattr(part, "__array__") else None
+        return column_names([part]) if own is None else own
+
+    first = names(parts[0])
+    if first is not None:
+        for place, part in enumerate(parts):
+            if names(part) != first:
+                raise ValueError(
+                    f"the parts of a list must have the same names in the same order; the first has {listing(first)}, "
+                    f"and number {place} has {listing(names(part) or [])}. Make one frame of them"
+                )
+    return first
 
 
 def places_of(labels: Collection[Any], names: list[Any]) -> Integers | None:

@@ -113,7 +113,8 @@ def rows_first(X: Any, observations_in: str) -> Any:
         return X
     if is_sparse(X) or is_a(X, "dask.array", "Array") or is_a(X, "xarray", "DataArray"):
         return X.T
-    if column_names(X) is not None:
+    holds_series = is_records(X) and not is_dict(X[0])  # each is then a predictor
+    if not holds_series and column_names(X) is not None:
         raise ValueError('observations_in="columns" needs a matrix, got a table, whose rows are observations')
     return as_array(X, "X").T
 
@@ -190,7 +191,7 @@ class Table:
         """
         self.source = X
         self.from_training = from_training
-        if documents and names is None and is_records(X):
+        if documents and names is None and is_records(X) and is_dict(X[0]):
             present = None
         elif names and isinstance(X, list) and not X:  # no records, of which none lacks a key
             present = list(names)

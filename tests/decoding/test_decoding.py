@@ -131,24 +131,47 @@ def test_a_callable_binary_loss():
 
 
 def test_scores_that_look_like_probabilities_need_a_score_type():
-    scores, coding = np.random.default_rng(0).random((16, 1)), [[-1], [1]]
+    scores, coding = np.random.default_rng(0).random((32, 1)), [[-1], [1]]
     for call in (
         lambda: ec.decode(scores, coding),
-        lambda: ec.neg_loss(scores.reshape(2, 8, 1), coding, binary_loss="logit"),
+        lambda: ec.neg_loss(scores.reshape(2, 16, 1), coding),
         lambda: ec.decode(scores.round().astype(int), coding, binary_loss="hamming"),
-        lambda: ec.ecoc_loss([0, 1] * 8, scores, coding),
+        lambda: ec.ecoc_loss([0, 1] * 16, scores, coding),
         lambda: ec.decode(np.r_[scores[:8], np.full((100_000, 1), NAN), scores[8:]], coding, prior=[1, 2], workers=2),
     ):
         with pytest.raises(ValueError, match="score_type='probability'"):
             call()
     assert ec.decode(scores, coding, score_type="decision").all()
-    assert ec.decode(scores[:5], coding).all()
-    assert np.isnan(ec.neg_loss(np.append(scores[:5], NAN), coding)).sum() == 2
-    assert ec.decode(np.append(np.tile(scores, 10_000), -1), coding).sum() == 160_000
+    assert ec.decode(scores[:31], coding).all()
+    assert np.isnan(ec.neg_loss(np.append(scores[:31], NAN), coding)).sum() == 2
+    assert ec.decode(np.append(np.tile(scores, 10_000), -1), coding).sum() == 320_000
+
+
+def test_decision_scores_that_happen_to_lie_in_the_unit_interval_are_decoded():
+    coding = ec.coding_matrix(4)
+    assert ec.decode([[0.9, 0.8, 0.7, 0.1, 0.2, 0.3]], coding).tolist() == [0]
+    for constant in (0, 0.5, 1):
+        assert not ec.decode(np.full((32, 6), constant), coding).any()
+    untrained = np.random.default_rng(0).uniform(0, 0.01, (32, 6))
+    for loss in ("hinge", "exponential", "binodeviance", "logit", "linear"):
+        expected = ec.neg_loss(untrained, coding, binary_loss=loss, score_type="decision")
+        assert_array_equal(ec.neg_loss(untrained, coding, binary_loss=loss), expected)
+
+
+def test_a_stored_decoder_knows_whether_its_loss_was_named():
+    scores = np.random.default_rng(0).random((32, 3))
+    default = pickle.loads(pickle.dumps(ec.Decoder(OVO)))
+    named = pickle.loads(pickle.dumps(ec.Decoder(OVO, binary_loss="hinge")))
+    assert default.binary_loss == named.binary_loss == "hinge"
+    assert len(named.decode(scores)) == 32
+    with pytest.raises(ValueError, match="score_type='probability'"):
+        default.decode(scores)
+    total = ec.LossAccumulator(range(3), decoder=default).update([0], [[2, 2, 2]])
+    assert total.merge(ec.LossAccumulator(range(3), decoder=named)).result() == 0
 
 
 def test_one_row_of_probabilities_or_of_bits_needs_a_score_type():
-    coding = ec.coding_matrix(10, "hadamard")
+    coding = ec.coding_matrix(10, "onevsall")
     row = np.where(coding[[7]] > 0, 0.95, 0.05)
     for scores in (row, row > 0.5):
         with pytest.raises(ValueError, match="score_type='probability'"):

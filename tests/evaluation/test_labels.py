@@ -100,6 +100,15 @@ def test_a_missing_prediction_matters_only_in_a_row_that_counts(missing):
         ([0, 1, -100], [0, 1, 1], {}, "mark for rows to ignore"),
         (pd.Categorical(["lo", "hi"], ["lo", "hi"]), ["lo", "lo"], {"prior": [1, 2]}, "not the sorted one"),
         ([None], [1], {}, "no row has any weight"),
+        ([1, 2, 3], [0, 1, 2], {}, "numbered in another way.*classes="),
+        ([1, 2, 3], [0, 0, 2], {}, "numbered in another way"),
+        ([-1, 1], [False, True], {}, "numbered in another way"),
+        ([0, 1], [-1, 1], {}, "numbered in another way"),
+        ([0, 1, 2], [1, 2, 3], {}, "numbered in another way"),
+        (["yes", "no"], ["Y", "N"], {}, "shares no value.*classes="),
+        ([10, 20], [0, 1], {}, "shares no value"),
+        ([0, 7, 255], [0, 7, 7], {}, "mark for rows to ignore"),
+        ([0, 7, -1], [0, 7, 7], {}, "mark for rows to ignore"),
     ],
 )
 def test_bad_input(y, predicted, options, message):
@@ -108,6 +117,10 @@ def test_bad_input(y, predicted, options, message):
 
 
 def test_the_ways_out_of_those_errors():
+    assert ec.classification_loss([1, 2, 3], [0, 1, 2], classes=range(4)) == 1
+    assert ec.classification_loss([1, 2, 3], ec.classify(np.eye(3), classes=[1, 2, 3])) == 0
+    assert ec.classification_loss([-1, 0, 1, 1], [0, 0, 1, 1]) == 0.25
+    assert ec.classification_loss([0, 1, 2, 2], [-1, 1, 2, 2]) == 0.25
     assert ec.classification_loss(["Cat", "dog"], ["cat", "dog"], classes=["Cat", "cat", "dog"]) == 0.5
     assert ec.classification_loss([0, 1, -100], [0, 1, 1], sample_weight=[1, 1, 0]) == 0
     assert ec.classification_loss(pd.Categorical(["lo", "hi"], ["lo", "hi"]), ["lo", "lo"]) == 0.5
@@ -181,6 +194,25 @@ def test_class_metrics_of_empty_classes_and_of_frames():
     for bad in (frame.rename(columns={"a": "c"}), [[1, 2]], [[1, -1], [0, 1]]):
         with pytest.raises(ValueError, match="matrix"):
             ec.class_metrics(bad)
+
+
+@pytest.mark.parametrize("normalize", [False, "all"])
+def test_class_metrics_refuses_a_matrix_with_its_totals(normalize):
+    matrix = pd.crosstab(TRUE, TRUE, margins=True, normalize=normalize)
+    for form in (matrix, matrix.to_numpy(), [matrix.to_numpy()] * 2):
+        with pytest.raises(ValueError, match="totals of the others"):
+            ec.class_metrics(form)
+    assert ec.class_metrics(matrix.iloc[:-1, :-1])["precision"].tolist() == [1, 1, 1]
+    assert_allclose(ec.class_metrics(matrix.to_numpy(), range(4))["precision"], 0.5)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_class_metrics_of_huge_counts(dtype):
+    got = ec.class_metrics(np.array([[3, 1], [1, 3]], dtype) * dtype(np.iinfo(dtype).max // 3))
+    assert_allclose([got[name] for name in ("precision", "recall", "specificity", "f1")], 0.75)
+    assert_allclose(got["support"], np.iinfo(dtype).max / 3 * 4)
+    with pytest.raises(ValueError, match="too large"):
+        ec.class_metrics(np.eye(2) * 1e308)
 
 
 @pytest.mark.parametrize("classes", [[-2, -1, 0], [0, -2, -1], [-100, 7, 100]])

@@ -70,3 +70,14 @@ def test_the_public_function_weights_rows_as_the_loss_does():
     assert ec.fit_temperature(labels, [S, 3 * S], **options) == pytest.approx([expected, 3 * expected], rel=1e-6)
     with pytest.raises(ValueError, match="no row has any weight"):
         ec.fit_temperature(Y, S, sample_weight=0 * W)
+
+
+def test_probabilities_are_refused():
+    rng = np.random.default_rng(0)
+    p = rng.dirichlet(np.ones(3), 500)
+    y = (p.cumsum(axis=1) < rng.random((500, 1))).sum(axis=1)
+    for scores in (p, p.round(2), p.astype(np.float32), np.array([p, p]), np.c_[p, np.full(500, np.nan)]):
+        with pytest.raises(ValueError, match=r"np\.log"):
+            ec.fit_temperature(y, scores, classes=range(scores.shape[-1]))
+    assert ec.fit_temperature(y, np.log(p)) == pytest.approx(1, abs=0.2)
+    assert ec.fit_temperature(y, p + 1) == pytest.approx(ec.fit_temperature(y, 2 * p) / 2)

@@ -336,3 +336,14 @@ def test_a_model_without_names_never_reads_the_columns_named_as_y_and_weights(co
     assert model.loss(table, "y", sample_weight="w") == pytest.approx(model.loss(X[:, :2], y, sample_weight=w))
     with pytest.raises(ValueError, match="must have 2 predictors"):
         model.loss(container({"a": X[:, 0], "y": y}), "y")
+
+
+@both
+@pytest.mark.parametrize("names", [[np.nan, 1.5, 2.5], pd.Index([None, "b", "c"], dtype=object)], ids=["NaN", "None"])
+def test_a_column_whose_name_is_missing(fit, names):
+    frame = FRAME[["colour", "size", "count"]]
+    renamed = frame.set_axis(names, axis=1)
+    y = FRAME["fruit"]
+    assert_allclose(fit(renamed, y).margin(renamed.iloc[:, ::-1], y), fit(frame, y).margin(frame, y))
+    got, expected = (ec.cross_validate(fit, X, y, folds=2, rng=0) for X in (renamed, frame))
+    assert_allclose(got.margin(), expected.margin())
