@@ -146,7 +146,7 @@ def _choose_coding(coding: Any, n_learners: int | None, data: TrainingSet, rng: 
     if isinstance(coding, str):
         design = option(coding, "coding", DESIGNS, " or a matrix")
         if design == "ordinal" and not (data.classes_are_listed or data.labels.ranked):
-            _check_order(labels)
+            check_order(labels)
         return coding_matrix(len(labels), design, n_learners=n_learners, rng=rng)
     if n_learners is not None:
         raise ValueError("n_learners is for a random or Hadamard design, and coding is a matrix")
@@ -165,7 +165,7 @@ def _check_default_size(K: int) -> None:
         )
 
 
-def _check_order(labels: list[Any]) -> None:
+def check_order(labels: list[Any]) -> None:
     if len(labels) > 2 and isinstance(labels[0], str | bytes) and labels == sorted(labels, key=text_form):
         raise ValueError(
             f"coding='ordinal' needs the order of the classes, and {listing(labels)} is only alphabetical; "
