@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -15,18 +15,20 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.checks import is_a, listing
-from .._inputs.columns import as_column, column_of_length
+from .._inputs.columns import Column, as_column, column_of_length
 from .._inputs.frames import column_names, is_dict, is_records
 from .._inputs.labels import in_order, label_array
-from .._inputs.naming import axis_names, places_of
-from .._models.bayes.fit import fit_naive_bayes
+from .._inputs.naming import axis_names, classes_named, places_of
 from .._models.bayes.model import NaiveBayesModel
-from .._models.ecoc.fit import fit_ecoc
+from .._models.bayes.recipe import BayesRecipe
 from .._models.ecoc.model import ECOCModel
+from .._models.ecoc.recipe import ECOCRecipe, check_order
 from .._models.ecoc.scores import rule_for
 from .._models.learners.external.conventions import is_pipeline, layers
 from .._models.learners.linear.templates import LinearSVM
 from .._models.learners.template import BuiltInTemplate
+from .._models.recipe import Recipe
+from .._running.blocks import Run
 from .._stored import parameters_of, replaced
 from ..typing import (
     Bandwidths,
@@ -52,6 +54,33 @@ _DESIGNS_OF_ANY_LENGTH = "denserandom", "sparserandom", "hadamard"
 _USE_THE_SCORER = "for its loss, call ecocloss.sklearn.loss_scorer()(estimator, X, y), which gives it negated"
 
 
+def _checked_labels(y: Any) -> Array:
+    y = column_or_1d(as_array(y, "y") if isinstance(y, list | tuple) else y, warn=True)
+    if y.dtype.kind == "f":
+        if not np.isfinite(y).all():
+            raise ValueError("y must not hold NaN or infinity")
+        check_classification_targets(y)
+    refuse_missing_labels(y, "y")
+    return y
+
+
+def _names_in(setting: Any) -> list[Any] | None:
+    """The classes that a prior, a cost or a coding matrix names."""
+    return list(setting) if isinstance(setting, Mapping) else axis_names(setting, 0)
+
+
+def _as_labels(names: list[Any], example: Any) -> list[Any]:
+    """A name may be the text of a number, as the keys of JSON are."""
+    kind = type(example)
+    return [kind(name) if kind in (int, float) and isinstance(name, str) else name for name in names]
+
+
+def _typed_like(y: Array, labels: Array) -> Array:
+    """The labels in y's dtype, unless that is too narrow for a class which y lacks."""
+    typed = labels.astype(y.dtype)
+    return typed if typed.tolist() == labels.tolist() else labels.copy()
+
+
 class _Classifier(ClassifierMixin, BaseEstimator):
     classes_: Array
     model_: Any
@@ -75,37 +104,68 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """Whether X may be a flat sequence of texts."""
         return False
 
-    def _fit(self, fit: Callable[..., Any], X: Any, y: Any, options: dict[str, Any]) -> Self:
+    def _fit(self, X: Any, y: Any, options: dict[str, Any], run: Run) -> Self:
         """`classes_` is sorted, as scikit-learn assumes, whatever order the model has."""
         X = self._checked(X, reset=True)
-        if options["classes"] is None:
-            options["classes"] = self._declared_classes(y, options["sample_weight"])
-        y = column_or_1d(as_array(y, "y") if isinstance(y, list | tuple) else y, warn=True)
-        if y.dtype.kind == "f":
-            if not np.isfinite(y).all():
-                raise ValueError("y must not hold NaN or infinity")
-            check_classification_targets(y)
-        refuse_missing_labels(y, "y")
-        self.model_ = fit(X, y, **options)
-        labels = self.model_.classes.tolist()
-        self.classes_ = label_array(in_order(labels, None, "y")).astype(y.dtype)
+        values = _checked_labels(y)
+        is_series = is_a(y, "pandas", "Series", "Categorical") or is_a(y, "polars", "Series")
+        labels = as_column(y if is_series else values, "y")  # scikit-learn's checks forget a categorical's order
+        classes = options.pop("classes")
+        if classes is None:
+            classes = self._classes_for(labels, options["sample_weight"])
+        try:
+            recipe = self._recipe(X, values, classes, options | {"in_estimator": True})
+        except ValueError as error:
+            if advice := self._advice(labels.distinct(), classes):
+                raise ValueError(f"{error}. {advice}") from None
+            raise
+        self.model_ = recipe.train(recipe.data, run)
+        listed = label_array(in_order(as_column(classes, "classes").distinct(), None, "y"))
+        self.classes_ = _typed_like(values, listed)
         return self
 
-    def _declared_classes(self, y: Any, weights: Any) -> list[Any] | None:
-        """The `classes` that y stands for if it is a categorical, which scikit-learn's checks would forget."""
-        if not (is_a(y, "pandas", "Series", "Categorical") or is_a(y, "polars", "Series")):
-            return None
-        column = as_column(y, "y")
-        if not column.declared:
-            return None
-        if weights is not None:
-            weights = column_of_length(weights, "sample_weight", len(column), "y")
-        categories = in_order(column.distinct(None, weights), column.order, "y")
-        return self._order(categories, column.ranked)
+    def _recipe(self, X: Any, y: Array, classes: Any, options: dict[str, Any]) -> Recipe[Any]:
+        raise NotImplementedError
 
-    def _order(self, categories: list[Any], ranked: bool) -> list[Any] | None:
-        """The order that the model is to give a categorical's classes."""
-        return in_order(categories, None, "y")
+    def _class_settings(self) -> dict[str, Any]:
+        """Those that have an entry for each class."""
+        settings = {name: getattr(self, name, None) for name in ("classes", "coding", "prior", "cost")}
+        return {
+            name: value for name, value in settings.items() if isinstance(value, Sized) and not isinstance(value, str)
+        }
+
+    def _classes_for(self, y: Column, weights: Any) -> list[Any]:
+        """The labels of y, whatever their weight, and any others that the settings show a fold to lack."""
+        present = y.distinct()
+        weighted = present
+        if weights is not None:
+            weighted = y.distinct(None, column_of_length(weights, "sample_weight", len(y), "y"))
+        for name, setting in self._class_settings().items():
+            if weighted and (named := classes_named(_names_in(setting), weighted)):
+                named = _as_labels(named, weighted[0])
+                return named if name == "coding" and not y.declared else self._ordered(named, y)
+        sizes = set(map(len, self._class_settings().values()))
+        fitting = (labels for labels in (present, weighted, y.order or []) if len(labels) in sizes)
+        return self._ordered(next(fitting, present), y)
+
+    def _ordered(self, labels: list[Any], y: Column) -> list[Any]:
+        """The order that the model is to give its classes."""
+        return in_order(labels, None, "y")
+
+    def _advice(self, labels: list[Any], classes: Any) -> str | None:
+        """What to do about a setting that does not suit the labels which a meta-estimator passed on."""
+        for name, setting in self._class_settings().items():
+            names = as_column(setting, name).distinct() if name == "classes" else _names_in(setting)
+            if names and places_of(labels, names) is None and set(labels) <= set(range(len(names))):
+                return (
+                    "Bagging, stacking and cross_val_predict pass on the numbers of the sorted labels. If that is "
+                    f"what y holds, name the classes in {name} by those numbers, from 0"
+                )
+            if name == "classes":
+                return None
+            if not names and len(setting) > len(classes):
+                return f"If y is a fold that lacks a class, pass classes= with every label, in the order of {name}"
+        return None
 
     def _by_class(self, scores: Floats) -> Floats:
         """The model's class scores, in the order of `classes_`."""
@@ -140,6 +200,13 @@ def _has_probabilities(estimator: ECOCClassifier) -> bool:
     )
 
 
+def _with_absent_last(scores: Floats, absent: list[int]) -> Floats:
+    if scores.shape[1] == len(absent) + 1:  # a lone class has no learner to score it
+        scores[:] = 0
+    scores[:, absent] = np.fmin.reduce(scores, axis=1, keepdims=True) - 1
+    return scores
+
+
 class ECOCClassifier(_Classifier):
     """`fit_ecoc` as an estimator, with the fitted `ECOCModel` at ``model_``.
 
@@ -154,6 +221,8 @@ class ECOCClassifier(_Classifier):
         For the random designs. None draws from NumPy's global generator, as in scikit-learn.
     coding, n_learners, fit_posterior, missing, categorical, classes, weighting, prior, cost, workers
         As for `ecocloss.fit_ecoc`.
+    check_data : bool
+        Whether to refuse a column of text that looks like numbers.
     binary_loss, decoding
         As for `ecocloss.ECOCModel.loss`.
 
@@ -183,6 +252,7 @@ class ECOCClassifier(_Classifier):
         prior: Prior | None = None,
         cost: Matrix | None = None,
         random_state: Random | None = None,
+        check_data: bool = True,
         workers: int = 1,
     ) -> None:
         self.learner = learner
@@ -198,6 +268,7 @@ class ECOCClassifier(_Classifier):
         self.prior = prior
         self.cost = cost
         self.random_state = random_state
+        self.check_data = check_data
         self.workers = workers
 
     def _learner(self) -> Any:
@@ -258,7 +329,7 @@ class ECOCClassifier(_Classifier):
         options["rng"] = check_random_state(None) if seed is None else seed  # NumPy's global generator
         if not (isinstance(self.coding, str) and self.coding.lower() in _DESIGNS_OF_ANY_LENGTH):
             del options["n_learners"]  # a search may pair it with any coding
-        self._fit(fit_ecoc, X, y, options)
+        self._fit(X, y, options, Run(options.pop("workers")))
         self._check_decoding()
         return self
 
@@ -268,15 +339,22 @@ class ECOCClassifier(_Classifier):
         offered = model.bank.score_types + (("probability",) if model.has_probabilities else ())
         rule_for(offered, model.binary_loss, self.binary_loss, self.decoding)
 
-    def _order(self, categories: list[Any], ranked: bool) -> list[Any] | None:
+    def _recipe(self, X: Any, y: Array, classes: Any, options: dict[str, Any]) -> ECOCRecipe:
+        if self.classes is None and len(classes) < 2:
+            classes = None  # so that the refusal speaks of y
+        return ECOCRecipe(X, y, classes=classes, **options)
+
+    def _ordered(self, labels: list[Any], y: Column) -> list[Any]:
         """Only the ordinal code depends on the order. With any other, the classes are sorted."""
-        ordered = super()._order(categories, ranked)
+        ordered = super()._ordered(labels, y)
         if not (isinstance(self.coding, str) and self.coding.lower() == "ordinal"):
             return ordered
-        if categories == ordered:
-            return categories if ranked else None
-        for name, value in {"prior": self.prior, "cost": self.cost}.items():
-            if not (value is None or isinstance(value, str | Mapping) or axis_names(value, 0)):
+        is_covered = y.order is not None and set(labels) <= set(y.order)
+        categories = in_order(labels, y.order, "y") if is_covered else ordered
+        if not (y.ranked and is_covered):
+            check_order(categories)
+        for name, setting in self._class_settings().items():
+            if categories != ordered and not _names_in(setting):
                 raise ValueError(
                     f"{name} may be in the order of y's categories, {listing(categories)}, or of the sorted classes_; "
                     "pass classes= to say which"
@@ -313,12 +391,17 @@ class ECOCClassifier(_Classifier):
     def decision_function(self, X: Any) -> Floats:
         """The (n, K) negated losses; for two classes, the second's less the first's.
 
+        A class that had no training rows scores 1 less than the lowest of the others.
+
         Parameters
         ----------
         X
             As for `ecocloss.ECOCModel.loss`.
         """
-        scores = self._by_class(self._decoded("neg_loss", X))
+        scores = self._decoded("neg_loss", X)
+        if self.model_.absent:  # its NaN would spoil a meta-estimator's mean, and so would -inf
+            scores = _with_absent_last(scores, list(self.model_.absent))
+        scores = self._by_class(scores)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     @available_if(_has_probabilities)
@@ -341,6 +424,14 @@ class ECOCClassifier(_Classifier):
         return tags
 
 
+def _without(columns: set[Any], setting: Any) -> Any:
+    """A setting, less any entries that name these columns."""
+    is_by_name = is_a(setting, "pandas", "Series") and setting.index.inferred_type == "string"
+    if not (is_by_name or isinstance(setting, Mapping)):
+        return setting
+    return {column: value for column, value in setting.items() if column not in columns}
+
+
 class NaiveBayesClassifier(_Classifier):
     """`fit_naive_bayes` as an estimator, with the fitted `NaiveBayesModel` at ``model_``.
 
@@ -350,6 +441,8 @@ class NaiveBayesClassifier(_Classifier):
     ----------
     distribution, kernel, bandwidth, support, smoothing, unseen, categorical, classes, weighting, prior, cost
         As for `ecocloss.fit_naive_bayes`.
+    check_data : bool
+        Whether to refuse a column of text that looks like numbers.
     workers
         As for `ecocloss.NaiveBayesModel.loss`.
 
@@ -377,6 +470,7 @@ class NaiveBayesClassifier(_Classifier):
         weighting: Weighting | None = None,
         prior: Prior | None = None,
         cost: Matrix | None = None,
+        check_data: bool = True,
         workers: int = 1,
     ) -> None:
         self.distribution = distribution
@@ -390,6 +484,7 @@ class NaiveBayesClassifier(_Classifier):
         self.weighting = weighting
         self.prior = prior
         self.cost = cost
+        self.check_data = check_data
         self.workers = workers
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -404,7 +499,20 @@ class NaiveBayesClassifier(_Classifier):
         """
         options = self.get_params(deep=False)
         del options["workers"]
-        return self._fit(fit_naive_bayes, X, y, options | {"sample_weight": sample_weight})
+        return self._fit(X, y, options | {"sample_weight": sample_weight}, Run())
+
+    def _recipe(self, X: Any, y: Array, classes: Any, options: dict[str, Any]) -> BayesRecipe:
+        """A search may pair the kernel's settings with any distribution, so they go only to columns that have one."""
+        if self.classes is None and len(classes) == 1 and not self._class_settings():
+            classes = [*classes, f"not {classes[0]}"]  # scikit-learn's fit one class, and a model needs two
+        settings = {name: options.pop(name) for name in ("kernel", "bandwidth", "support")}
+        recipe = BayesRecipe(X, y, classes=classes, **options)
+        if not recipe.kernels:
+            return recipe
+        columns = recipe.data.table.names or range(recipe.data.table.n_columns)
+        others = {column for j, column in enumerate(columns) if j not in recipe.kernels}
+        settings = {name: _without(others, setting) for name, setting in settings.items()}
+        return BayesRecipe(X, y, classes=classes, **options, **settings)
 
     def predict(self, X: Any) -> Array:
         """The (n,) labels.
