@@ -36,7 +36,8 @@ def native(table: Table, rows: slice, names: Sequence[Hashable] | None, like: An
 def without_rows(X: Any) -> Any:
     """A frame's names and types, holding none of its data. None for anything else."""
     if is_a(X, "pandas", "DataFrame"):
-        return X.iloc[[]].reset_index(drop=True)
+        pandas = sys.modules["pandas"]  # a slice would keep Arrow's buffers, and some of its types cannot be taken from
+        return pandas.DataFrame({name: pandas.Series([], dtype=kind) for name, kind in X.dtypes.items()})
     if is_a(X, "polars", "DataFrame"):
         return X.clear()
     return X.schema.empty_table() if is_frame(X) else None
