@@ -1,7 +1,6 @@
 """Rows in Dask chunks. Dask is imported only once one of its collections has arrived."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -12,11 +11,12 @@ from .._inputs.checks import RowError, counting_from, is_a
 from .._inputs.frames import column_names, is_dict, is_records
 from .._inputs.tables import Name, Table, take_rows
 from .context import with_callers_settings
+from .row_order import last_shuffles
 
 T = TypeVar("T")
 _FAN_IN = 16
 _SAMPLE = 8
-_SHUFFLE = re.compile(r"(?:(?:disk|task|simple|p2p)shuffle|hashjoin\w*)-\w+")  # in the keys of a frame's graph
+_SHUFFLE = "a shuffle (also by merge, groupby, sort_values or set_index), or a step that is new to ecocloss,"
 
 
 def is_lazy(value: Any) -> bool:
@@ -30,7 +30,7 @@ def is_lazy(value: Any) -> bool:
         return False
     if not hasattr(type(value), "__dask_graph__"):
         return False
-    if is_a(value, "dask.array", "Array") or is_a(value, "dask.dataframe", "DataFrame", "Series", "Index"):
+    if is_a(value, "dask.array", "Array") or _is_frame(value):
         return True
     if value.__dask_graph__() is None:  # xarray's objects have the method even when they are in memory
         return False
@@ -54,7 +54,7 @@ def stand_in(value: Any, *, rows: bool) -> Any:
             return {name: [] for name in column_names(value) or ()}
         return _take(as_array(value, "data") if isinstance(value, list | tuple) else value, slice(0))
     if not is_a(value, "dask.array", "Array"):
-        return value._meta
+        return value._meta.take([])  # that of a frame made from a bag has a row
     shape = list(value.shape)
     if shape and not rows:
         shape[_row_axis(value)] = 0
@@ -73,11 +73,13 @@ class Chunks:
         import dask
 
         rowwise = {name: value for name, value in arguments.items() if not _is_constant(value)}
-        # Frames optimised apart each get a shuffle of their own, and the rows no longer match.
-        alone = sum(map(is_lazy, rowwise.values())) == 1
-        parts = {name: _split(value, optimize=alone) for name, value in rowwise.items()}
+        parts = {name: _split(value) for name, value in rowwise.items()}
+        self.shuffles = {name: _shuffles_behind(each) for name, each in parts.items()}
+        # A frame's own compute() is optimised, which may change its partitions, and so what sample() draws from them.
+        # But frames optimised apart each get a shuffle of their own, and the rows no longer match.
+        if len(rowwise) == 1 or not any(self.shuffles.values()):
+            parts |= {name: _split(value.optimize(fuse=False)) for name, value in rowwise.items() if _is_frame(value)}
         sizes = {name: _known_sizes(value) for name, value in rowwise.items()}
-        self.shuffles = {name: _shuffles_behind(each[0]) for name, each in parts.items()}
         if len(rowwise) > 1:  # only the sizes can show which rows belong together
             _refuse_separate_shuffles(self.shuffles)
             unknown = [name for name in rowwise if sizes[name] is None]
@@ -140,9 +142,8 @@ class Chunks:
 
         if shuffled := [name for name, shuffles in self.shuffles.items() if shuffles]:
             raise ValueError(
-                f"the rows of a lazy result cannot be matched with those of {shuffled[0]}: a shuffle (also by merge, "
-                "sort_values or set_index) may order them differently each time it runs. Call persist() on the frame "
-                "after the shuffle, and use what that returns"
+                f"the rows of a lazy result cannot be matched with those of {shuffled[0]}: {_SHUFFLE} may order them "
+                "differently each time it runs. Call persist() on the frame after that step, and use what it returns"
             )
         tasks = self._tasks(work, first)
         name = f"ecocloss-{dask.base.tokenize(tasks[0].key)}"
@@ -151,6 +152,10 @@ class Chunks:
         layer = {(name, *before, i, *after): task.key for i, task in enumerate(tasks)}
         chunks = [tuple(self.sizes) if i == axis else (size,) for i, size in enumerate(empty.shape)]
         return da.Array(HighLevelGraph.from_collections(name, layer, tasks), name, chunks, meta=empty)
+
+
+def _is_frame(value: object) -> bool:
+    return is_a(value, "dask.dataframe", "DataFrame", "Series", "Index")
 
 
 def _is_constant(value: object) -> bool:
@@ -173,7 +178,7 @@ def _take(value: Any, rows: slice | None) -> Any:
     return value[:, rows] if _row_axis(value) else take_rows(value, rows)
 
 
-def _split(value: Any, *, optimize: bool) -> list[Any]:
+def _split(value: Any) -> list[Any]:
     """One delayed part for each chunk of whole rows. Data in memory is one part."""
     if not is_lazy(value):
         return [value]
@@ -183,39 +188,28 @@ def _split(value: Any, *, optimize: bool) -> list[Any]:
     from dask.delayed import Delayed
     from dask.highlevelgraph import HighLevelGraph
 
-    frame = value.optimize() if optimize else value
     graph = {  # .loc leaves aliases that bear their target's key, which Dask's arrays then fail to fuse
         key: type(task)(key, task.target) if type(task).__name__ == "Alias" else task
-        for key, task in frame.__dask_graph__().items()
+        for key, task in value.__dask_graph__().items()
     }
-    layer = f"delayed-{frame._name}"
+    layer = f"delayed-{value._name}"
     shared = HighLevelGraph.from_collections(layer, graph)
-    return [Delayed(key, shared, layer=layer) for key in frame.__dask_keys__()]
+    return [Delayed(key, shared, layer=layer) for key in value.__dask_keys__()]
 
 
-def _shuffles_behind(part: Any) -> set[str]:
-    """The names of the shuffles that are yet to run. A persisted one may keep its name."""
-    if not is_a(part, "dask.delayed", "Delayed"):
+def _shuffles_behind(parts: list[Any]) -> set[Hashable]:
+    if not is_a(parts[0], "dask.delayed", "Delayed"):
         return set()
-    steps = {str(key[0]) for key, task in part.dask.items() if isinstance(key, tuple) and _is_yet_to_run(task)}
-    return set(_SHUFFLE.findall(" ".join(steps)))
+    return last_shuffles(parts[0].dask, [part.key for part in parts])
 
 
-def _is_yet_to_run(task: Any) -> bool:
-    """Dask writes a task as a `Task`, or as a tuple that starts with a function. Other tuples are aliases."""
-    if type(task) is tuple:
-        return bool(task) and callable(task[0])
-    return type(task).__name__ == "Task"
-
-
-def _refuse_separate_shuffles(shuffles: dict[str, set[str]]) -> None:
+def _refuse_separate_shuffles(shuffles: dict[str, set[Hashable]]) -> None:
     """A shuffle orders the rows anew each time, so only arguments that come from the very same one match."""
     first, *others = shuffles
     if other := next((name for name in others if shuffles[name] != shuffles[first]), None):
         raise ValueError(
-            f"the rows of {first} and {other} cannot be matched: a shuffle (also by merge, sort_values or set_index) "
-            "may order them differently for each. Name the columns, pass series of one frame without .values or "
-            ".compute(), or persist() the frame first"
+            f"the rows of {first} and {other} cannot be matched: {_SHUFFLE} may order them differently for each. "
+            "Name the columns, pass series of one frame without .values or .compute(), or persist() the frame first"
         )
 
 
