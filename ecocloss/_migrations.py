@@ -11,6 +11,8 @@ import numpy as np
 from ._decoding.coding import coding_matrix
 from ._decoding.decoder import Decoder
 from ._inputs.tables import Table
+from ._inputs.weights import shares
+from ._models.cross_validated import CrossValidated
 from ._models.learners.external.adopted import LabelRule
 from ._models.learners.external.bank import ExternalBank
 from ._models.learners.external.conventions import is_libsvm
@@ -59,6 +61,23 @@ def _outside_bank_2(*, referee: dict[str, Any] | None, **same: Any) -> ExternalB
     return ExternalBank(label_rule=LabelRule(**referee), **same)
 
 
+def _cross_validated_3(**same: Any) -> CrossValidated[Any]:
+    """Up to format 3 it was not kept where the prior and the folds came from, but their values mostly show it."""
+    cv: CrossValidated[Any] = CrossValidated(**same)
+    labelled = cv.truth >= 0
+    truth = cv.truth[labelled]
+    weights = None if cv.weights is None else shares(cv.weights[labelled])
+    totals = np.bincount(truth, weights, len(cv.classes))
+    is_empirical = np.allclose(totals / totals.sum(), cv.prior, rtol=1e-9, atol=0)
+
+    # A number of folds deals each class out evenly.
+    sizes = np.zeros((len(cv.classes), len(cv.models)), np.intp)
+    np.add.at(sizes, (truth, cv.folds[labelled]), 1)
+    were_dealt = np.ptp(sizes, axis=1).max() <= 1
+    return replaced(cv, prior_is_stated=not is_empirical, folds_are_groups=not were_dealt)
+
+
+MIGRATIONS.update({("CrossValidated", version): _cross_validated_3 for version in (1, 2, 3)})
 MIGRATIONS["OneVsRest", 1] = _OneVsRest1
 MIGRATIONS["OutsideBank", 1] = _outside_bank_1
 MIGRATIONS["OutsideBank", 2] = _outside_bank_2

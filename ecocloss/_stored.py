@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-FORMAT = 3
+FORMAT = 4
 KINDS: dict[str, type] = {}
 # What builds an object from its parameters in an earlier format, by its name there and that format. See _migrations.py.
 MIGRATIONS: dict[tuple[str, int], Callable[..., Any]] = {}

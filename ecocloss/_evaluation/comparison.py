@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._inputs.arrays import Array
-from .._inputs.checks import flag
+from .._inputs.checks import flag, integer, option
 from .._inputs.columns import as_column
+from .._inputs.groups import check_counts
 from .._inputs.labels import label_array
-from .._inputs.parameters import indices, parameter, require, shaped
+from .._inputs.parameters import indices, parameter, positive, require, shaped
+from .._inputs.weights import full_cost
 from .._stored import Stored
 from ..typing import Floats, Integers, Mean
-from .uncertainty import Sample, interval, mcnemar_p, normal_p, normal_quantile, standard_error, typical_extreme
+from .losses import LOSSES
+from .tails import mcnemar_p
+from .uncertainty import Sampling, as_fewer_rows, interval, p_value, spread_of, standard_error, typical_extreme
 
 _SAME_WEIGHT = 1e-9  # relative: a prior that is the rows' own shares changes their weights only by rounding
+_COSTS_OF_LABELS = ("classiferror", "classifcost", "mincost")  # they differ in how a label is chosen, not in its cost
 
 
 class RowLosses(Stored):
@@ -34,7 +40,7 @@ class RowLosses(Stored):
     mean : float, or (L,) array
         The loss, which is ``terms @ weights``.
     stderr : float, or (L,) array
-        The standard error of `mean`, for independent rows. It is NaN for a single row, or if `mean` is not finite.
+        The standard error of `mean`. It is NaN for a single row or group, or if `mean` is not finite.
     classes : (K,) array
     truth : (n,) integer array
         Each row's class number; 0 for a row that does not count.
@@ -44,6 +50,16 @@ class RowLosses(Stored):
         The least and the greatest term that a row of each class can have.
     bounded : bool
         If it is False the terms have no upper limit, and `limits` holds the term of a clear mistake in its place.
+    loss_fun, cost, top
+        Which loss it is. `cost` is None for the default, and `loss_fun` if release 0.3.0 stored these rows.
+    groupings : tuple of (n,) integer arrays
+        Each row's group number: by `groups`, and by a cross-validation's per-row `folds`.
+    counts : (n,) array or None
+        How many rows each stands for, under ``weighting="counts"``.
+    prior_rows : float or None
+        How many training rows the prior was estimated from, if it was.
+    cross_validated : bool
+        Whether each row also trained the models that scored the others, which doubles the variance.
 
     Examples
     --------
@@ -61,6 +77,13 @@ class RowLosses(Stored):
     stratified: bool
     limits: Floats
     bounded: bool
+    loss_fun: str | None
+    cost: Floats | None
+    top: int
+    groupings: tuple[Integers, ...]
+    counts: Floats | None
+    prior_rows: float | None
+    cross_validated: bool
 
     def __init__(
         self,
@@ -73,6 +96,13 @@ class RowLosses(Stored):
         stratified: bool,
         limits: Any,
         bounded: bool,
+        loss_fun: str | None = None,
+        cost: Any = None,
+        top: int = 1,
+        groupings: Sequence[Any] = (),
+        counts: Any = None,
+        prior_rows: float | None = None,
+        cross_validated: bool = False,
     ) -> None:
         terms = parameter(terms, "terms", finite=False)
         if terms.ndim not in (1, 2) or not terms.size:
@@ -82,9 +112,6 @@ class RowLosses(Stored):
         if abs(weights.sum() - 1) > 1e-9:
             raise ValueError(f"weights must sum to 1, got {weights.sum()}")
         labels = as_column(classes, "classes")
-        truth = indices(truth, "truth", len(labels))
-        if truth.shape != weights.shape:
-            raise ValueError(f"truth must have shape {weights.shape}, got {truth.shape}")
         limits = shaped(limits, "limits", (2, len(labels)))
         require(limits[0] <= limits[1], limits[0], "limits", "the least terms and then the greatest")
         self._set(
@@ -92,10 +119,17 @@ class RowLosses(Stored):
             weights=weights,
             mean=_checked_mean(mean, terms, weights),
             classes=label_array(labels.values.tolist(), labels),
-            truth=truth,
+            truth=_number_for_each_row(truth, "truth", len(labels), len(weights)),
             stratified=flag(stratified, "stratified"),
             limits=limits,
             bounded=flag(bounded, "bounded"),
+            loss_fun=None if loss_fun is None else option(loss_fun, "loss_fun", LOSSES),
+            cost=None if cost is None else shaped(cost, "cost", (len(labels), len(labels))),
+            top=integer(top, "top"),
+            groupings=tuple(_number_for_each_row(each, "groupings", len(weights), len(weights)) for each in groupings),
+            counts=None if counts is None else _checked_counts(counts, weights),
+            prior_rows=None if prior_rows is None else float(positive(prior_rows, "prior_rows", ())),
+            cross_validated=flag(cross_validated, "cross_validated"),
         )
 
     def __repr__(self) -> str:
@@ -104,24 +138,37 @@ class RowLosses(Stored):
     @cached_property
     def stderr(self) -> Mean:
         """The standard error of `mean`."""
-        return _result([standard_error(sample) for sample in self._samples()], self.terms)
+        sampling = _sampling(self, self)
+        layers = np.atleast_2d(self.terms)[:, self.weights > 0]
+        return _result([standard_error(spread_of(layer, sampling)) for layer in layers], self.terms)
 
+    @np.errstate(all="ignore")
     def interval(self, level: float = 0.95) -> tuple[Mean, Mean]:
         """A confidence interval for the loss: two floats, or two (L,) arrays for a path.
 
-        With many rows it is ``mean ± z * stderr``. With few it is wider, and holds even if no row is wrong.
+        With many independent rows it is ``mean ± z * stderr``. With few it is wider, and holds even if no row is wrong.
 
         Parameters
         ----------
         level : float
             How often such intervals are to hold the true loss; strictly between 0 and 1.
         """
-        return _limited_interval(
-            self._samples(), normal_quantile(level), self.mean, self.terms, open_ends=(False, not self.bounded)
-        )
-
-    def _samples(self) -> list[Sample]:
-        return _samples(self.terms, self, self.limits, stratified=self.stratified, bounded=self.bounded)
+        level = _checked_level(level)
+        sampling = _sampling(self, self)
+        limits = _limits_of_strata(self.limits, self, stratified=self.stratified)
+        lows = []
+        highs = []
+        for terms, mean in zip(np.atleast_2d(self.terms)[:, self.weights > 0], np.atleast_1d(self.mean)):
+            stretched = limits if self.bounded else _stretched(limits, terms, sampling)
+            spread = spread_of(terms, sampling)
+            if self.loss_fun in _COSTS_OF_LABELS:  # only their terms often lie at the limits, as the added rows' do
+                spread = as_fewer_rows(spread)
+            ends = interval(spread, stretched, level)
+            least, greatest = _range_of_mean(stretched, sampling)
+            low, high = _around(mean, np.clip(ends, least, greatest if self.bounded else np.inf))
+            lows.append(low)
+            highs.append(high)
+        return _result(lows, self.terms), _result(highs, self.terms)
 
 
 class Comparison(Stored):
@@ -167,14 +214,15 @@ class Comparison(Stored):
 def compare(a: RowLosses, b: RowLosses, *, level: float = 0.95) -> Comparison:
     """Compare two classifiers on the same rows: the loss `a` less the loss `b`, row by row.
 
-    For the error with equal weights, the p-value is that of the mid-p McNemar test, the default of MATLAB's
-    ``testcholdout``. Otherwise it is the normal test of ``sum(w * d) / sqrt(sum(w**2 * d**2))``, for the rows' weights
-    w and differences d.
+    For the error of independent rows with equal weights, the p-value is that of the mid-p McNemar test, the default of
+    MATLAB's ``testcholdout``. Otherwise it is 1 less the level at which the interval just reaches 0. It allows for
+    groups, a cross-validation or an estimated prior if either side has them.
 
     Parameters
     ----------
     a, b : RowLosses
-        Of the same rows, with the same labels and weights. Either may be of a path, or both of paths of one length.
+        Of the same loss and the same rows, with the same labels and weights. Either may be of a path, or both of paths
+        of one length.
     level : float
         Of the confidence interval; strictly between 0 and 1.
 
@@ -190,22 +238,28 @@ def compare(a: RowLosses, b: RowLosses, *, level: float = 0.95) -> Comparison:
     >>> result.difference, round(result.p_value, 4)
     (-0.5, 0.001)
     """
-    z = normal_quantile(level)
+    level = _checked_level(level)
     places = _check_pair(a, b)
-    differences = a.terms - b.terms
-    difference = a.mean - b.mean
-    bounded = a.bounded and b.bounded
-    limits = a.limits - b.limits[::-1, places]
-    samples = _samples(differences, a, limits, stratified=a.stratified and b.stratified, bounded=bounded)
-    low, high = _limited_interval(samples, z, difference, differences, open_ends=(not bounded, not bounded))
-    counts_errors = _counts_errors(a) and _counts_errors(b)
-    return Comparison(
-        difference=difference,
-        stderr=_result([standard_error(sample) for sample in samples], differences),
-        low=low,
-        high=high,
-        p_value=_result([_p_value(sample, counts_errors) for sample in samples], differences),
-    )
+    _check_same_loss(a, b, places)
+    sampling = _sampling(a, b)
+    limits = _limits_of_strata(a.limits - b.limits[::-1, places], a, stratified=_both_stratified(a, b))
+    takes_mcnemar = _counts_errors(a) and _counts_errors(b) and _are_plain_rows(sampling)
+
+    def at_point(differences: Floats, difference: float) -> tuple[float, ...]:
+        spread = spread_of(differences, sampling)
+        stretched = limits if a.bounded else _stretched(limits, differences, sampling)
+        ends = np.array(interval(spread, stretched, level))
+        if a.bounded:
+            ends = ends.clip(*_range_of_mean(stretched, sampling))
+        if takes_mcnemar:
+            p = mcnemar_p(int(sampling.counts @ (differences < 0)), int(sampling.counts @ (differences > 0)))
+        else:
+            p = p_value(spread, stretched, difference) if np.isfinite(difference) else np.nan
+        return difference, standard_error(spread), *_around(difference, ends), p
+
+    terms = a.terms - b.terms
+    points = map(at_point, np.atleast_2d(terms)[:, a.weights > 0], np.atleast_1d(a.mean - b.mean))
+    return Comparison(*(_result(values, terms) for values in zip(*points)))
 
 
 def _check_pair(a: RowLosses, b: RowLosses) -> Integers:
@@ -235,62 +289,144 @@ def _check_pair(a: RowLosses, b: RowLosses) -> Integers:
             f"{b.weights[row]:.6g} in b. Give both the same sample_weight and prior; a model uses its own prior "
             "unless it is given another, such as prior='empirical'"
         )
+    recounted = _counts(a) != _counts(b)
+    if recounted.any():
+        row = recounted.argmax()
+        raise ValueError(
+            f"a and b must have the same counts, but row {row} stands for {_counts(a)[row]:.0f} in a and "
+            f"{_counts(b)[row]:.0f} in b. Give both the same sample_weight and weighting"
+        )
     return places
+
+
+def _check_same_loss(a: RowLosses, b: RowLosses, places: Integers) -> None:
+    """Refuse to take one loss from another. Of rows that were stored without its name, only the limits tell."""
+    shared = np.flatnonzero(places >= 0)
+    same = a.bounded == b.bounded and np.array_equal(a.limits[:, shared], b.limits[:, places[shared]])
+    if same and a.loss_fun and b.loss_fun:
+        same = a.top == b.top and (a.loss_fun == b.loss_fun or {a.loss_fun, b.loss_fun} <= set(_COSTS_OF_LABELS))
+        if a.cost is not None or b.cost is not None:
+            same = same and np.array_equal(_cost_among(a, shared), _cost_among(b, places[shared]))
+    if not same:
+        raise ValueError(
+            f"a and b must be of the same loss, but a is of {_described(a)} and b of {_described(b)}. Give both the "
+            "same loss_fun, cost, top and classes: loss_fun='classiferror' for the error, or loss_fun='classifcost' "
+            "with one cost. A model uses its own cost unless it is given another"
+        )
+
+
+def _cost_among(rows: RowLosses, classes: Integers) -> Floats:
+    return full_cost(rows.cost, len(rows.classes))[np.ix_(classes, classes)]
+
+
+def _described(rows: RowLosses) -> str:
+    if rows.loss_fun is None:
+        return "a loss that was stored without its name"
+    top = "" if rows.top == 1 else f" with top={rows.top}"
+    cost = "" if rows.cost is None else f" with the cost {' '.join(np.array2string(rows.cost, threshold=25).split())}"
+    return f"{rows.loss_fun!r}{top}{cost}"
+
+
+def _counts(rows: RowLosses) -> Floats:
+    """How many rows each stands for; 0 if it does not count."""
+    return np.where(rows.weights > 0, 1.0 if rows.counts is None else rows.counts, 0)
+
+
+def _both_stratified(a: RowLosses, b: RowLosses) -> bool:
+    """If either takes the classes' weights from the rows, they are as uncertain as the rows are."""
+    return a.stratified and b.stratified
+
+
+def _sampling(a: RowLosses, b: RowLosses) -> Sampling:
+    """How the rows were drawn, by all that either result of them knows."""
+    counted = a.weights > 0
+    counts = _counts(a)[counted]
+    stratified = _both_stratified(a, b)
+    groupings = [_renumbered(groups[counted]) for groups in (a.groupings if a is b else a.groupings + b.groupings)]
+    estimates = [rows.prior_rows for rows in (a, b) if stratified and rows.prior_rows is not None]
+    return Sampling(
+        weights=a.weights[counted],
+        counts=counts,
+        strata=_renumbered(a.truth[counted]) if stratified else np.zeros(len(counts), np.intp),
+        groupings=[groups for groups in groupings if groups.max() + 1 < counts.sum()],  # lone rows are no groups
+        prior_rows=min(estimates, default=None),
+        cross_validated=a.cross_validated or b.cross_validated,
+    )
+
+
+def _renumbered(numbers: Integers) -> Integers:
+    """In the same order, from 0 and without gaps."""
+    present = np.bincount(numbers) > 0
+    return (present.cumsum() - 1)[numbers]
 
 
 def _counts_errors(rows: RowLosses) -> bool:
     return rows.bounded and bool(((rows.terms == 0) | (rows.terms == 1)).all())
 
 
-def _p_value(sample: Sample, counts_errors: bool) -> float:
-    equal_weights = np.ptp(sample.weights) <= _SAME_WEIGHT * sample.weights.max()
-    if counts_errors and equal_weights:
-        return mcnemar_p(int((sample.terms < 0).sum()), int((sample.terms > 0).sum()))
-    return normal_p(sample.terms, sample.weights)
+def _are_plain_rows(sampling: Sampling) -> bool:
+    """Whether they are independent and of equal weight, as McNemar's test takes them to be.
+
+    It lets the classes' shares vary as these rows' do, which covers a prior that was estimated from at least as many.
+    """
+    if sampling.groupings or sampling.cross_validated:
+        return False
+    if sampling.prior_rows is not None and round(sampling.prior_rows) < sampling.counts.sum():
+        return False
+    weights = sampling.weights / sampling.counts
+    return bool(np.ptp(weights) <= _SAME_WEIGHT * weights.max())
 
 
-def _samples(terms: Floats, rows: RowLosses, limits: Floats, *, stratified: bool, bounded: bool) -> list[Sample]:
-    """A sample of the `terms` for each point of their path, with the weights and the classes of `rows`."""
-    counted = rows.weights > 0
-    weights = rows.weights[counted]
+def _limits_of_strata(limits: Floats, rows: RowLosses, *, stratified: bool) -> Floats:
+    """The least and the greatest term of each stratum, from those of each class."""
     if stratified:
-        strata = rows.truth[counted].astype(np.intp)
-        least, greatest = limits
-    else:
-        strata = np.zeros(len(weights), np.intp)
-        least = limits[0].min(keepdims=True)
-        greatest = limits[1].max(keepdims=True)
-
-    def sample(values: Floats) -> Sample:
-        if bounded:
-            return Sample(values, weights, strata, least, greatest)
-        low = np.minimum(least, -typical_extreme(-values))
-        high = np.maximum(greatest, typical_extreme(values))
-        return Sample(values, weights, strata, low, high)
-
-    return [sample(layer[counted]) for layer in np.atleast_2d(terms)]
+        return limits[:, np.unique(rows.truth[rows.weights > 0])]
+    return np.array([[limits[0].min()], [limits[1].max()]])
 
 
-def _limited_interval(
-    samples: list[Sample], z: float, mean: Mean, terms: Floats, *, open_ends: tuple[bool, bool]
-) -> tuple[Mean, Mean]:
-    """Each sample's interval. It is cut to what the terms can average, unless that end is open, and holds the mean."""
-    lows = []
-    highs = []
-    for sample, estimate in zip(samples, np.atleast_1d(mean)):
-        low, high = interval(sample, z) if np.isfinite(estimate) else (np.nan, np.nan)
-        if not open_ends[0]:
-            low = max(low, float(sample.weights @ sample.least[sample.strata]))
-        if not open_ends[1]:
-            high = min(high, float(sample.weights @ sample.greatest[sample.strata]))
-        lows.append(np.minimum(low, estimate))
-        highs.append(np.maximum(high, estimate))
-    return _result(lows, terms), _result(highs, terms)
+def _stretched(limits: Floats, terms: Floats, sampling: Sampling) -> Floats:
+    """For a loss without a bound: the limits, or the terms' own extremes where those lie further out."""
+    least = np.minimum(limits[0], -typical_extreme(-terms, sampling.counts))
+    greatest = np.maximum(limits[1], typical_extreme(terms, sampling.counts))
+    return np.array([least, greatest])
 
 
-def _result(values: list[Any], terms: Floats) -> Mean:
+def _range_of_mean(limits: Floats, sampling: Sampling) -> Floats:
+    return limits[:, sampling.strata] @ sampling.weights
+
+
+def _around(mean: float, ends: Floats) -> tuple[float, float]:
+    """An interval that holds the mean, if that is finite."""
+    if not np.isfinite(mean):
+        return np.nan, np.nan
+    return np.minimum(ends[0], mean), np.maximum(ends[1], mean)
+
+
+def _result(values: Sequence[Any], terms: Floats) -> Mean:
     """A value for each point of the path of the `terms`, or a float if they have none."""
     return parameter(values, "values", finite=False) if terms.ndim == 2 else float(values[0])
+
+
+def _checked_level(level: Any) -> float:
+    if not isinstance(level, Real):
+        raise TypeError(f"level must be a number, got {level!r}")
+    if not 0 < float(level) < 1:
+        raise ValueError(f"level must be strictly between 0 and 1, such as 0.95; got {level}")
+    return float(level)
+
+
+def _number_for_each_row(values: Any, name: str, stop: int, n_rows: int) -> Integers:
+    numbers = indices(values, name, stop)
+    if len(numbers) != n_rows:
+        raise ValueError(f"{name} must have shape ({n_rows},), got {numbers.shape}")
+    return numbers
+
+
+def _checked_counts(counts: Any, weights: Floats) -> Floats:
+    checked = shaped(counts, "counts", weights.shape)
+    require(checked >= (weights > 0), checked, "counts", "at least 1 for a row of some weight, and never negative")
+    check_counts(checked)
+    return checked
 
 
 @np.errstate(all="ignore")

@@ -11,7 +11,7 @@ from .._inputs.labels import Classes
 from .._inputs.naming import axis_names
 from .._inputs.weights import as_cost
 from .._running.blocks import Run
-from ..typing import Floats, LossFunction, LossName, Matrix, Mean, Prior
+from ..typing import Floats, LossFunction, LossName, Matrix, Mean, Prior, Weighting
 from .comparison import RowLosses
 from .confusion import Confusion
 from .given import GivenScores, column_order, follows_class_order, judge, rows_of_scores
@@ -96,6 +96,8 @@ def row_losses(
     prior: Prior | None = None,
     cost: Matrix | None = None,
     top: int = 1,
+    groups: Any = None,
+    weighting: Weighting | None = None,
     workers: int = 1,
 ) -> RowLosses:
     """Each row's term and weight in `classification_loss`, for a standard error, an interval or `compare`.
@@ -106,6 +108,11 @@ def row_losses(
         As for `classification_loss`.
     loss_fun : str
         The name of a loss of `classification_loss`.
+    groups : (n,) values, optional
+        Rows with the same value, such as those of one subject, are not taken as independent. With Dask collections,
+        pass the values in memory.
+    weighting : {"relative", "counts"}, optional
+        With ``"counts"``, a row stands for as many rows as its `sample_weight`. By default only the ratios matter.
 
     Returns
     -------
@@ -121,7 +128,7 @@ def row_losses(
     loss = as_loss(loss_fun, cost, top)
 
     def each(rows: Rows, known: Classes) -> RowLosses:
-        return row_losses_of(rows, Measure(loss, known, prior, cost))
+        return row_losses_of(rows, Measure(loss, known, prior, cost), [] if groups is None else [groups], weighting)
 
     labelling = Labelling(y_true, sample_weight)
     return judge(each, y_score, labelling, classes, Run(workers), loss, order_matters=follows_class_order(prior, cost))

@@ -4,7 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._inputs.checks import option
+from .._inputs.groups import group_numbers, require_groups
 from .._inputs.weights import full_cost
+from .._running.chunks import is_lazy
 from ..typing import Floats, Integers
 from .comparison import RowLosses
 from .measure import Measure
@@ -58,11 +61,25 @@ class _Keeping(Measure):
         return _Kept(tally, [_Piece(truth, weights, terms, chosen)])
 
 
-def row_losses_of(rows: Rows, measure: Measure, *, prior_is_stated: bool = True) -> RowLosses:
-    """The terms and the weights of ``rows.measured(measure)``.
+def row_losses_of(
+    rows: Rows,
+    measure: Measure,
+    groupings: list[Any],
+    weighting: str | None,
+    *,
+    prior_from_these_rows: bool = False,
+    prior_rows: float | None = None,
+    cross_validated: bool = False,
+) -> RowLosses:
+    """The terms and the weights of ``rows.measured(measure)``. Each of the `groupings` has a value for each row.
 
-    A prior that is not stated was worked out from these rows, so it is as uncertain as they are.
+    A prior that was worked out from these rows is as uncertain as they are, so it makes no strata of the classes.
     """
+    are_counts = weighting is not None and option(weighting, "weighting", ("relative", "counts")) == "counts"
+    if any(map(is_lazy, groupings)):
+        raise TypeError(
+            "groups must be in memory, as the result is; pass the values of its Dask column, after .compute()"
+        )
     loss = measure.loss
     if loss.function is not None:
         raise TypeError("loss_fun must be a name: a callable gives the whole loss, and no term for each row")
@@ -76,16 +93,28 @@ def row_losses_of(rows: Rows, measure: Measure, *, prior_is_stated: bool = True)
     truth = np.where(counted, truth, 0)
     terms = np.array([np.where(counted, _terms(kept, truth, measure), 0) for kept in points])
 
+    weights = rows.in_order(weights)
+    numbers = [group_numbers(groups, len(weights), "y") for groups in groupings]
+    for each in numbers:
+        require_groups(each, weights > 0)
+
     point = slice(None) if rows.source.path else 0
     return RowLosses(
         rows.in_order(terms[point]),
-        rows.in_order(weights),
+        weights,
         mean=means[point],
         classes=measure.classes.labels,
         truth=rows.in_order(truth),
-        stratified=prior_is_stated and isinstance(measure.prior, np.ndarray),
+        stratified=not prior_from_these_rows and isinstance(measure.prior, np.ndarray),
         limits=_limits(measure),
         bounded=loss.bounded,
+        loss_fun=loss.name,
+        cost=measure.cost,
+        top=loss.top,
+        groupings=[np.maximum(each, 0) for each in numbers],
+        counts=rows.in_order(np.where(counted, given_weights, 0)) if are_counts and given_weights is not None else None,
+        prior_rows=prior_rows,
+        cross_validated=cross_validated,
     )
 
 

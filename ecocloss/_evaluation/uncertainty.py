@@ -1,84 +1,111 @@
-"""Standard errors, intervals and paired tests for a weighted mean of independent rows."""
+"""How sure a weighted mean of rows is. One variance gives its standard error, its interval and its p-value."""
 
 import math
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..typing import Floats, Integers
+from .tails import least_where, student_quantile, student_tail
 
-_ALONE = 1 + 1e-6  # a stratum of fewer effective rows shows nothing of its own spread
+_ALONE = 1 + 1e-6  # fewer effective rows, or groups, show nothing of their own spread
 
 
-class Sample(NamedTuple):
-    """The rows that count. Each stratum's total weight is fixed, and its rows are drawn independently."""
+class Sampling(NamedTuple):
+    """How the rows that count were drawn."""
 
-    terms: Floats
     weights: Floats  # positive, and summing to 1
-    strata: Integers
-    # By stratum: the range of the terms, or what stands in for it if they have no bound.
-    least: Floats
-    greatest: Floats
+    counts: Floats  # how many like rows each stands for; they share its weight
+    strata: Integers  # numbered from 0, without gaps. Each has a total weight that does not depend on the rows.
+    groupings: list[Integers]  # each numbers the rows' groups in the same way. Rows of one group may be alike.
+    prior_rows: float | None  # how many other rows the strata's weights were estimated from, if they were
+    cross_validated: bool
 
 
 class _Strata(NamedTuple):
-    """A summary of each stratum that has rows."""
+    """A summary of each stratum."""
 
     weight: Floats
     n_rows: Floats  # effective: as many rows of equal weight would be as precise
     mean: Floats
     variance: Floats  # of one row
-    least: Floats
-    greatest: Floats
 
 
-def normal_quantile(level: Any) -> float:
-    """The z for which a standard normal lies within ±z with probability `level`."""
-    from statistics import NormalDist  # here, since it is slow to import
+class Spread(NamedTuple):
+    """The variance of a mean, in its parts. They are all in multiples of `unit`, or of its square."""
 
-    if not isinstance(level, Real):
-        raise TypeError(f"level must be a number, got {level!r}")
-    if not 0 < float(level) < 1:
-        raise ValueError(f"level must be strictly between 0 and 1, such as 0.95; got {level}")
-    return -NormalDist().inv_cdf((1 - float(level)) / 2)
-
-
-@np.errstate(all="ignore")
-def standard_error(sample: Sample) -> float:
-    """That of the weighted mean. It is NaN for a single row, or if a term is not finite."""
-    if not np.isfinite(sample.terms).all():
-        return math.nan
-    unit = _unit(sample.terms)
-    strata = _summarise(sample, unit)
-    return unit * math.sqrt(strata.weight**2 @ (strata.variance / strata.n_rows))
+    unit: float
+    strata: _Strata  # which give the variance of independent rows
+    from_groups: float
+    from_prior: float
+    factor: float  # by which the sum of the three is multiplied
+    dof: float  # the degrees of freedom of that sum
 
 
 @np.errstate(all="ignore")
-def interval(sample: Sample, z: float) -> tuple[float, float]:
-    """The normal interval, after adding z² / 2 rows of the least term and as many of the greatest.
+def spread_of(terms: Floats, sampling: Sampling) -> Spread:
+    """That of the weighted mean of the `terms`."""
+    unit = _unit(terms)
+    terms = terms / unit
+    strata = _summarise(terms, sampling)
+    own = _variance_of_mean(strata)
 
-    The plain one fails where the rows happen to show little spread, as when none is wrong. This follows Agresti and
-    Coull (1998). The added rows are shared among the strata by weight² / rows, after Price and Bonett (2004).
+    # A grouping adds only what the rows, and any finer grouping, have not shown. Just that excess rests on the few
+    # groups, so groups that make no difference cost no degrees of freedom (Satterthwaite 1946).
+    excess = 0.0
+    unsteadiness = 0.0
+    for dof, between in sorted((_between(terms, sampling, groups) for groups in sampling.groupings), reverse=True):
+        added = np.maximum(between - own - excess, 0)
+        excess += added
+        unsteadiness += added**2 / dof
+    from_prior = 0 if sampling.prior_rows is None else _variance_from_prior(strata, sampling) / sampling.prior_rows
+    dof = (own + excess + from_prior) ** 2 / unsteadiness if unsteadiness else math.inf
+
+    # Each row also trained the other folds' models. The factor of Nadeau and Bengio (2003) is about the same.
+    return Spread(unit, strata, excess, from_prior, 2 if sampling.cross_validated else 1, dof)
+
+
+@np.errstate(all="ignore")
+def standard_error(spread: Spread) -> float:
+    """It is NaN for a single row or group, or if a term is not finite."""
+    variance = _variance_of_mean(spread.strata) + spread.from_groups + spread.from_prior
+    return spread.unit * math.sqrt(spread.factor * variance)
+
+
+def as_fewer_rows(spread: Spread) -> Spread:
+    """The same variance, of the fewer independent rows that the groups are worth (Korn and Graubard 1998).
+
+    The rows that `interval` adds then weigh more. They stand for the groups with many errors, which samples often miss.
     """
-    if not np.isfinite(sample.terms).all():
-        return math.nan, math.nan
-    unit = max(_unit(sample.terms), _unit(sample.least), _unit(sample.greatest))
-    weight, n_rows, mean, variance, least, greatest = _summarise(sample, unit)
-    variance = np.where(np.isnan(variance), (greatest - least) ** 2 / 4, variance)  # the most that it can be
+    own = _variance_of_mean(spread.strata)
+    if not (own > 0 and spread.from_groups > 0):
+        return spread
+    n_rows = spread.strata.n_rows * own / (own + spread.from_groups)
+    return spread._replace(strata=spread.strata._replace(n_rows=n_rows), from_groups=0)
 
-    influence = weight**2 / n_rows
-    added = z**2 / 2 * influence / influence.sum()
-    n_all = n_rows + 2 * added
-    centre = (n_rows * mean + added * (least + greatest)) / n_all
-    squares = n_rows * (variance + (mean - centre) ** 2) + added * ((least - centre) ** 2 + (greatest - centre) ** 2)
-    half_width = z * math.sqrt(weight**2 @ (squares / n_all**2))
-    middle = float(weight @ centre)
-    return unit * (middle - half_width), unit * (middle + half_width)
+
+def interval(spread: Spread, limits: Floats, level: float) -> tuple[float, float]:
+    """For the true mean. The `limits` are each stratum's least and greatest term."""
+    return _ends(*_in_one_unit(spread, limits), student_quantile(level, spread.dof))
+
+
+def p_value(spread: Spread, limits: Floats, mean: float) -> float:
+    """For a true mean of 0: 1 less the level at which the `interval` just reaches 0."""
+    if math.isnan(spread.dof):
+        return math.nan
+    if mean == 0:
+        return 1.0
+    spread, limits = _in_one_unit(spread, limits)
+
+    def reaches_zero(t: float) -> bool:
+        low, high = _ends(spread, limits, t)
+        return low <= 0 if mean > 0 else high >= 0
+
+    return student_tail(least_where(reaches_zero), spread.dof)
 
 
 @np.errstate(all="ignore")
-def typical_extreme(terms: Floats) -> float:
+def typical_extreme(terms: Floats, counts: Floats) -> float:
     """What stands in for an upper bound: the mean of the positive terms, weighted by their cubes; else 0.
 
     That is the largest term if it stands alone. Unlike the largest, it settles as the rows grow in number.
@@ -87,8 +114,42 @@ def typical_extreme(terms: Floats) -> float:
     if not largest > 0:
         return 0.0
     relative = np.maximum(terms, 0) / largest
-    cubes = relative * relative * relative
+    cubes = counts * relative * relative * relative
     return float(largest * (cubes @ relative / cubes.sum()))
+
+
+@np.errstate(all="ignore")
+def _ends(spread: Spread, limits: Floats, t: float) -> tuple[float, float]:
+    """The mean ± t standard errors, after adding t² / 2 rows of the least term and as many of the greatest.
+
+    The plain interval fails where the rows happen to show little spread, as when none is wrong. This follows Agresti
+    and Coull (1998). The added rows are shared among the strata by weight² / rows, after Price and Bonett (2004).
+    """
+    weight, n_rows, mean, variance = spread.strata
+    least, greatest = limits
+    influence = weight**2 / n_rows
+    added = t**2 / 2 * influence / influence.sum()
+    n_all = n_rows + 2 * added
+    centre = (n_rows * mean + added * (least + greatest)) / n_all
+    squares = n_rows * (variance + (mean - centre) ** 2) + added * ((least - centre) ** 2 + (greatest - centre) ** 2)
+    of_mean = weight**2 @ (squares / n_all**2) + spread.from_groups + spread.from_prior
+    half_width = t * math.sqrt(spread.factor * of_mean)
+    middle = float(weight @ centre)
+    return spread.unit * (middle - half_width), spread.unit * (middle + half_width)
+
+
+@np.errstate(all="ignore")
+def _in_one_unit(spread: Spread, limits: Floats) -> tuple[Spread, Floats]:
+    """Both, in a unit that suits the limits too. A single row is given the most variance that they allow."""
+    unit = max(spread.unit, _unit(limits))
+    ratio = spread.unit / unit
+    limits = limits / unit
+    variance = spread.strata.variance * ratio**2
+    variance = np.where(np.isnan(variance), (limits[1] - limits[0]) ** 2 / 4, variance)
+    strata = spread.strata._replace(mean=spread.strata.mean * ratio, variance=variance)
+    from_groups = spread.from_groups * ratio**2
+    from_prior = spread.from_prior * ratio**2
+    return Spread(unit, strata, from_groups, from_prior, spread.factor, spread.dof), limits
 
 
 def _unit(values: Floats) -> float:
@@ -96,55 +157,78 @@ def _unit(values: Floats) -> float:
     return math.ldexp(0.5, math.frexp(np.abs(values).max())[1])
 
 
-def _summarise(sample: Sample, unit: float) -> _Strata:
-    terms = sample.terms / unit
-    present = np.bincount(sample.strata, minlength=len(sample.least)) > 0
-    strata = (present.cumsum() - 1)[sample.strata]
-    weight, n_rows, mean, variance = _moments(terms, sample.weights, strata)
+def _sums(places: Integers, values: Floats) -> Floats:
+    return np.asarray(np.bincount(places, values), np.float64)
+
+
+def _as_one_stratum(sampling: Sampling) -> Sampling:
+    return sampling._replace(strata=np.zeros_like(sampling.strata))
+
+
+def _variance_of_mean(strata: _Strata) -> float:
+    """If the rows are independent."""
+    return strata.weight**2 @ (strata.variance / strata.n_rows)
+
+
+def _summarise(terms: Floats, sampling: Sampling) -> _Strata:
+    """A stratum of one row is given the variance of all the rows, which is NaN if there is no other."""
+    weights, counts, strata, *_ = sampling
+    weight = _sums(strata, weights)
+    shares = weights / weight[strata]
+    n_rows = 1 / _sums(strata, shares**2 / counts)
+    mean = _sums(strata, shares * terms)
+    # A row pulls the mean towards itself, which shrinks its squared residual by this factor: 1 - 1/n for equal weights.
+    shrinkage = 1 - 2 * shares / counts + 1 / n_rows[strata]
+    variance = n_rows * _sums(strata, (shares * (terms - mean[strata])) ** 2 / counts / shrinkage)
     alone = n_rows < _ALONE
     if alone.any():
-        *_, pooled = _moments(terms, sample.weights, np.zeros_like(strata))
-        variance[alone] = pooled
-    return _Strata(weight, n_rows, mean, variance, sample.least[present] / unit, sample.greatest[present] / unit)
+        variance[alone] = _summarise(terms, _as_one_stratum(sampling)).variance if len(alone) > 1 else np.nan
+    return _Strata(weight, n_rows, mean, variance)
 
 
-def _moments(terms: Floats, weights: Floats, strata: Integers) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each stratum's weight, effective rows, mean and variance. The last is NaN for a stratum of one row."""
+def _between(terms: Floats, sampling: Sampling, groups: Integers) -> tuple[float, float]:
+    """The degrees of freedom and the variance of the mean, if the groups are independent; NaN for a single group.
 
-    def sums(values: Floats) -> Floats:
-        return np.asarray(np.bincount(strata, values), np.float64)
+    The variance is Σ r² / (1 - h), for a group's weighted residual r. Its pull h on the means that the residuals are
+    taken from is its weight, or if there are strata, its mean share of those that it has rows in.
+    """
+    weights, _, strata, *_ = sampling
+    weight = _sums(groups, weights)
+    if 1 / (weight @ weight) < _ALONE:
+        return math.nan, math.nan
+    stratum_weight = _sums(strata, weights)
+    shares = weights / stratum_weight[strata]
+    _, cells = np.unique(groups * len(stratum_weight) + strata, return_inverse=True)
+    pulls = _sums(cells, shares)[cells]
+    n_groups = 1 / _sums(strata, shares * pulls)  # of each stratum, and effective as its rows are
 
-    weight = sums(weights)
-    shares = weights / weight[strata]
-    n_rows = 1 / sums(shares**2)
-    mean = sums(shares * terms)
-    # A row pulls the mean towards itself, which shrinks its squared residual by this factor: 1 - 1/n for equal weights.
-    shrinkage = 1 - 2 * shares + 1 / n_rows[strata]
-    variance = n_rows * sums((shares * (terms - mean[strata])) ** 2 / shrinkage)
-    return weight, n_rows, mean, np.where(n_rows < _ALONE, np.nan, variance)
+    # A stratum that lies in one group has no residual, so its rows are held against the mean of all.
+    alone = (n_groups < _ALONE)[strata]
+    means = np.where(alone, weights @ terms, _sums(strata, shares * terms)[strata])
+    pulls = np.where(alone, weight[groups], pulls)
+
+    residual = _sums(groups, weights * (terms - means))
+    pull = _sums(groups, weights * pulls) / weight
+
+    # A heavy stratum of few groups leaves fewer degrees of freedom than the groups' number would (Welch 1947).
+    influence = stratum_weight**2 / n_groups
+    by_strata = influence.sum() ** 2 / (influence**2 / np.maximum(n_groups - 1, 1)).sum()
+    overall = max(1 / (weight @ weight) - 1, 1)  # two groups give one degree, however unequal they are
+    return min(overall, by_strata), (residual**2 / (1 - pull)).sum()
 
 
-def mcnemar_p(wins: int, losses: int) -> float:
-    """The two-sided mid-p value of the rows on which just one of two classifiers is right (Fagerland et al. 2013)."""
-    if wins == losses:
-        return 1.0
-    n = wins + losses
-    k = min(wins, losses)
-    log_mass = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) - n * math.log(2)
-    # The binomial masses at k - 1, ..., 0, as multiples of that at k.
-    counts = np.arange(k, 0, -1)
-    with np.errstate(under="ignore"):
-        below = np.cumprod(counts / (n - counts + 1)).sum()
-    return min(math.exp(log_mass + math.log(1 + 2 * below)), 1.0)
+def _variance_from_prior(strata: _Strata, sampling: Sampling) -> float:
+    """What one row of those that the prior was estimated from adds: the variance between the strata's means.
 
-
-@np.errstate(all="ignore")
-def normal_p(differences: Floats, weights: Floats) -> float:
-    """The two-sided p-value of Σ w d over √Σ w² d². The squares are not centred, so few rows cannot look certain."""
-    parts = weights * differences
-    if not np.isfinite(parts).all():
-        return math.nan
-    if not parts.any():
-        return 1.0
-    parts /= _unit(parts)
-    return math.erfc(abs(parts.sum()) / math.sqrt(2 * parts @ parts))
+    Where a group's rows tend to be of one class, they say less about the prior than as many independent rows would.
+    The training rows' groups are not known, so they are taken to be like these.
+    """
+    deviations = strata.mean - strata.weight @ strata.mean
+    variance = strata.weight @ deviations**2
+    if not (sampling.groupings and variance > 0):
+        return variance
+    pooled = _as_one_stratum(sampling)
+    of_rows = deviations[sampling.strata]
+    independent = _variance_of_mean(_summarise(of_rows, pooled))
+    grouped = max(_between(of_rows, pooled, groups)[1] for groups in sampling.groupings)
+    return variance * np.fmax(grouped / independent, 1)

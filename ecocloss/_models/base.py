@@ -14,6 +14,7 @@ from .._inputs.arrays import Array
 from .._inputs.checks import integer, listing
 from .._inputs.frames import column_names, is_frame, select_columns
 from .._inputs.labels import Classes
+from .._inputs.parameters import positive
 from .._inputs.tables import Name, Table, as_name, named_column, rows_first
 from .._inputs.weights import as_cost, as_prior, full_cost
 from .._running.blocks import Run
@@ -29,6 +30,7 @@ class Model(Stored, ABC):
 
     classes: Array
     prior: Floats | None
+    prior_rows: float | None
     predictors: tuple[Hashable, ...] | None
     n_predictors: int | None
     response: Hashable | None
@@ -61,6 +63,7 @@ class Model(Stored, ABC):
         response: Hashable | None,
         transformers: Sequence[Any],
         absent: Sequence[int],
+        prior_rows: float | None,
     ) -> None:
         """Check and set what all models share. `n_read` is how many columns the model itself reads, if it knows."""
         labels = Classes(classes)
@@ -78,6 +81,7 @@ class Model(Stored, ABC):
         self._set(
             classes=labels.labels,
             prior=prior,
+            prior_rows=None if prior_rows is None else float(positive(prior_rows, "prior_rows", ())),
             predictors=_names_of_predictors(predictors, n_predictors),
             n_predictors=n_predictors,
             response=response,
@@ -110,14 +114,17 @@ class Model(Stored, ABC):
     def _rows(self, scores: ClassScores, X: Any, observations_in: str, run: Run) -> Rows:
         return rows_of(scores, run, rows_first(X, observations_in))
 
-    def _labelled_rows(self, scores: ClassScores, X: Any, y: Any, weights: Any, observations_in: str, run: Run) -> Rows:
+    def _labelled_rows(
+        self, scores: ClassScores, X: Any, y: Any, weights: Any, observations_in: str, run: Run, groups: Any = None
+    ) -> Rows:
+        """The `groups` are not read here, but a column that they name is no predictor."""
         X = rows_first(X, observations_in)
         if y is None and self.response is None:
             raise ValueError("y is needed: only a model fitted on a table with its response can find y in a table")
         y = Name(self.response) if y is None else as_name(y, X)
         labelling = Labelling(y, as_name(weights, X))
         if self.predictors is None:  # it reads every column that it is given, so these must go
-            X, labelling = _taken_out(X, labelling)
+            X, labelling = _taken_out(X, labelling, as_name(groups, X))
         return rows_of(scores, run, X, labelling)
 
     def _measure(self, loss: Loss, prior: Any, cost: Any = None) -> Measure:
@@ -127,9 +134,17 @@ class Model(Stored, ABC):
         return Measure(loss, self._classes, prior, cost)
 
 
-def _taken_out(X: Any, labelling: Labelling) -> tuple[Any, Labelling]:
-    """X without the columns that the labelling names, and the labelling with those columns in place of their names."""
-    named = [each.name for each in labelling if isinstance(each, Name)]
+def groupings_in(X: Any, groups: Any) -> list[Any]:
+    """A list of the `groups`, or of the column of X that they name, if there are any."""
+    groups = as_name(groups, X)
+    if isinstance(groups, Name) and is_lazy(X):
+        raise TypeError(f"groups must be in memory, as the result is; pass groups=X[{groups.name!r}].compute()")
+    return [] if groups is None else [named_column(X, groups, "groups")]
+
+
+def _taken_out(X: Any, labelling: Labelling, groups: Any) -> tuple[Any, Labelling]:
+    """X without the columns that the others name, and the labelling with its columns in place of their names."""
+    named = [each.name for each in (*labelling, groups) if isinstance(each, Name)]
     present = column_names(X) if named else None
     if present is None or not set(named) <= set(present):  # the missing column is reported later
         return X, labelling

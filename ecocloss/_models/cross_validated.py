@@ -16,16 +16,28 @@ from .._evaluation.pooled import PooledRows
 from .._evaluation.row_terms import row_losses_of
 from .._evaluation.scores import ClassScores
 from .._inputs.arrays import Array
-from .._inputs.checks import RowError
+from .._inputs.checks import RowError, flag, option
 from .._inputs.columns import column_of_length
 from .._inputs.labels import UNKNOWN, Classes, rows_by_class
 from .._inputs.parameters import require, shaped
 from .._inputs.tables import Table
-from .._inputs.weights import as_prior, shares
+from .._inputs.weights import as_prior
 from .._kernels import NO_CLASS
 from .._running.blocks import Run
 from .._stored import Stored
-from ..typing import BinaryLoss, Decoding, Floats, Integers, LossFunction, LossName, Matrix, Mean, Prior, Progress
+from ..typing import (
+    BinaryLoss,
+    Decoding,
+    Floats,
+    Integers,
+    LossFunction,
+    LossName,
+    Matrix,
+    Mean,
+    Prior,
+    Progress,
+    Weighting,
+)
 from .base import Model
 from .ecoc.model import ECOCModel
 from .recipe import M
@@ -51,6 +63,12 @@ class CrossValidated(Stored, Generic[M]):
     prior : (K,) array
     held_out, truth, weights
         Each fold's predictors; each row's class number, negative if it has none; and its weight, or None.
+    groups : (n,) integer array or None
+        Each row's group number, or -1 if it has none.
+    weighting : str or None
+        As it was given.
+    folds_are_groups, prior_is_stated : bool
+        Whether the folds were given for each row, and whether the prior was given.
     """
 
     models: tuple[M, ...]
@@ -60,9 +78,24 @@ class CrossValidated(Stored, Generic[M]):
     held_out: tuple[Any, ...]
     truth: Integers
     weights: Floats | None
+    groups: Integers | None
+    weighting: Weighting | None
+    folds_are_groups: bool
+    prior_is_stated: bool
 
     def __init__(
-        self, models: Sequence[M], folds: Any, held_out: Sequence[Any], truth: Any, weights: Any, prior: Any
+        self,
+        models: Sequence[M],
+        folds: Any,
+        held_out: Sequence[Any],
+        truth: Any,
+        weights: Any,
+        prior: Any,
+        *,
+        groups: Any = None,
+        weighting: Weighting | None = None,
+        folds_are_groups: bool = False,
+        prior_is_stated: bool = False,
     ) -> None:
         models = _checked_models(models)
         classes = models[0].classes
@@ -75,6 +108,10 @@ class CrossValidated(Stored, Generic[M]):
         if weights is not None:
             weights = shaped(weights, "weights", truth.shape)
             require(weights >= 0, weights, "weights", "non-negative")
+        if groups is not None:
+            groups = _numbers(groups, "groups", NO_CLASS, len(folds))
+            if groups.shape != folds.shape:
+                raise ValueError(f"groups has {len(groups)} rows but folds has {len(folds)}")
         prior = shaped(prior, "prior", classes.shape)
         as_prior(prior, Classes(classes))  # only to check it
         if not isinstance(held_out, list | tuple) or len(held_out) != len(models):
@@ -87,6 +124,10 @@ class CrossValidated(Stored, Generic[M]):
             held_out=tuple(held_out),
             truth=truth,
             weights=weights,
+            groups=groups,
+            weighting=None if weighting is None else option(weighting, "weighting", ("relative", "counts")),
+            folds_are_groups=flag(folds_are_groups, "folds_are_groups"),
+            prior_is_stated=flag(prior_is_stated, "prior_is_stated"),
         )
         for fold, (table, rows) in enumerate(zip(self._tables, rows_by_fold(folds))):
             if table.n_rows != len(rows):
@@ -125,12 +166,17 @@ class CrossValidated(Stored, Generic[M]):
         model = self.models[0]
         return model._measure(model._loss(loss_fun, cost, top), self.prior if prior is None else prior, cost)
 
-    def _prior_is_empirical(self) -> bool:
-        """Whether it is just the classes' shares of the rows."""
-        labelled = self.truth >= 0
-        weights = None if self.weights is None else shares(self.weights[labelled])
-        totals = np.bincount(self.truth[labelled], weights, len(self.classes))
-        return np.allclose(totals / totals.sum(), self.prior, rtol=1e-9, atol=0)
+    def _groupings(self, groups: Any) -> list[Any]:
+        """The `groups` of a call, or else its own; and the folds if they are groups too."""
+        if isinstance(groups, str):
+            raise TypeError(
+                f"a cross-validation keeps only the predictors, so it has no column {groups!r}; pass the values as "
+                "groups, or the name to cross_validate"
+            )
+        if groups is None and self.groups is not None:
+            groups = np.ma.masked_less(self.groups, 0)
+        groupings = [] if groups is None else [groups]
+        return [*groupings, self.folds] if self.folds_are_groups else groupings
 
     def loss(
         self,
@@ -174,6 +220,8 @@ class CrossValidated(Stored, Generic[M]):
         prior: Prior | None = None,
         cost: Matrix | None = None,
         top: int = 1,
+        groups: Any = None,
+        weighting: Weighting | None = None,
         binary_loss: BinaryLoss | None = None,
         decoding: Decoding = "lossweighted",
         workers: int = 1,
@@ -181,16 +229,28 @@ class CrossValidated(Stored, Generic[M]):
     ) -> RowLosses:
         """Each row's term and weight in `loss`, for a standard error, an interval or `compare`.
 
-        The interval is for the mean loss of these fitted models. It does not cover what other training rows would do.
+        The variance is doubled, since each row also trained the other folds' models.
 
         Parameters
         ----------
         loss_fun, sample_weight, prior, cost, top, binary_loss, decoding, workers, progress
             As for `loss`, but `loss_fun` must be a name.
+        groups : (n,) values, optional
+            Rows with the same value are not taken as independent. By default those that `cross_validate` was given.
+            Folds that were given for each row count as groups too.
+        weighting : {"relative", "counts"}, optional
+            With ``"counts"``, a row stands for as many rows as its weight. By default as in training.
         """
         measure = self._measure(loss_fun, prior, cost, top)
         rows = self._rows(self._scores(binary_loss, decoding, measure.loss), Run(workers, progress), sample_weight)
-        return row_losses_of(rows, measure, prior_is_stated=prior is not None or not self._prior_is_empirical())
+        return row_losses_of(
+            rows,
+            measure,
+            self._groupings(groups),
+            self.weighting if weighting is None else weighting,
+            prior_from_these_rows=prior is None and not self.prior_is_stated,
+            cross_validated=True,
+        )
 
     def fold_losses(
         self,

@@ -219,6 +219,49 @@ def since_format_3(table):
     }
 
 
+def with_intervals(table):
+    """Row losses, and what makes them, in the calls of release 0.3.0. It wrote the fixtures ``format3_intervals_*``."""
+    import ecocloss as ec
+
+    X = np.c_[table["count"], table["weight"], table["ripe"]]
+    y = table["fruit"]
+    cost = [[0, 1, 1], [9, 0, 9], [1, 2, 0]]
+    counts = 1 + np.arange(len(y)) % 4
+    sites = np.arange(len(y)) ** 2 // 250
+    path = ec.LinearLogistic(lambdas=[1, 0.01])
+    bayes = ec.fit_naive_bayes(X, y)
+    P = bayes.predict_proba(X)
+    dealt = ec.cross_validate(ec.fit_naive_bayes, X, y, folds=3, rng=0)
+    return {
+        "rows of a test set": ec.row_losses(y, P),
+        "rows of a hinge loss": ec.row_losses(y, P, loss_fun="hinge"),
+        "rows with a cost": ec.row_losses(y, P, loss_fun="mincost", cost=cost),
+        "rows under a prior": ec.row_losses([None, *y[1:]], P, prior=[1, 2, 6], sample_weight=counts),
+        "rows of a model": bayes.row_losses(X, y),
+        "rows of a path": ec.fit_ecoc(X, y, learner=path).row_losses(X, y, loss_fun="logloss"),
+        "rows of a cross-validation": dealt.row_losses(),
+        "dealt folds": dealt,
+        "dealt folds, stated prior": ec.cross_validate(ec.fit_naive_bayes, X, y, folds=3, rng=0, prior=[1, 2, 6]),
+        "per-row folds": ec.cross_validate(ec.fit_ecoc, X, y, folds=sites, learner=path),
+        "folds of counts": ec.cross_validate(
+            ec.fit_naive_bayes, X, y, folds=sites, sample_weight=counts, weighting="counts"
+        ),
+        "bayes, estimated prior": bayes,
+        "bayes, stated prior": ec.fit_naive_bayes(X, y, prior=[1, 2, 6]),
+        "ecoc, estimated prior": ec.fit_ecoc(X, y),
+        "ecoc, stated prior": ec.fit_ecoc(X, y, prior="uniform"),
+    }
+
+
+def intervals(thing, table):
+    """The mean, the standard error and the interval of row losses, or of those that a thing makes."""
+    if type(thing).__name__ == "CrossValidated":
+        thing = thing.row_losses()
+    elif type(thing).__name__ != "RowLosses":
+        thing = thing.row_losses(np.c_[table["count"], table["weight"], table["ripe"]], table["fruit"])
+    return [thing.mean, thing.stderr, *thing.interval()]
+
+
 def everything(table):
     return one_of_each(table) | more_of_each(table) | since_format_3(table)
 

@@ -12,9 +12,9 @@ from ..._evaluation.scores import ClassScores
 from ..._inputs.arrays import Array
 from ..._inputs.checks import option
 from ..._running.blocks import Run
-from ...typing import Floats, LossFunction, LossName, Matrix, ObservationsIn, Prior, Progress, Unseen
+from ...typing import Floats, LossFunction, LossName, Matrix, ObservationsIn, Prior, Progress, Unseen, Weighting
 from ..absent import trained_prior
-from ..base import Model
+from ..base import Model, groupings_in
 from ..predictors import Predictors
 from .densities import DISTRIBUTIONS, Density
 from .likelihood import Likelihood, MixedLikelihood, TokenLikelihood
@@ -45,7 +45,7 @@ class NaiveBayesModel(Model):
         With ``"exact"``, densities are worked out as logs, so a row far from the data goes to the likeliest class.
         With ``"prior"``, as in MATLAB, a predictor's density is 0 if it is too small for float64, and a row gets
         the prior if every class then has a 0.
-    predictors, n_predictors, response, transformers, absent
+    predictors, n_predictors, response, transformers, absent, prior_rows
         As for `ECOCModel`.
     label_rule : optional
         Set by `from_sklearn`, so that rows on a boundary between classes get the estimator's labels.
@@ -79,6 +79,7 @@ class NaiveBayesModel(Model):
         transformers: Sequence[Any] = (),
         absent: Sequence[int] = (),
         label_rule: BayesLabelRule | None = None,
+        prior_rows: float | None = None,
     ) -> None:
         if prior is None:
             raise ValueError("prior must be the class shares, a mapping or 'uniform'; got None")
@@ -93,6 +94,7 @@ class NaiveBayesModel(Model):
             response=response,
             transformers=transformers,
             absent=absent,
+            prior_rows=prior_rows,
         )
         if packed.n_classes != len(self.classes):
             raise ValueError(f"densities are for {packed.n_classes} classes, and classes lists {len(self.classes)}")
@@ -214,6 +216,8 @@ class NaiveBayesModel(Model):
         prior: Prior | None = None,
         cost: Matrix | None = None,
         top: int = 1,
+        groups: Any = None,
+        weighting: Weighting | None = None,
         observations_in: ObservationsIn = "rows",
         workers: int = 1,
         progress: Progress | None = None,
@@ -224,10 +228,16 @@ class NaiveBayesModel(Model):
         ----------
         X, y, loss_fun, sample_weight, prior, cost, top, observations_in, workers, progress
             As for `loss`, but `loss_fun` must be a name.
+        groups : (n,) values, or the name of a column of X, optional
+            Rows with the same value, such as those of one subject, are not taken as independent. With Dask collections,
+            pass the values in memory.
+        weighting : {"relative", "counts"}, optional
+            With ``"counts"``, a row stands for as many rows as its `sample_weight`. By default only the ratios matter.
         """
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
-        rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress))
-        return row_losses_of(rows, measure)
+        rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress), groups)
+        prior_rows = self.prior_rows if prior is None else None
+        return row_losses_of(rows, measure, groupings_in(X, groups), weighting, prior_rows=prior_rows)
 
     def predict(
         self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None

@@ -37,8 +37,9 @@ from ...typing import (
     Prior,
     Progress,
     Vector,
+    Weighting,
 )
-from ..base import Model
+from ..base import Model, groupings_in
 from ..learners.bank import Bank
 from ..learners.encoding import Encoding
 from ..learners.linear.bank import LinearBank
@@ -58,6 +59,8 @@ class ECOCModel(Model):
     ----------
     classes : (K,) array
     prior : (K,) array, or None if the model has none
+    prior_rows : float or None
+        How many training rows the prior was estimated from, for the intervals of `row_losses`. None if it is fixed.
     cost : (K, K) array
     coding : (K, B) int8 array
     binary_loss : str
@@ -117,6 +120,7 @@ class ECOCModel(Model):
         learner_weight: Any = None,
         prior_share: Any = None,
         cost_free: ECOCModel | None = None,
+        prior_rows: float | None = None,
     ) -> None:
         if not isinstance(bank, Bank):
             raise TypeError(f"bank must be the Bank of a model, got {type(bank).__name__}")
@@ -130,6 +134,7 @@ class ECOCModel(Model):
             response=response,
             transformers=transformers,
             absent=absent,
+            prior_rows=prior_rows,
         )
         if self.prior is None and (self.absent or prior_share is not None):
             raise ValueError("a model with absent classes or a prior_share needs a prior")
@@ -405,6 +410,8 @@ class ECOCModel(Model):
         prior: Prior | None = None,
         cost: Matrix | None = None,
         top: int = 1,
+        groups: Any = None,
+        weighting: Weighting | None = None,
         binary_loss: BinaryLoss | None = None,
         decoding: Decoding = "lossweighted",
         observations_in: ObservationsIn = "rows",
@@ -417,11 +424,17 @@ class ECOCModel(Model):
         ----------
         X, y, loss_fun, sample_weight, prior, cost, top, binary_loss, decoding, observations_in, workers, progress
             As for `loss`, but `loss_fun` must be a name.
+        groups : (n,) values, or the name of a column of X, optional
+            Rows with the same value, such as those of one subject, are not taken as independent. With Dask collections,
+            pass the values in memory.
+        weighting : {"relative", "counts"}, optional
+            With ``"counts"``, a row stands for as many rows as its `sample_weight`. By default only the ratios matter.
         """
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
         scores = self._scores_for(measure.loss, binary_loss, decoding)
-        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
-        return row_losses_of(rows, measure)
+        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress), groups)
+        prior_rows = self.prior_rows if prior is None else None
+        return row_losses_of(rows, measure, groupings_in(X, groups), weighting, prior_rows=prior_rows)
 
     def predict(
         self,
