@@ -40,6 +40,7 @@ CHANGES = {
     "design": ("ordinal", {}),
     "distribution": ("kernel", {}),
     "fit_posterior": (True, {}),
+    "groups": (np.arange(100) % 5, {}),
     "kernel": ("box", {"distribution": "kernel"}),
     "lambdas": (3, {}),
     "learner": (ec.LinearLogistic(), {}),
@@ -94,7 +95,7 @@ def decoder_call(function, *before, rows=SCORES):
 def numbers(result):
     """Of the results that are not arrays."""
     if isinstance(result, ec.RowLosses):
-        return np.r_[result.terms, result.weights]
+        return np.r_[result.terms, result.weights, result.stderr]
     return list(result) if isinstance(result, ec.Comparison) else result
 
 
@@ -182,6 +183,7 @@ SPECIAL = {
         (f"{owner}row_losses", "loss_fun"): ("brier", {})
         for owner in ("", "ECOCModel.", "NaiveBayesModel.", "CrossValidated.")
     },
+    ("cross_validate", "groups"): (np.arange(100) // 4, {}),
     ("ecoc_loss", "binary_loss"): ("hamming", {}),
     ("from_linear", "learner"): ("logistic", {}),
     ("ECOCClassifier", "decoding"): ("lossbased", {"coding": CODING}),

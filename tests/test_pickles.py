@@ -13,6 +13,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 
+import ecocloss as ec
 from ecocloss import _stored
 
 import stored
@@ -27,6 +28,8 @@ FIXTURES = {
     "format2_more": "all_results",
     "format3_each": "all_results",
     "format3_saved": "all_results",
+    "format4_each": "newest_results",
+    "format4_saved": "newest_results",
 }
 # Every pickle opens in a fork of an interpreter that has never imported ecocloss. That interpreter imports
 # scikit-learn, which is slow, only before the pickles that would import it themselves.
@@ -100,6 +103,33 @@ def test_each_stored_object_opens_alone_with_the_results_that_it_had(file, tmp_p
                 assert_allclose(got, expected, rtol=rtol, atol=1e-11, err_msg=name)
 
 
+@pytest.mark.parametrize("file", ["format3_intervals_each", "format3_intervals_saved"])
+def test_what_format_3_stored_gives_the_intervals_that_its_contents_allow(file, tmp_path):
+    table, fixture = pickle.loads((FOLDER / f"{file}.pickle").read_bytes())
+    pickles = {name: data for name, (data, _) in fixture.items()}
+    opened = each_in_a_new_process(pickles, table, tmp_path, "intervals(thing, table)")
+    today = stored.with_intervals(table)
+    # It did not keep that its weights were counts.
+    today["folds of counts"] = today["folds of counts"].row_losses(weighting="relative")
+    for name, (_, then) in fixture.items():
+        assert_allclose(opened[name][0], then[0], rtol=1e-12, err_msg=name)
+        expected = stored.intervals(today[name], table) if "folds" in name else then
+        assert_allclose(opened[name], expected, rtol=1e-12, err_msg=name)
+    for name in ("dealt folds", "dealt folds, stated prior"):
+        assert opened[name][1] == pytest.approx(2**0.5 * fixture[name][1][1])
+
+
+def test_row_losses_of_format_3_are_compared_unless_their_limits_show_two_losses():
+    table, fixture = pickle.loads((FOLDER / "format3_intervals_each.pickle").read_bytes())
+    old = {name: pickle.loads(data) for name, (data, _) in fixture.items()}
+    y = table["fruit"]
+    assert ec.compare(old["rows of a test set"], ec.row_losses(y, y)).difference == 0.4
+    brier = ec.row_losses(y, np.full((len(y), 3), 1 / 3), loss_fun="brier")  # it has the limits of the hinge loss
+    for name, other in [("rows with a cost", ec.row_losses(y, y)), ("rows of a hinge loss", brier)]:
+        with pytest.raises(ValueError, match="stored without its name"):
+            ec.compare(old[name], other)
+
+
 def test_the_first_fixture_still_opens(tmp_path):
     expression = """[
         thing[0]["decoder"].neg_loss([[1, -2, 3]]), thing[0]["accumulator"].result(), thing[0]["learner"].lambdas,
@@ -120,7 +150,7 @@ def everything():
 def test_a_round_trip_keeps_every_bit(everything):
     for name, thing in everything.items():
         copy = pickle.loads(pickle.dumps(thing))
-        for before, after in zip(stored.all_results(thing, TABLE), stored.all_results(copy, TABLE)):
+        for before, after in zip(stored.newest_results(thing, TABLE), stored.newest_results(copy, TABLE)):
             assert_array_equal(after, before, err_msg=name)
 
 

@@ -424,8 +424,8 @@ def _number_for_each_row(values: Any, name: str, stop: int, n_rows: int) -> Inte
 
 def _checked_counts(counts: Any, weights: Floats) -> Floats:
     checked = shaped(counts, "counts", weights.shape)
-    require(checked >= (weights > 0), checked, "counts", "at least 1 for a row of some weight, and never negative")
     check_counts(checked)
+    require(checked >= (weights > 0), checked, "counts", "at least 1 for a row of some weight, and never negative")
     return checked
 
 

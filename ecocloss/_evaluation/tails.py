@@ -8,6 +8,8 @@ import numpy as np
 # The trapezoid rule errs by about exp(-π² / 2 step) here, and the integrand falls as exp(-|s|): both are below 1e-16.
 _STEP = 1 / 8
 _NODES = np.arange(-48, 48, _STEP)
+_INVERSE_SINES_SQUARED = 1 + np.exp(2 * _NODES)
+_WIDTHS = _STEP / math.pi / np.cosh(_NODES)
 
 
 @np.errstate(under="ignore")
@@ -18,8 +20,8 @@ def student_tail(t: float, dof: float) -> float:
     """
     if dof == math.inf:
         return math.erfc(t / math.sqrt(2))
-    heights = np.exp(-dof / 2 * np.log1p(t * t / dof * (1 + np.exp(2 * _NODES))))
-    return min(float(heights @ (_STEP / math.pi / np.cosh(_NODES))), 1.0)
+    heights = np.exp(-dof / 2 * np.log1p(t * t / dof * _INVERSE_SINES_SQUARED))
+    return min(float(heights @ _WIDTHS), 1.0)
 
 
 def student_quantile(level: float, dof: float) -> float:

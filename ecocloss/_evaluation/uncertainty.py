@@ -165,9 +165,9 @@ def _as_one_stratum(sampling: Sampling) -> Sampling:
     return sampling._replace(strata=np.zeros_like(sampling.strata))
 
 
-def _variance_of_mean(strata: _Strata) -> float:
+def _variance_of_mean(strata: _Strata) -> np.float64:
     """If the rows are independent."""
-    return strata.weight**2 @ (strata.variance / strata.n_rows)
+    return (strata.weight**2 * strata.variance / strata.n_rows).sum()
 
 
 def _summarise(terms: Floats, sampling: Sampling) -> _Strata:
@@ -213,7 +213,7 @@ def _between(terms: Floats, sampling: Sampling, groups: Integers) -> tuple[float
     # A heavy stratum of few groups leaves fewer degrees of freedom than the groups' number would (Welch 1947).
     influence = stratum_weight**2 / n_groups
     by_strata = influence.sum() ** 2 / (influence**2 / np.maximum(n_groups - 1, 1)).sum()
-    overall = max(1 / (weight @ weight) - 1, 1)  # two groups give one degree, however unequal they are
+    overall = max(1 / float(weight @ weight) - 1, 1)  # two groups give one degree, however unequal they are
     return min(overall, by_strata), (residual**2 / (1 - pull)).sum()
 
 
@@ -224,7 +224,7 @@ def _variance_from_prior(strata: _Strata, sampling: Sampling) -> float:
     The training rows' groups are not known, so they are taken to be like these.
     """
     deviations = strata.mean - strata.weight @ strata.mean
-    variance = strata.weight @ deviations**2
+    variance = float(strata.weight @ deviations**2)
     if not (sampling.groupings and variance > 0):
         return variance
     pooled = _as_one_stratum(sampling)

@@ -7,16 +7,71 @@ from typing import Any
 import numpy as np
 
 from ..typing import Integers
-from .checks import integer
+from .checks import RowError, integer
 from .columns import Column, column_of_length
-from .labels import values_present
+from .labels import rows_by_class, values_present
 from .partitions import kfold
 
 
-def as_folds(folds: Any, y: Column, rng: Any) -> Integers:
-    """From how many folds there are to be, or from each row's group."""
-    if isinstance(folds, str) or not hasattr(folds, "__len__") or getattr(folds, "ndim", 1) == 0:
-        return kfold(y, integer(folds, "folds, unless it has a fold number for each row,"), rng=rng)
+def as_folds(folds: Any, X: Any, y: Column, groups: Integers | None, rng: "np.random.Generator") -> Integers:
+    """From any form. Each of the `groups` is kept within one fold; -1 is a row without a group."""
+    if holds_splits(folds):
+        numbers = _of_splits(folds, X, y, groups)
+    elif is_per_row(folds):
+        numbers = _of_rows(folds, y)
+    else:
+        k = integer(folds, "folds, unless it has a fold number for each row,")
+        return kfold(y, k, rng=rng) if groups is None else _dealt_by_group(y, groups, k, rng)
+    if groups is not None:
+        _check_whole(groups, numbers)
+    return numbers
+
+
+def is_per_row(folds: Any) -> bool:
+    """Whether it gives each row's fold, as opposed to a number of folds or to splits."""
+    has_rows = not isinstance(folds, str) and hasattr(folds, "__len__") and getattr(folds, "ndim", 1) > 0
+    return has_rows and not holds_splits(folds)
+
+
+def _dealt_by_group(y: Column, groups: Integers, k: int, rng: "np.random.Generator") -> Integers:
+    """Each group in turn joins the fold that has the least of its classes so far, or of those the smallest."""
+    labels, classes = values_present(y)
+    labelled = classes >= 0
+    members = [rows for rows in rows_by_class(np.where(labelled, groups, -1), groups.max() + 1) if len(rows)]
+    if not 2 <= k <= len(members):
+        raise ValueError(
+            f"the number of folds must be from 2 to the {len(members)} groups that have a label, got {k}; "
+            "pass that as folds=, or finer groups"
+        )
+    class_sizes = np.bincount(classes[labelled])
+    sizes = np.zeros((k, len(labels)))  # of each class in each fold
+    numbers = np.where(labelled, 0, -1).astype(np.intp)
+    # Large groups tend to go first, so that small ones can even the folds out.
+    precedence = (1 + rng.random(len(members))) * list(map(len, members))
+    for group in precedence.argsort()[::-1]:
+        rows = members[group]
+        crowding = sizes[:, classes[rows]] @ (1 / class_sizes[classes[rows]] ** 2)  # by share, so rare classes count
+        fold = np.lexsort((sizes.sum(axis=1), crowding))[0]
+        np.add.at(sizes[fold], classes[rows], 1)
+        numbers[rows] = fold
+    return numbers
+
+
+def _check_whole(groups: Integers, folds: Integers) -> None:
+    rows = np.flatnonzero((folds >= 0) & (groups >= 0))
+    _, firsts, places = np.unique(groups[rows], return_index=True, return_inverse=True)
+    first_of_group = rows[firsts][places]
+    apart = folds[rows] != folds[first_of_group]
+    if apart.any():
+        raise RowError(
+            rows[apart.argmax()],
+            f"folds must keep each group together, but this row is in another fold than row "
+            f"{first_of_group[apart.argmax()]} of its group. Pass a number as folds, or a splitter such as GroupKFold",
+        )
+
+
+def _of_rows(folds: Any, y: Column) -> Integers:
+    """From each row's fold, by number or by name."""
     _, classes = values_present(y)
     labelled = classes >= 0
     groups, codes = values_present(column_of_length(folds, "folds", len(y), "X"), labelled)
@@ -50,11 +105,11 @@ def _is_a_split(pair: Any) -> bool:
     return isinstance(pair, list | tuple) and len(pair) == 2 and all(np.ndim(rows) == 1 for rows in pair)
 
 
-def folds_of_splits(folds: Any, X: Any, y: Column) -> Integers:
+def _of_splits(folds: Any, X: Any, y: Column, groups: Integers | None) -> Integers:
     """From splits whose test sets partition the labelled rows. The folds are numbered in the splits' order."""
     _, classes = values_present(y)
     labelled = classes >= 0
-    splits = _splits_by(folds, X, classes) if _is_a_splitter(folds) else folds
+    splits = _splits_by(folds, X, classes, groups) if _is_a_splitter(folds) else folds
     numbers = np.full(len(y), -1, np.intp)
     for number, pair in enumerate(splits):
         if not _is_a_split(pair):
@@ -71,19 +126,19 @@ def folds_of_splits(folds: Any, X: Any, y: Column) -> Integers:
     untested = labelled & (numbers < 0)
     if untested.any():
         raise _not_a_partition(f"row {untested.argmax()} is in no test set")
-    return as_folds(numbers, y, None)
+    return _of_rows(numbers, y)
 
 
-def _splits_by(splitter: Any, X: Any, classes: Integers) -> Iterator[Any]:
+def _splits_by(splitter: Any, X: Any, classes: Integers, groups: Integers | None) -> Iterator[Any]:
     """The splitter gets the class numbers, since scikit-learn's take only some kinds of label."""
     rows = X if hasattr(X, "shape") else np.empty((len(classes), 0))  # it would take a dict's length for its rows
+    # A row without a group counts for nothing, and must not make a group of its own.
+    grouping = {} if groups is None else {"groups": np.maximum(groups, 0)}
     try:
-        yield from splitter.split(rows, classes)
+        yield from splitter.split(rows, classes, **grouping)
     except ValueError as error:
-        raise ValueError(
-            f"{type(splitter).__name__} could not split the rows: {error} If it needs groups, "
-            "pass folds=list(splitter.split(X, y, groups))"
-        ) from error
+        hint = "" if grouping else " If it needs groups, pass groups= with their column's name, or their values"
+        raise ValueError(f"{type(splitter).__name__} could not split the rows: {error}{hint}") from error
 
 
 def _rows_in(rows: Any, n_rows: int, split: int) -> Any:

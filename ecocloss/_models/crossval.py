@@ -9,8 +9,9 @@ import numpy as np
 
 from .._inputs.checks import generator
 from .._inputs.columns import as_column
-from .._inputs.folds import as_folds, folds_of_splits, holds_splits
+from .._inputs.folds import as_folds, holds_splits, is_per_row
 from .._inputs.frames import column_names
+from .._inputs.groups import group_numbers, require_groups
 from .._inputs.labels import look_up
 from .._inputs.tables import as_name, named_column, rows_first
 from .._running.blocks import Run
@@ -79,6 +80,7 @@ def cross_validate(
     y: Any,
     *,
     folds: Any = 10,
+    groups: Any = None,
     rng: Random | None = None,
     workers: int = 1,
     progress: Progress | None = None,
@@ -96,7 +98,11 @@ def cross_validate(
     folds : int, (n,) fold numbers or group names, the name of a column of X, a splitter, or a list of splits
         A number is passed to `kfold`. ``np.arange(n)`` is leave-one-out. A column of X that gives the folds is no
         predictor. A scikit-learn splitter, or a list of (train, test) pairs, must test each row once and train on
-        all the others.
+        all the others. Folds that are given for each row count as groups in `CrossValidated.row_losses`.
+    groups : (n,) values, or the name of a column of X, optional
+        Rows with the same value, such as those of one subject, stay in one fold, and are not taken as independent by
+        `CrossValidated.row_losses`. Their column is no predictor. A number of folds deals out whole groups, keeping
+        the classes as even as it can, and a splitter such as ``GroupKFold`` is given them.
     rng : seed, Generator or RandomState, optional
         For the folds, and then for a random design. ``np.random.RandomState(5489)`` is MATLAB's default.
     workers : int
@@ -105,6 +111,7 @@ def cross_validate(
         Shows a tqdm bar, or is called with (done, total).
     **options
         The keywords of `fit`. Weights follow their rows, and all the folds share one code and one class order.
+        ``weighting="counts"`` needs `groups`, or a fold for each row.
 
     Examples
     --------
@@ -116,26 +123,33 @@ def cross_validate(
         raise TypeError(f"fit must be fit_ecoc or fit_naive_bayes, with its keywords as options; got {fit!r}")
     known = ECOCOptions if fit is fit_ecoc else BayesOptions
     if unknown := options.keys() - known.__annotations__.keys():
-        hint = "; pass the groups, a splitter or a number as folds=" if unknown & {"cv", "groups"} else ""
+        hint = "; pass a splitter or a number as folds=" if "cv" in unknown else ""
         raise TypeError(f"{fit.__name__} has no option {min(unknown)!r}{hint}")
     run = Run(workers, progress)
     random = generator(rng)
 
-    # The folds are drawn before a random code is, as in MATLAB.
-    refuse_lazy(X, y, folds)
+    refuse_lazy(X, y, folds, groups)
     labels = as_column(named_column(X, as_name(y, X), "y"), "y")
-    if holds_splits(folds):
-        groupings = {}
-        fold_of_row = folds_of_splits(folds, rows_first(X, options.get("observations_in", "rows")), labels)
-    else:
-        may_be_name = column_names(X) is not None and not isinstance(folds, int | np.integer)
-        groups = as_name(folds, X) if may_be_name else folds
-        fold_of_row = as_folds(named_column(X, groups, "folds"), labels, random)
-        groupings = {} if isinstance(folds, int | np.integer) else {"folds": groups}
+    if column_names(X) is not None and not (isinstance(folds, int | np.integer) or holds_splits(folds)):
+        folds = as_name(folds, X)
+    given_folds = named_column(X, folds, "folds")
+    groupings = {"folds": folds} if is_per_row(given_folds) else {}  # their columns are no predictors
+    group_of_row = None
+    if groups is not None:
+        groupings["groups"] = as_name(groups, X)
+        group_of_row = group_numbers(named_column(X, groupings["groups"], "groups"), len(labels), "y")
+    if not groupings:
+        _refuse_counts(options)
 
-    settings: dict[str, Any] = {**options, "groupings": groupings}  # a column that gives the folds is no predictor
+    # The folds are drawn before a random code is, as in MATLAB.
+    by_row = rows_first(X, options.get("observations_in", "rows"))
+    fold_of_row = as_folds(given_folds, by_row, labels, group_of_row, random)
+    settings: dict[str, Any] = {**options, "groupings": groupings}
     recipe: Recipe[Any] = ECOCRecipe(X, y, rng=random, **settings) if fit is fit_ecoc else BayesRecipe(X, y, **settings)
     data = recipe.data
+    truth = look_up(data.labels, slice(None), data.classes.index)
+    if group_of_row is not None:
+        require_groups(group_of_row, (truth >= 0) & (data.all_weights is None or data.all_weights > 0))
 
     def train(turn: slice) -> Any:
         return recipe.train(data.fold(fold_of_row != turn.start), Run())
@@ -144,7 +158,22 @@ def cross_validate(
         list(run.blocks(train, fold_of_row.max() + 1, 1, "fold")),
         fold_of_row,
         held_out=[data.table.copy_of(rows) for rows in rows_by_fold(fold_of_row)],
-        truth=look_up(data.labels, slice(None), data.classes.index),
+        truth=truth,
         weights=data.all_weights,
         prior=data.prior,
+        groups=group_of_row,
+        weighting=data.weighting,
+        folds_are_groups="folds" in groupings,
+        prior_is_stated=data.prior_rows is None,
     )
+
+
+def _refuse_counts(options: FitOptions) -> None:
+    """A fold would hold out all the cases of a cell, and train on the cells that have the other labels."""
+    if options.get("sample_weight") is not None and str(options.get("weighting")).lower() == "counts":
+        raise ValueError(
+            "weighting='counts' would hold out all the cases of a row at once, which is no test of the model. Repeat "
+            "the rows, and drop sample_weight and weighting: np.repeat(X, counts, axis=0) and np.repeat(y, counts), "
+            "or for a frame with the counts in 'n', X.iloc[np.repeat(range(len(X)), X['n'])].drop(columns='n'). "
+            "If whole rows are to be held out, such as those of a site, pass groups="
+        )

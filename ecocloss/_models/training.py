@@ -180,6 +180,14 @@ class TrainingSet:
             prior[absent] = self._whole_prior[absent]
         return prior
 
+    @property
+    @np.errstate(under="ignore")
+    def prior_rows(self) -> float | None:
+        """How many rows of equal weight would estimate the prior as well as these did; None if it was stated."""
+        if isinstance(self._stated_prior, np.ndarray):
+            return None
+        return float(1 / (shares(self.weights) ** 2).sum() if self.counts is None else self.counts.sum())
+
     def read_categories(self, columns: Iterable[int]) -> None:
         """Find the levels of the columns that the model is to read as categories."""
         for j in columns:
@@ -239,6 +247,7 @@ class TrainingSet:
         return {
             "classes": self.classes.labels,
             "prior": self.prior,
+            "prior_rows": self.prior_rows,
             "cost": self.cost,
             "predictors": self.table.names,
             "n_predictors": None if self.table.flat else self.table.n_columns,

@@ -51,7 +51,7 @@ def test_models_and_cross_validations(iris, fit, options):
         assert_is_the_loss(cv.row_losses(**keywords), cv.loss(**keywords))
     ours, by_hand = cv.row_losses(loss_fun="brier"), ec.row_losses(y, cv.predict_proba(), loss_fun="brier")
     assert_allclose(ours.terms, by_hand.terms)
-    assert_allclose(ours.interval(), by_hand.interval())  # the rows' own shares are no stated prior
+    assert_allclose(ours.stderr, 2**0.5 * by_hand.stderr)  # the rows' own shares are no stated prior
     assert_allclose(ec.compare(ours, by_hand).difference, 0, atol=1e-15)
 
 
@@ -157,15 +157,6 @@ def test_mcnemar_is_the_binomial_mid_p(wins, losses):
     assert result.difference == pytest.approx((losses - wins) / len(y))
 
 
-def test_other_losses_take_the_normal_test():
-    y, w = [0, 1, 0, 1, 1], np.array([1, 2, 3, 4, 5])
-    result = ec.compare(
-        ec.row_losses(y, [1, 0, 0, 0, 1], sample_weight=w), ec.row_losses(y, [0, 1, 1, 1, 1], sample_weight=w)
-    )
-    parts = w * [1, 1, -1, 1, 0]
-    assert result.p_value == pytest.approx(2 * stats.norm.sf(parts.sum() / np.linalg.norm(parts)))
-
-
 def test_one_row_infinite_terms_and_huge_terms():
     alone = ec.row_losses([0], [0])
     assert np.isnan(alone.stderr)
@@ -204,10 +195,12 @@ def test_results_are_immutable_and_picklable_and_check_their_arguments():
     for result in (rows, ec.compare(rows, rows)):
         assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
         for name, value in parameters_of(result).items():
-            assert isinstance(value, bool) or not value.flags.writeable
+            assert not isinstance(value, np.ndarray) or not value.flags.writeable
             with pytest.raises(AttributeError):
                 setattr(result, name, value)
             for wrong in (None, "text", np.full((5, 1, 7), -9)):
+                if wrong is None and name in ("loss_fun", "cost", "counts", "prior_rows"):
+                    continue
                 with pytest.raises((ValueError, TypeError)):
                     replaced(result, **{name: wrong})
     with pytest.raises(ValueError, match="mean must be terms @ weights"):

@@ -9,7 +9,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, ShuffleSplit, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    RepeatedKFold,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
@@ -337,7 +346,7 @@ def test_a_splitter_with_unlabelled_rows_and_observations_in_columns(iris):
         (ShuffleSplit(1, random_state=0), "in no test set"),
         (RepeatedKFold(random_state=0), "in two test sets"),
         (TimeSeriesSplit(), "in neither of its sets"),
-        (GroupKFold(), r"pass folds=list\(splitter.split"),
+        (GroupKFold(), "pass groups= with"),
         ([(range(150), range(75)), (range(75), range(75, 150))], "row 0 in both"),
         ([([0], [150])], "row numbers from 0 to 149"),
         ([([0], [1, 1])], "twice"),
@@ -368,8 +377,113 @@ def test_its_constructor_checks_its_arguments(iris):
         "truth": [cv.truth + 1, cv.truth - 3, cv.truth[:, None], []],
         "weights": [np.ones(3), -np.ones(150), "text"],
         "prior": [[1, 1], [0, 0, 0], [-1, 1, 1], None],
+        "groups": [cv.folds[1:], cv.folds - 2, cv.folds / 2],
+        "weighting": ["other", 1],
+        "folds_are_groups": [None, 1],
+        "prior_is_stated": [None, 1],
     }
     for name, values in wrong.items():
         for value in values:
             with pytest.raises((ValueError, TypeError)):
                 replaced(cv, **{name: value})
+
+
+SUBJECT = np.arange(120) * 7 % 12
+VISITS = FRAME.assign(subject=[f"s{each:02}" for each in SUBJECT])
+
+
+@both
+@pytest.mark.parametrize("kind", TABLES)
+def test_groups_stay_together_and_their_column_is_no_predictor(fit, kind):
+    expected = ec.cross_validate(fit, FRAME, "fruit", folds=4, groups=SUBJECT, rng=0)
+    assert (pd.crosstab(SUBJECT, expected.folds) > 0).sum(axis=1).tolist() == [1] * 12
+    for groups in ("subject", VISITS["subject"].tolist()):
+        cv = ec.cross_validate(fit, TABLES[kind](VISITS), "fruit", folds=4, groups=groups, rng=0)
+        assert cv.models[0].predictors == expected.models[0].predictors
+        assert_array_equal(cv.folds, expected.folds)
+        assert cv.row_losses().stderr == pytest.approx(expected.row_losses().stderr)
+
+
+def test_groups_are_dealt_at_random_into_folds_of_like_sizes_and_classes():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(range(40), 200 // np.arange(5, 45))
+    y = (groups % 8 == 3).astype(int)  # five groups hold the rare class
+    X = rng.normal(size=(len(y), 1))
+    dealt = [ec.cross_validate(ec.fit_naive_bayes, X, y, folds=5, groups=groups, rng=seed).folds for seed in range(5)]
+    assert len({folds.tobytes() for folds in dealt}) == 5
+    for folds in dealt:
+        assert set(folds[y == 1]) == set(range(5))
+        assert np.ptp(np.bincount(folds[y == 0])) < 0.2 * len(y) / 5
+
+
+def test_as_many_folds_as_groups_leave_one_out():
+    cv = ec.cross_validate(ec.fit_naive_bayes, VISITS, "fruit", folds=12, groups="subject", rng=0)
+    by_column = ec.cross_validate(ec.fit_naive_bayes, VISITS, "fruit", folds="subject")
+    assert_allclose(cv.scores(), by_column.scores())
+    assert_allclose(cv.row_losses().interval(), by_column.row_losses().interval())
+
+
+@pytest.mark.parametrize("splitter", [GroupKFold(5), StratifiedGroupKFold(3), LeaveOneGroupOut()])
+def test_a_splitter_is_given_the_groups(splitter):
+    splits = list(splitter.split(VISITS, VISITS["fruit"], VISITS["subject"]))
+    for folds in (splitter, splits):
+        cv = ec.cross_validate(ec.fit_naive_bayes, VISITS, "fruit", folds=folds, groups="subject")
+        assert [np.flatnonzero(cv.folds == k).tolist() for k in range(len(splits))] == [b.tolist() for _, b in splits]
+        assert "subject" not in cv.models[0].predictors
+
+
+@pytest.mark.parametrize("folds", [3, GroupKFold(3), SUBJECT // 4])
+def test_rows_that_do_not_count_need_no_group(folds):
+    row = np.arange(120)
+    y = np.where(row < 5, None, FRAME["fruit"])
+    options = {"sample_weight": row < 110, "groups": np.where((row < 5) | (row >= 110), None, SUBJECT)}
+    path = ec.LinearLogistic(lambdas=[1, 0.01])
+    cv = ec.cross_validate(ec.fit_ecoc, FRAME[["count", "weight"]], y, folds=folds, rng=0, learner=path, **options)
+    assert_array_equal(cv.folds < 0, row < 5)
+    assert_allclose(cv.row_losses().stderr, 2**0.5 * ec.row_losses(y, cv.scores(), **options).stderr)
+    with pytest.raises(ValueError, match="row 110: groups is missing"):
+        cv.row_losses(sample_weight=np.ones(120))
+
+
+def test_both_a_column_of_folds_and_one_of_groups_are_left_out():
+    cv = ec.cross_validate(ec.fit_ecoc, VISITS.assign(site=SUBJECT % 3), "fruit", folds="site", groups="subject")
+    assert set(cv.models[0].predictors) == set(FRAME.columns) - {"fruit"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"folds": 13}, "from 2 to the 12 groups"),
+        ({"folds": 1}, "from 2 to the 12 groups"),
+        ({"folds": np.arange(120) // 60}, "row 60: folds must keep each group together.* than row 0"),
+        ({"folds": list(KFold(3).split(SUBJECT))}, "keep each group together"),
+        ({"groups": "patient"}, "lacks the columns"),
+        ({"groups": [0, 1]}, "groups has 2 rows but y has 120"),
+        ({"groups": [None, *SUBJECT[1:]]}, "row 0: groups is missing"),
+        ({"groups": [None] * 120}, "from 2 to the 0 groups"),
+    ],
+)
+def test_bad_groups(options, message):
+    with pytest.raises(ValueError, match=message):
+        ec.cross_validate(ec.fit_naive_bayes, FRAME, "fruit", **{"groups": SUBJECT} | options)
+
+
+@both
+@pytest.mark.parametrize("folds", [2, 10, KFold(2)])
+def test_a_table_of_counts_is_refused_and_its_repeated_rows_are_not(fit, folds):
+    X = pd.DataFrame({"test": ["pos", "neg"] * 2, "state": ["ill", "ill", "well", "well"], "n": [99, 1, 20, 880]})
+    with pytest.raises(ValueError, match=r"X.iloc\[np.repeat\(range\(len\(X\)\), X\['n'\]\)\].drop\(columns='n'\)"):
+        ec.cross_validate(fit, X, "state", folds=folds, sample_weight="n", weighting="counts")
+    repeated = X.iloc[np.repeat(range(len(X)), X["n"])].drop(columns="n")
+    assert ec.cross_validate(fit, repeated, "state", rng=0).loss() == pytest.approx(0.021)
+
+
+@pytest.mark.parametrize("options", [{"folds": "site"}, {"folds": 3, "groups": "site"}])
+def test_counts_at_whole_sites_are_the_repeated_rows(options):
+    table = pd.DataFrame({"test": ["pos", "neg"] * 6, "state": ["ill", "ill", "well", "well"] * 3})
+    table["site"] = np.arange(12) // 4
+    counts = np.array([99, 1, 20, 880, 50, 20, 70, 300, 10, 2, 1, 90])
+    cv = ec.cross_validate(ec.fit_naive_bayes, table, "state", sample_weight=counts, weighting="counts", **options)
+    repeated = ec.cross_validate(ec.fit_naive_bayes, table.iloc[np.arange(12).repeat(counts)], "state", **options)
+    assert cv.loss() == pytest.approx(repeated.loss())
+    assert_allclose(cv.row_losses().interval(), repeated.row_losses().interval())

@@ -262,8 +262,33 @@ def intervals(thing, table):
     return [thing.mean, thing.stderr, *thing.interval()]
 
 
+def since_format_4(table):
+    import ecocloss as ec
+
+    X = np.c_[table["count"], table["weight"], table["ripe"]]
+    y = table["fruit"]
+    row = np.arange(len(y))
+    cost = [[0, 1, 1], [9, 0, 9], [1, 2, 0]]
+    sampling = {"groups": row // 3, "sample_weight": 1 + row % 4, "weighting": "counts"}
+    model = ec.fit_naive_bayes(X[::2], y[::2], cost=cost)
+    cv = ec.cross_validate(ec.fit_naive_bayes, X, y, folds=row // 9, prior=[1, 2, 6], **sampling)
+    return {
+        "grouped rows": model.row_losses(X, y, **sampling),
+        "cross-validated rows": cv.row_losses(top=2),
+        "grouped cross-validation": cv,
+        "bayes, with the rows of its prior": model,
+        "ecoc, with the rows of its prior": ec.fit_ecoc(X[::2], y[::2]),
+    }
+
+
 def everything(table):
-    return one_of_each(table) | more_of_each(table) | since_format_3(table)
+    return one_of_each(table) | more_of_each(table) | since_format_3(table) | since_format_4(table)
+
+
+def newest_results(thing, table):
+    """Since format 4, also the intervals of cross-validations, and what those of models rest on."""
+    extra = intervals(thing, table) if type(thing).__name__ == "CrossValidated" else []
+    return [*all_results(thing, table), *extra, getattr(thing, "prior_rows", None) or 0]
 
 
 def holds_an_estimator(pickled):
@@ -277,10 +302,10 @@ def write_fixtures(table, folder):
     fixtures = {"each": {}, "saved": {}}
     for name, thing in everything(table).items():
         data, file = pickle.dumps(thing, 4), io.BytesIO()
-        fixtures["each"][name] = data, all_results(pickle.loads(data), table)
+        fixtures["each"][name] = data, newest_results(pickle.loads(data), table)
         if not holds_an_estimator(data):
             save(thing, file)
-            fixtures["saved"][name] = file.getvalue(), all_results(thing, table)
+            fixtures["saved"][name] = file.getvalue(), newest_results(thing, table)
     for kind, fixture in fixtures.items():
         Path(folder, f"format{FORMAT}_{kind}.pickle").write_bytes(pickle.dumps((table, fixture), 4))
 
