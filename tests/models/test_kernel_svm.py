@@ -240,6 +240,13 @@ def test_by_default_overlapping_classes_are_not_overfitted(kernel):
     assert fit(X[:200], y[:200], kernel).loss(X[200:], y[200:]) < 0.36
 
 
+def test_the_default_scale_is_half_the_spread_where_the_sides_overlap():
+    X = np.c_[np.arange(40.0)]
+    y = np.arange(40) % 2
+    assert fit(X, y).bank.kernel_scale == pytest.approx([0.5])
+    assert fit(X, y, standardize=False).bank.kernel_scale == pytest.approx([X.std(ddof=1) / 2])
+
+
 def test_the_default_scale_and_standardisation():
     X, y = blobs()
     X = X * [1, 10, 100, 1000]

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -88,13 +89,15 @@ def test_the_sigmoid_is_matlabs(iris):
     """MATLAB's figures, as GNU Octave's tests record them, for the training scores."""
     X, y = iris[0][50:, 2:], iris[1][50:]
     scores = ec.fit_ecoc(X, y, coding=[[-1], [1]]).binary_scores(X)[:, 0]
-    sample = calibration.Sample(scores, np.repeat([-1.0, 1], 50), np.full(100, 0.01), np.ones(100))
+    sample = calibration.ScoredRows(scores, np.repeat([-1.0, 1], 50), np.full(100, 0.01), np.ones(100))
     assert_allclose(calibration.fit_sigmoid(sample), [3.35916426, 0.15118731], atol=1e-8)
     assert ec.fit_ecoc(X, y, fit_posterior=True).sigmoid[0, 0] > 2.8  # smoothed targets give under 2
 
 
 def test_scores_that_separate_the_sides_get_smoothed_targets():
-    sample = calibration.Sample(np.array([-1.0, -1, 1, 1]), np.array([-1.0, -1, 1, 1]), np.full(4, 0.25), np.ones(4))
+    sample = calibration.ScoredRows(
+        np.array([-1.0, -1, 1, 1]), np.array([-1.0, -1, 1, 1]), np.full(4, 0.25), np.ones(4)
+    )
     assert_allclose(calibration.fit_sigmoid(sample), [np.log(3), 0], atol=1e-9)
 
 
@@ -157,6 +160,74 @@ def test_a_learner_that_knows_nothing_gives_the_base_rate(X):
 def test_a_strongly_regularised_learner_keeps_its_labels(learner, rows, iris):
     X, y = iris[0][rows] * 0.01, iris[1][rows]
     assert ec.fit_ecoc(X, y, learner=learner, prior="uniform", fit_posterior=True).loss(X, y) < 0.15
+
+
+def test_a_sigmoid_never_runs_the_wrong_way():
+    """These scores fall as the +1 side grows likelier, and a falling curve would fit them well."""
+
+    class Contrary(LogisticRegression):
+        def decision_function(self, X):
+            return -super().decision_function(X)
+
+    world = World(0, 2, 2, 3)
+    X, y = world.draw(200, world.shares)
+    model = ec.fit_ecoc(X, y, learner=Contrary(), coding=[[-1], [1]], fit_posterior=True)
+    assert_allclose(model.sigmoid[:, 0], [0, np.log(50 / 150)])
+
+
+def recalls(sizes, separation):
+    """Each class's recall in 128 columns, without and with sigmoids, over a few draws."""
+    found = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        means = separation * rng.normal(size=(len(sizes), 128))
+        y = np.repeat(range(len(sizes)), sizes)
+        truth = np.tile(range(len(sizes)), (100, 1))
+        X = rng.normal(means[y])
+        test = rng.normal(means[truth.ravel()])
+        models = [ec.fit_ecoc(X, y, fit_posterior=each) for each in (False, True)]
+        found.append([(model.predict(test).reshape(truth.shape) == truth).mean(axis=0) for model in models])
+    return np.mean(found, axis=0)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "separation"), [([2, 3, 20, 20], 0.7), ([1, 20, 20], 0.9), ([2, 5, 8], 0.6), ([2, 2, 2, 2], 0.4)]
+)
+def test_a_tiny_class_keeps_its_recall(sizes, separation):
+    plain, calibrated = recalls(sizes, separation)
+    assert plain[0] > 0.6
+    assert (calibrated > plain - 0.05).all()
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("kind", ["dense", "sparse", "kernel"])
+@pytest.mark.parametrize("method", ["coupling", "softmax"])
+def test_each_point_of_a_path_is_the_separate_fit(kind, standardize, method):
+    """At the smallest C the scores are all but constant, and the sides are weighted alike."""
+    world = World(2, 2, 0.7, 6)
+    X, y = world.draw(300, world.shares)
+    X = sparse.csr_array(X) if kind == "sparse" else X
+    template = ec.KernelSVM if kind == "kernel" else ec.LinearSVM
+
+    def probabilities(C):
+        learner = template(C=C, standardize=standardize)
+        return ec.fit_ecoc(X, y, learner=learner, fit_posterior=method).predict_proba(X)
+
+    path = [1e-6, 1, 1e-4]
+    assert_allclose(probabilities(path), [probabilities(C) for C in path], atol=2e-3)
+
+
+def test_close_scores_that_say_more_are_kept():
+    frame = shared.table("hypothyroid")
+    y = frame.pop("label") == "negative"
+
+    def probabilities(C):
+        model = ec.fit_ecoc(frame[::2], y[::2], learner=ec.KernelSVM(C=C), fit_posterior=True)
+        return model.predict_proba(frame[1::2])
+
+    alone = probabilities(0.001)
+    assert_allclose(probabilities([0.001, 1])[0], alone, atol=1e-6)
+    assert 2 * ec.classification_loss(y[1::2], alone, loss_fun="crossentropy") == pytest.approx(0.097, abs=0.001)
 
 
 def test_learners_are_weighted_by_their_share_of_the_prior(iris):

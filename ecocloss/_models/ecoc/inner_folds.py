@@ -1,28 +1,27 @@
 """The folds inside a fit, whose learners score the rows that they did not see."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from ..._inputs.arrays import Array
 from ...typing import Floats, Integers
 from ..learners.problems import Problem
 from ..learners.template import Trainer
 from ..training import TrainingSet
 
 N_FOLDS = 5
-_FEWEST = 3  # rows that a side needs to spare one
+# A side of two rows can spare one only beside this many. Against fewer, the loss of half its rows tilts the learner
+# so far that both sides' held-out rows seem to be on the wrong side.
+_MANY = 10
 # The quantiles of the weight at which rows are taken, to compare two learners' mean scores. They avoid round
 # fractions, where rounding would choose between two rows.
 _QUANTILES = (np.arange(200) + 1 / np.pi) / 200
 
 
-class FoldLearner(NamedTuple):
-    trainer: Trainer[Any]
-    learner: Any
-    shift: Floats  # (1,), or (L, 1) on a path
-
-    def scores(self, rows: Integers) -> Floats:
-        return self.trainer.scores(self.learner, rows) + self.shift
+FoldLearner = Callable[[Integers], Floats]  # some training rows' scores: (n,), or (L, n) on a path
 
 
 class InnerFolds:
@@ -49,18 +48,25 @@ class InnerFolds:
         Each is shifted to have the mean score of `fitted`, on rows that both were trained on. A strongly regularised
         learner's intercept can otherwise move from fold to fold by far more than its scores vary.
         """
-        learners = []
+        learners: list[FoldLearner] = []
         for held in self.held_out(problem.rows):
             part = self._without(problem, held)
             if part is None:
-                learners.append(FoldLearner(trainer, fitted, np.zeros(1)))
+                learners.append(partial(trainer.scores, fitted))
                 continue
             learner = trainer.fit(part, like=fitted)
             places, repeats = np.unique(part.v.cumsum().searchsorted(_QUANTILES), return_counts=True)
             rows = part.rows[places]
             gaps = scores[..., problem.rows.searchsorted(rows)] - trainer.scores(learner, rows)
-            learners.append(FoldLearner(trainer, learner, np.average(gaps, axis=-1, weights=repeats, keepdims=True)))
+            shift = np.average(gaps, axis=-1, weights=repeats, keepdims=True)
+            learners.append(partial(_shifted_scores, trainer, learner, shift))
         return learners
+
+    def spare_sides(self, problem: Problem) -> list[Array]:
+        """Masks of the sides that have enough rows to hold some out."""
+        counts = self.counts[problem.rows]
+        fewest = 2 if counts.sum() >= _MANY + 2 else 3
+        return [side for side in (problem.signs > 0, problem.signs < 0) if counts[side].sum() >= fewest]
 
     def _without(self, problem: Problem, held: Floats) -> Problem | None:
         """The problem without the `held` copies of its rows, or None if it can spare none of them.
@@ -71,8 +77,8 @@ class InnerFolds:
         counts = self.counts[problem.rows]
         kept = counts.copy()
         v = problem.v.copy()
-        for side in (problem.signs > 0, problem.signs < 0):
-            if counts[side].sum() >= _FEWEST and held[side].sum() < counts[side].sum():
+        for side in self.spare_sides(problem):
+            if held[side].sum() < counts[side].sum():
                 kept[side] -= held[side]
                 remaining = v[side] * (kept[side] / counts[side])
                 v[side] = remaining / remaining.sum() * v[side].sum()
@@ -81,3 +87,7 @@ class InnerFolds:
         seen = kept > 0
         part_counts = None if problem.counts is None else kept[seen]
         return Problem(problem.rows[seen], problem.signs[seen], v[seen], problem.n, part_counts)
+
+
+def _shifted_scores(trainer: Trainer[Any], learner: Any, shift: Floats, rows: Integers) -> Floats:
+    return trainer.scores(learner, rows) + shift

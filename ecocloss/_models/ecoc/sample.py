@@ -40,7 +40,7 @@ class OutOfFoldSample:
         """Score the sample for column j, with the `learners` of the folds."""
         for fold in np.unique(self.folds):
             own = self.folds == fold
-            self.scores[..., own, j] = learners[fold].scores(self.rows[own])
+            self.scores[..., own, j] = learners[fold](self.rows[own])
 
     def _at_each_point(self, fit: Callable[[Floats], float], sigmoids: Floats) -> Floats:
         """What is fitted to the (n, B) probabilities: of shape (), or (L,) on a path."""

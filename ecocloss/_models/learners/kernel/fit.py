@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._inputs.arrays import is_sparse
+from ...._inputs.arrays import Array, is_sparse
 from ...._inputs.weights import shares
 from ....typing import Floats, Integers, SVMKernel
 from ..encoding import fit_encoding
@@ -29,6 +29,24 @@ class FittedSVM(NamedTuple):
     intercept: Floats  # (L,)
     frame: Standardisation
     kernel_scale: float
+
+    def with_points_of(self, other: "FittedSVM", points: Array) -> "FittedSVM":
+        """This path, with some points taken from one that was fitted `like` it."""
+        support, coef = spliced(self.support, self.dual_coef, other.support, other.dual_coef, points)
+        return self._replace(
+            support=support, dual_coef=coef, intercept=np.where(points, other.intercept, self.intercept)
+        )
+
+
+def spliced(
+    places: Array, coef: Floats, other_places: Array, other_coef: Floats, points: Array
+) -> tuple[Array, Floats]:
+    """Two paths' (L, m) coefficients, each at its own m places, as one: the other's at the `points`."""
+    union = np.union1d(places, other_places)
+    joined = np.zeros((len(points), len(union)))
+    joined[np.ix_(~points, union.searchsorted(places))] = coef[~points]
+    joined[np.ix_(points, union.searchsorted(other_places))] = other_coef[points]
+    return union, joined
 
 
 class KernelTrainer(Trainer[FittedSVM]):
@@ -80,7 +98,7 @@ class KernelTrainer(Trainer[FittedSVM]):
     def fit(self, problem: Problem, like: FittedSVM | None = None) -> FittedSVM:
         if self.each_standardises:
             own = self.coded[problem.rows]
-            frame = standardisation(own, problem.v, problem.counts, self.encoding.indicators)
+            frame = like.frame if like else standardisation(own, problem.v, problem.counts, self.encoding.indicators)
             points = frame.applied_to(own)
             rows = np.arange(len(own))
         else:
@@ -123,7 +141,7 @@ class KernelTrainer(Trainer[FittedSVM]):
         intercept = np.empty(len(self.rising_C))
         for point, C in self.rising_C:
             box = C * problem.n * problem.v
-            dual.solve(box, _TOLERANCE, dual.steps + _MAX_STEPS + 100 * len(box))
+            dual.solve(box, _tolerance(box, problem.signs), dual.steps + _MAX_STEPS + 100 * len(box))
             if dual.largest == np.inf:
                 raise ValueError(
                     f"the {self.kernel} kernel overflows on X at the scale {scale:g}; "
@@ -174,6 +192,12 @@ class KernelTrainer(Trainer[FittedSVM]):
             encoding=self.encoding,
             raw=True,
         )
+
+
+def _tolerance(box: Floats, signs: Floats) -> float:
+    """Under a small C the scores vary by about the lighter side's multipliers, and a sigmoid magnifies that."""
+    lighter_side = min(box[signs > 0].sum(), box[signs < 0].sum())
+    return _TOLERANCE * float(np.clip(lighter_side, 1e-7, 1))  # any less would be lost in rounding margins of 1
 
 
 def _is_optimal(dual: Dual, box: Floats) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...._inputs.arrays import Array
 from ....typing import Floats, Integers
 from ..encoding import fit_encoding
 from ..kernel.matrix import MAX_SHARED, products_of, typical_point
@@ -45,6 +46,13 @@ class FittedPlane(NamedTuple):
     coef: Floats  # (L, p), where L is 1 without a path
     intercept: Floats  # (L,)
     frame: Standardisation
+
+    def with_points_of(self, other: "FittedPlane", points: Array) -> "FittedPlane":
+        """This path, with some points taken from another, and restated in this one's frame."""
+        slopes = other.coef / other.frame.scale
+        coef = np.where(points[:, None], slopes * self.frame.scale, self.coef)
+        intercept = np.where(points, other.intercept + slopes @ (self.frame.mean - other.frame.mean), self.intercept)
+        return FittedPlane(coef, intercept, self.frame)
 
 
 class DenseTrainer(Trainer[FittedPlane]):

@@ -8,11 +8,12 @@ from ...._inputs.arrays import Array
 from ...._inputs.weights import shares
 from ...._kernels import scalar
 from ....typing import Floats, Integers
+from ..kernel.fit import spliced
 from ..problems import Problem, Problems
 from ..standardising import Standardisation, column_peaks, standardisation
 from ..summaries import check_ranges, summary_of
 from ..template import Trainer
-from .fit import Settings
+from .fit import FittedPlane, Settings
 from .solve import solve
 from .sparse_bank import SparseLinearBank
 
@@ -22,6 +23,17 @@ class FittedSparse(NamedTuple):
     coef: Floats  # (L, m), where L is 1 without a path
     intercept: Floats  # (L,)
     frame: Standardisation | None  # of those m columns
+
+    def with_points_of(self, other: "FittedSparse", points: Array) -> "FittedSparse":
+        """This path, with some points taken from another of the same rows."""
+        if self.frame is None or other.frame is None:
+            places, coef = spliced(self.places, self.coef, other.places, other.coef, points)
+            return FittedSparse(places, coef, np.where(points, other.intercept, self.intercept), None)
+        # Standardised learners keep every column of their rows, so the two have the same places.
+        own = FittedPlane(self.coef, self.intercept, self.frame)
+        return FittedSparse(
+            self.places, *own.with_points_of(FittedPlane(other.coef, other.intercept, other.frame), points)
+        )
 
 
 class SparseTrainer(Trainer[FittedSparse]):
