@@ -204,7 +204,7 @@ def test_a_tiny_class_keeps_its_recall(sizes, separation):
 @pytest.mark.parametrize("method", ["coupling", "softmax"])
 def test_each_point_of_a_path_is_the_separate_fit(kind, standardize, method):
     """At the smallest C the scores are all but constant, and the sides are weighted alike."""
-    world = World(2, 2, 0.7, 6)
+    world = World(2, 2, 0.4, 6)
     X, y = world.draw(300, world.shares)
     X = sparse.csr_array(X) if kind == "sparse" else X
     template = ec.KernelSVM if kind == "kernel" else ec.LinearSVM
