@@ -207,13 +207,12 @@ cdef class Kernel:
         check(0 <= loss <= QUADRATIC and 0 <= decoding <= ALLWEIN and 0 <= probabilities <= 1, "there is no such rule")
         return &self.rules[loss][decoding][probabilities]
 
-    def decode(self, tuple numbers not None, scores not None, neg_loss, Py_ssize_t[::1] chosen, bint fast=True):
+    def decode(self, tuple numbers not None, scores not None, neg_loss, chosen, bint fast=True):
         """Fill `neg_loss` (n, K) and `chosen` (n,), either of which may be None. Returns MET_ bits."""
         cdef const Rule* rule = self.rule(numbers)
         cdef Matrix source = view(scores), target = view_to_fill(neg_loss, source.rows, self.code.classes)
         check(source.columns == self.code.columns, "there must be a score for each learner")
-        check(chosen is None or chosen.shape[0] == source.rows, "chosen must have a place for each row")
-        cdef Py_ssize_t* classes = &chosen[0] if chosen is not None and source.rows else NULL
+        cdef Py_ssize_t* classes = classes_to_fill(chosen, source.rows)
         cdef int met
         with nogil:
             if fast:

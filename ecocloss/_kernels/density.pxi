@@ -73,7 +73,7 @@ cdef inline int write_largest(
 
 def normal_joint(
     X not None, const double[:, :, ::1] parameters not None, const double[:, ::1] constants not None,
-    const double[::1] start not None, joint, Py_ssize_t[::1] chosen=None, double floor=-INFINITY,
+    const double[::1] start not None, joint, chosen=None, double floor=-INFINITY,
     double stretch=1, double gap=-INFINITY,
 ):
     """joint[i, k] = start[k] - sum_j ((x_ij - mean) * slope)^2 + constant, over the cells present.
@@ -90,7 +90,7 @@ def normal_joint(
     check(constants.shape[0] == pieces(source.columns, PANEL) and constants.shape[1] == K,
           "the constants must have shape (panels, classes)")
     check((joint is None) != (chosen is None), "exactly one of joint and chosen must be given")
-    check(chosen is None or chosen.shape[0] == source.rows, "chosen must have a place for each row")
+    cdef Py_ssize_t* classes = classes_to_fill(chosen, source.rows)
     cdef Scratch scratch = Scratch(PANEL + K)
     cdef Tiles panel = scratch.take(PANEL), sums = scratch.take(K), x
     cdef const double* mean
@@ -128,7 +128,7 @@ def normal_joint(
             if target.rows:
                 scatter(&target, t * TILE, sums)
             else:
-                met |= write_largest(&chosen[t * TILE], source.rows - t * TILE, sums, floor, stretch, gap)
+                met |= write_largest(classes + t * TILE, source.rows - t * TILE, sums, floor, stretch, gap)
     return met
 
 

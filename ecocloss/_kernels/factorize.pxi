@@ -1,7 +1,7 @@
-# Number the distinct values of an array by comparing their bytes, without sorting.
+# Numbering the values of an array without sorting: any values by their bytes, and close integers by a table.
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 import numpy as np
@@ -83,3 +83,72 @@ def factorize(values not None):
     finally:
         PyBuffer_Release(&buffer)
     return all_codes, all_first[:count]
+
+
+cdef inline Py_ssize_t integer_at(Cells cells, Py_ssize_t i) noexcept nogil:
+    cdef Py_ssize_t value
+    memcpy(&value, cells.data + i * cells.down, sizeof(value))  # which need not be aligned
+    return value
+
+
+cdef Cells integers_of(array) except *:
+    cdef Cells cells = cells_of(array, 1, False)
+    check(cells.kind == b"n", "the values must be intp")
+    return cells
+
+
+cdef (Py_ssize_t, size_t) extent(Cells values) noexcept nogil:
+    """The least of some values, and how far above it the greatest is."""
+    cdef Py_ssize_t i, least = integer_at(values, 0), greatest = least
+    for i in range(values.rows):
+        least = min(least, integer_at(values, i))
+        greatest = max(greatest, integer_at(values, i))
+    return least, <size_t>greatest - <size_t>least
+
+
+cdef inline bint is_worth_a_table(size_t width, Py_ssize_t n) noexcept:
+    """Clearing an entry takes a hundredth of the time that Python takes over a value."""
+    return width < 1024 + 8 * <size_t>n
+
+
+def distinct_integers(array not None):
+    """The ascending distinct values of an intp array, as a list; or None if they lie too far apart for a table."""
+    cdef Cells values = integers_of(array)
+    cdef Py_ssize_t i, least
+    cdef size_t width, place
+    if not values.rows:
+        return []
+    least, width = extent(values)
+    if not is_worth_a_table(width, values.rows):
+        return None
+    present = bytearray(width + 1)
+    cdef char* seen = present
+    for i in range(values.rows):
+        seen[integer_at(values, i) - least] = True
+    return [least + <Py_ssize_t>place for place in range(width + 1) if seen[place]]
+
+
+def place_integers(array not None, known not None, out not None):
+    """Fill `out` with each value's place among the distinct `known` ones. All three are intp.
+
+    Returns False, and leaves `out` undefined, if a value is not among them, or they lie too far apart for a table.
+    """
+    cdef Cells values = integers_of(array), labels = integers_of(known)
+    cdef Py_ssize_t* places = classes_to_fill(out, values.rows)
+    cdef Py_ssize_t i, least, lowest = 0
+    cdef size_t width
+    check(labels.rows >= 1, "some values must be known")
+    least, width = extent(labels)
+    if not is_worth_a_table(width, labels.rows):
+        return False
+    cdef Py_ssize_t* table = <Py_ssize_t*>calloc(width + 2, sizeof(Py_ssize_t))  # the last is for values outside
+    if table == NULL:
+        raise MemoryError()
+    with nogil:
+        for i in range(labels.rows):
+            table[integer_at(labels, i) - least] = i + 1
+        for i in range(values.rows):
+            places[i] = table[min(<size_t>integer_at(values, i) - <size_t>least, width + 1)] - 1
+            lowest |= places[i]
+    free(table)
+    return lowest >= 0

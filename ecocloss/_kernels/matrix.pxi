@@ -1,7 +1,5 @@
 # Moving rows between the caller's arrays and tiles.
 
-cimport cython
-
 cdef enum:
     RUN = 16  # tiles down one column that are prefetched together
 
@@ -16,29 +14,22 @@ cdef struct Matrix:
 
 cdef Matrix view(array) except *:
     """An aligned 2-D float array of any strides, valid while the caller holds it. None has no rows."""
-    cdef const float[:, :] singles
-    cdef const double[:, :] doubles
     if array is None:
         return Matrix(NULL, 0, 0, 0, 0, False, NULL)
-    if array.itemsize == 4:
-        singles = array
-        with cython.boundscheck(False):
-            return Matrix(<char*>&singles[0, 0], singles.shape[0], singles.shape[1],
-                          singles.strides[0], singles.strides[1], True, NULL)
-    doubles = array
-    with cython.boundscheck(False):
-        return Matrix(<char*>&doubles[0, 0], doubles.shape[0], doubles.shape[1],
-                      doubles.strides[0], doubles.strides[1], False, NULL)
+    cdef Cells cells = cells_of(array, 2, False)
+    check(cells.kind in b"df", "a matrix must hold float64 or float32")
+    return Matrix(cells.data, cells.rows, cells.columns, cells.down, cells.across, cells.kind == b"f", NULL)
 
 
-cdef Matrix view_to_fill(double[:, :] array, Py_ssize_t rows, Py_ssize_t columns) except *:
+cdef Matrix view_to_fill(array, Py_ssize_t rows, Py_ssize_t columns) except *:
     """Like `view`, for a writable float64 array that must have this shape."""
     if array is None:
         return view(None)
-    if array.shape[0] != rows or array.shape[1] != columns:
-        raise ValueError(f"the output must have shape {(rows, columns)}, got {(array.shape[0], array.shape[1])}")
-    with cython.boundscheck(False):
-        return Matrix(<char*>&array[0, 0], rows, columns, array.strides[0], array.strides[1], False, NULL)
+    cdef Cells cells = cells_of(array, 2, True)
+    check(cells.kind == b"d", "the output must hold float64")
+    if cells.rows != rows or cells.columns != columns:
+        raise ValueError(f"the output must have shape {(rows, columns)}, got {(cells.rows, cells.columns)}")
+    return Matrix(cells.data, rows, columns, cells.down, cells.across, False, NULL)
 
 
 cdef inline Matrix rows_from(Matrix matrix, Py_ssize_t start, Py_ssize_t count) noexcept nogil:

@@ -70,20 +70,36 @@ cdef int best_of_rows(const Matrix* source, Py_ssize_t* chosen, int met) noexcep
     return met
 
 
-def best_class(scores not None, Py_ssize_t[::1] chosen not None, bint in_unit=True):
+def best_class(scores not None, chosen not None, bint in_unit=True):
     """The first largest score of each row, NaN passed over. Returns MET_ bits if asked whether they are `in_unit`."""
     cdef Matrix source = view(scores)
-    check(chosen.shape[0] == source.rows, "chosen must have a place for each row")
+    cdef Py_ssize_t* classes = classes_to_fill(chosen, source.rows)
     cdef Scratch scratch = Scratch(PANEL)
     cdef Tiles panel = scratch.take(PANEL)
     cdef int met = 0
     if source.rows:
         with nogil:
             if in_unit or not has_long_rows(&source) or (
-                best_of_rows(&source, &chosen[0], MET_OUTSIDE_UNIT) & MET_NO_ANSWER
+                best_of_rows(&source, classes, MET_OUTSIDE_UNIT) & MET_NO_ANSWER
             ):
-                met = best_of_tiles(&source, &chosen[0], panel, False)
+                met = best_of_tiles(&source, classes, panel, False)
     return met
+
+
+def unit_range(scores not None):
+    """The count, the least and the greatest of the scores that are not NaN, up to the first outside [0, 1]."""
+    cdef Matrix source = view(scores)
+    cdef Py_ssize_t i, j, count = 0
+    cdef double value, low = INFINITY, high = -INFINITY
+    for i in range(source.rows):
+        for j in range(source.columns):
+            value = element(source.data + i * source.down + j * source.across, source.single)
+            count += value == value
+            low = value if value < low else low
+            high = value if value > high else high
+        if low < 0 or high > 1:
+            break
+    return count, low, high
 
 
 cdef int best_rival(const Rule* rule, const Matrix* source, Py_ssize_t i, Py_ssize_t* chosen) noexcept nogil:

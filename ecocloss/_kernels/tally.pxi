@@ -4,8 +4,11 @@
 # that no class claimed, each times `scale`. That is a power of two that keeps the class's largest weight
 # near 2^-40, so that weights and terms of any size add up without overflow.
 # A new tally has scale 2^1000 and zero sums.
+#
+# A class's multiplier turns its sums into its part of the whole, up to a common factor.
 
 from libc.math cimport INFINITY, frexp, ldexp
+from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 cdef enum:
@@ -117,3 +120,95 @@ def merge_tallies(double[:, ::1] sums not None, const double[:, ::1] other not N
         rescale(row, sums[k, SCALE])
         for i in range(WEIGHT, UNASSIGNED + 1):
             sums[k, i] += row[i]
+
+
+cdef double pairwise_sum(const double* terms, Py_ssize_t n) noexcept nogil:
+    """In NumPy's order, in which the error grows only with log n."""
+    cdef Py_ssize_t i, half = n // 16 * 8, whole = n - n % 8
+    cdef double lanes[8]
+    cdef double total = 0
+    if n > 128:
+        return pairwise_sum(terms, half) + pairwise_sum(terms + half, n - half)
+    if whole:
+        for i in range(8):
+            lanes[i] = terms[i]
+        for i in range(8, whole):
+            lanes[i % 8] += terms[i]
+        total = ((lanes[0] + lanes[1]) + (lanes[2] + lanes[3])) + ((lanes[4] + lanes[5]) + (lanes[6] + lanes[7]))
+    for i in range(whole, n):
+        total += terms[i]
+    return total
+
+
+cdef bint find_multipliers(const double[:, ::1] sums, const double[::1] prior, double* out) except -1:
+    """Returns whether any class has both some weight and some prior."""
+    cdef Py_ssize_t k, K = sums.shape[0]
+    cdef double least_scale = INFINITY, largest = 0, total
+    cdef int exponent
+    check(sums.shape[1] == 4 and (prior is None or prior.shape[0] == K), "a class must have four sums and a prior")
+    for k in range(K):
+        least_scale = min(least_scale, sums[k, SCALE])
+        out[k] = 0 if not sums[k, WEIGHT] > 0 else 1 if prior is None else prior[k]
+        largest = max(largest, out[k])
+    if prior is None:
+        for k in range(K):
+            out[k] = least_scale / sums[k, SCALE] if out[k] else 0
+    elif largest:
+        frexp(largest, &exponent)
+        for k in range(K):
+            out[k] = ldexp(out[k], -exponent)
+        total = pairwise_sum(out, K)
+        for k in range(K):
+            out[k] = out[k] / total / sums[k, WEIGHT] if out[k] else 0
+    return largest > 0
+
+
+def multipliers(const double[:, ::1] sums not None, const double[::1] prior, double[::1] out not None):
+    """Fill `out` with the classes' multipliers. Returns whether any is positive."""
+    check(1 <= sums.shape[0] == out.shape[0], "there must be a place for each class")
+    return find_multipliers(sums, prior, &out[0])
+
+
+def tally_mean(const double[:, ::1] sums not None, const double[::1] prior):
+    """The weighted mean term, or None if no class has a positive multiplier."""
+    cdef Py_ssize_t k, K = sums.shape[0]
+    cdef double total
+    check(K >= 1, "there must be a class")
+    cdef double* weights = <double*>malloc(2 * K * sizeof(double))
+    if weights == NULL:
+        raise MemoryError()
+    cdef double* parts = weights + K
+    try:
+        if not find_multipliers(sums, prior, weights):
+            return None
+        for k in range(K):
+            total = sums[k, TOTAL] if prior is None or prior[k] > 0 else 0
+            parts[k] = weights[k] * total if -INFINITY < total < INFINITY else total  # inf stays inf, however light
+            weights[k] *= sums[k, WEIGHT]
+        return (0 + pairwise_sum(parts, K)) / pairwise_sum(weights, K)
+    finally:
+        free(weights)
+
+
+def add_pairs(
+    double[:, ::1] table not None, const Py_ssize_t[::1] truth not None, const Py_ssize_t[::1] chosen not None,
+    const double[::1] weights,
+):
+    """Add each row's weight, or 1, to a (K + 1, K) table of true by chosen class.
+
+    Its last row is for the rows that no class claimed, by their true class.
+    """
+    cdef Py_ssize_t i, K = table.shape[1]
+    cdef bint weighted = weights is not None
+    check(table.shape[0] == K + 1, "the table must have a row for each class, and one more")
+    check(chosen.shape[0] == truth.shape[0], "there must be a chosen class for each row")
+    check(not weighted or weights.shape[0] == truth.shape[0], "there must be a weight for each row")
+    check(all_within(truth, NO_CLASS, K) and all_within(chosen, RETRY, K), "a class is out of range")
+    with nogil:
+        for i in range(truth.shape[0]):
+            if truth[i] == NO_CLASS:
+                continue
+            if chosen[i] >= 0:
+                table[truth[i], chosen[i]] += weights[i] if weighted else 1
+            else:
+                table[K, truth[i]] += weights[i] if weighted else 1
