@@ -22,6 +22,7 @@ from . import (
     out_of_core,
     scale,
     serving,
+    small_calls,
 )
 from .harness import print_table
 from .peers import LOSSES
@@ -36,6 +37,7 @@ SECTIONS = {
     "zeros": decoding.top_five_with_zeros,
     "million": many_classes.preparing,
     "small": decoding.small_calls,
+    "loops": small_calls.batches,
     "labels": losses.labels_and_weights,
     "losses": losses.class_scores,
     "predictions": losses.predicted_labels,
@@ -52,7 +54,7 @@ SECTIONS = {
     "bayes-fits": bayes.wide_fits,
     "threads": kernel_fits.threads_and_memory,
     "posteriors": coupling.posteriors,
-    "rivals": many_classes.one_vs_all_coupling,
+    "one-vs-all": many_classes.one_vs_all_coupling,
     "svm": kernel_svm.scoring,
     "scale": scale.rows_and_threads,
     "large": scale.large_codes,

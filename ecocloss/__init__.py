@@ -1,18 +1,14 @@
 """Decode and evaluate multiclass classifiers: MATLAB's ``loss`` for ECOC and naive Bayes models."""
 
-from . import _migrations, datasets, typing  # noqa: F401 (importing _migrations registers them)
-from ._adapters import scorer as _scorer  # noqa: F401 (so that a stored one opens before anything else is imported)
-from ._adapters.adoption import from_sklearn
-from ._adapters.matlab.opening import from_matlab
+from . import _migrations, _sklearn, datasets, typing  # noqa: F401 (the first two register themselves)
 from ._decoding.accumulator import LossAccumulator
+from ._decoding.c_function import Compiled, get_include
 from ._decoding.coding import coding_matrix
+from ._decoding.coupling import ecoc_posterior
 from ._decoding.decoder import Decoder, decode, neg_loss, top_k
-from ._decoding.embedding import Compiled, get_include
-from ._decoding.loss import ecoc_loss
-from ._decoding.posterior import ecoc_posterior
+from ._decoding.ecoc_loss import ecoc_loss
 from ._evaluation.class_metrics import class_metrics
-from ._evaluation.comparison import Comparison, RowLosses, compare
-from ._evaluation.metrics import (
+from ._evaluation.classification import (
     classification_loss,
     classify,
     confusion_matrix,
@@ -21,8 +17,10 @@ from ._evaluation.metrics import (
     margin,
     row_losses,
 )
+from ._evaluation.comparison import Comparison, RowLosses, compare
 from ._inputs.partitions import holdout, kfold
 from ._kernels import kernel_build
+from ._matlab.opening import from_matlab
 from ._models.bayes.densities import CategoricalDensity, KernelDensity, NormalDensity, TokenDensity
 from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
@@ -32,12 +30,13 @@ from ._models.ecoc.fit import fit_ecoc
 from ._models.ecoc.model import ECOCModel
 from ._models.guesses import SuspectDataError
 from ._models.learners.bank import Bank
-from ._models.learners.external.bank import SharedLearner
 from ._models.learners.kernel.bank import KernelLearner
 from ._models.learners.kernel.template import KernelSVM
 from ._models.learners.linear.bank import LinearLearner
 from ._models.learners.linear.templates import LinearLogistic, LinearSVM
 from ._saving.archive import load, save
+from ._sklearn.adoption import from_sklearn
+from ._sklearn.external_bank import SharedLearner
 
 __version__ = "0.3.0"
 

@@ -13,10 +13,10 @@ from ._decoding.decoder import Decoder
 from ._inputs.tables import Table
 from ._inputs.weights import shares
 from ._models.cross_validated import CrossValidated
-from ._models.learners.external.adopted import LabelRule
-from ._models.learners.external.bank import ExternalBank
-from ._models.learners.external.conventions import is_libsvm
-from ._models.learners.external.scores import natural_factor
+from ._sklearn.adopted_ecoc import LabelRule
+from ._sklearn.conventions import is_libsvm
+from ._sklearn.external_bank import ExternalBank
+from ._sklearn.learner_scores import natural_factor
 from ._stored import MIGRATIONS, replaced, restore
 from .typing import Integers, ScoreType
 
@@ -36,7 +36,7 @@ class _OneVsRest1:
         )
 
     def predict(self, X: Any) -> Integers:
-        return self.decoder.decode(self.bank.scores(Table(X, documents=True), slice(None), 0, self.score_type))
+        return self.decoder.decode(self.bank.scores(Table(X, documents=True), 0, self.score_type))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, ("OneVsRest", 1, {"bank": self.bank})

@@ -8,6 +8,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 FORMAT = 4
 KINDS: dict[str, type] = {}
 # What builds an object from its parameters in an earlier format, by its name there and that format. See _migrations.py.
@@ -66,6 +68,20 @@ class Stored:
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self._parameters().items())
         return f"{type(self).__name__}({arguments})"
+
+
+class HoldsEstimators:
+    """Marks a stored class that holds another library's objects, which only a pickle can keep."""
+
+
+def unchecked(kind: type[S], **attributes: Any) -> S:
+    """An object of values that the package has just worked out, which its constructor would only check and copy."""
+    for value in attributes.values():
+        if type(value) is np.ndarray:
+            value.setflags(write=False)
+    instance = kind.__new__(kind)
+    instance._set(**attributes)
+    return instance
 
 
 def parameters_of(instance: Stored) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from ._evaluation.losses import LOSSES
 from ._inputs.arrays import Array
 from ._inputs.checks import needing, option
 from ._inputs.columns import as_column
-from ._inputs.labels import Classes, values_present
+from ._inputs.labels import as_classes, values_present
 from ._inputs.naming import axis_names
 from ._inputs.parameters import parameter, require
 
@@ -81,7 +81,7 @@ def coding_matrix(coding: Any, classes: Any = None, *, ax: Axes | None = None) -
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
     """
-    labels = axis_names(coding, 0) if classes is None else list(Classes(classes).index)
+    labels = axis_names(coding, 0) if classes is None else list(as_classes(classes))
     matrix = as_coding(coding, labels)
     ax = _axes(ax, "binary learner", "class")
     colours = {"-1": _ORANGE, "0": "#F2F2F2", "+1": _BLUE}
@@ -258,9 +258,9 @@ def margins(y_true: Any, margins: Any, classes: Any = None, *, ax: Axes | None =
     if classes is None:
         labels, truth = values_present(column)
     else:
-        given = Classes(classes)
+        given = as_classes(classes)
         labels = list(given.index)
-        truth = given.encode(column, slice(None))
+        truth = given.encode(column)
     ax = _axes(ax, "true class", "margin")
     ax.axhline(0, color="grey", linestyle="--", linewidth=1)
     ax.boxplot(

@@ -3,7 +3,7 @@
 from ._inputs.checks import needing
 
 with needing("scikit-learn", "sklearn", "ecocloss.sklearn"):
-    from ._adapters.estimators import ECOCClassifier, NaiveBayesClassifier
-    from ._adapters.scorer import LossScorer, loss_scorer
+    from ._sklearn.estimators import ECOCClassifier, NaiveBayesClassifier
+    from ._sklearn.scorer import LossScorer, loss_scorer
 
 __all__ = ["ECOCClassifier", "LossScorer", "NaiveBayesClassifier", "loss_scorer"]

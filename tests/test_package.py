@@ -17,7 +17,7 @@ from ecocloss import _kernels
 
 # A folder or file may import only those before it. The kinds of learner and of model are side by side.
 LAYERS = [
-    ["typing"],
+    ["typing", "_bridge"],
     ["_kernels"],
     ["_stored"],
     ["_inputs"],
@@ -30,13 +30,13 @@ LAYERS = [
     ["_models.learners.features"],
     ["_models.learners.kernel"],
     ["_models.learners.linear"],
-    ["_models.learners.external"],
     ["_models.predictors"],
     ["_models.base", "_models.steps"],
     ["_models.recipe"],
     ["_models.ecoc", "_models.bayes"],
     ["_models"],
-    ["_adapters", "_migrations", "_saving"],
+    ["_sklearn", "_matlab", "_saving"],
+    ["_migrations"],
 ]
 
 

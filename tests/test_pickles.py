@@ -160,7 +160,7 @@ def test_the_newest_fixture_holds_every_class_and_nothing_private(everything):
     words = {word for _, word, _ in pickletools.genops(pickle.dumps(everything)) if isinstance(word, str)}
     assert {word for word in words if word.startswith("ecocloss")} == {
         "ecocloss._stored",
-        "ecocloss._adapters.estimators",
+        "ecocloss._sklearn.estimators",
     }
     assert {name for name, kind in _stored.KINDS.items() if not kind.__subclasses__()} <= words
 

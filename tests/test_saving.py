@@ -365,7 +365,7 @@ BAD = {
     "is a pickle": pickle.dumps(ec.LinearSVM()),
     "not a zip": b"",
     "damaged or truncated": GOOD[:-30],
-    "damaged or truncated .*CRC": GOOD.replace(b"hinge", b"logit"),
+    "damaged or truncated .*CRC": GOOD.replace(b"lossweighted", b"LOSSWEIGHTED"),
     "format 99.*upgrade": described(None, 99),
     "lacks a known format": described(template(), 1),
     "nested over 32": described(template(C=json.loads("[" * 40 + "]" * 40))),

@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._evaluation.given import reader_of
-from .._evaluation.lazy import LazyRows, rows_of
+from .._evaluation.given import GivenLabels, GivenScores, column_order, holds_labels, require_labels_suffice
 from .._evaluation.losses import ANYTHING, as_loss
-from .._evaluation.measure import Measure
-from .._evaluation.rows import Labelling
+from .._evaluation.measures import checked_measure
+from .._evaluation.rows import read_rows, summarise
+from .._evaluation.scores import Scores
 from .._evaluation.tally import Tally
-from .._inputs.quick_classes import QuickClasses
-from .._running.blocks import Run
+from .._inputs.labels import as_classes
+from .._running.blocks import ALONE
 from .._stored import parameters_of, reduced, storable
 from ..typing import Floats, LossName, Matrix, Prior
-from .decoder import Decoder, check_classes, neg_losses_of
+from .decoder import Decoder, check_classes, scores_of
 
 
 @storable
@@ -52,15 +52,14 @@ class LossAccumulator:
     ) -> None:
         if callable(loss_fun):
             raise TypeError("loss_fun must be a name: a callable needs all the scores at once")
-        known = QuickClasses(classes)
+        known = as_classes(classes)
         if decoder is not None:
             if not isinstance(decoder, Decoder):
                 raise TypeError(f"decoder must be a Decoder, got {type(decoder).__name__}; pass Decoder(coding)")
             check_classes(decoder, known)
         loss = as_loss(loss_fun, cost, top, offered=ANYTHING if decoder is None else ["labels"])
-        self._classes = known
         self._decoder = decoder
-        self._measure = Measure(loss, known, prior, cost)
+        self._measure = checked_measure(loss, known, prior, cost)
         self._tally = Tally(len(known))
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
@@ -74,22 +73,26 @@ class LossAccumulator:
         sample_weight : (n,) array, optional
             On the same scale in every chunk.
         """
-        measure = self._measure
-        width = len(measure.classes) if self._decoder is None else self._decoder.coding.shape[1]
+        width = len(self._measure.classes) if self._decoder is None else self._decoder.coding.shape[1]
         if isinstance(y_score, list | tuple) and not y_score:
             y_score = np.empty((0, width))
-        if self._decoder is None:
-            scores = reader_of(y_score, self._classes, measure.loss)
-        else:
-            scores = neg_losses_of(self._decoder)
-
-        rows = rows_of(scores, Run(), y_score, Labelling(y_true, sample_weight))
-        if isinstance(rows, LazyRows):
+        scores = self._scores_for(y_score)
+        rows = read_rows(scores, y_score, y_true, sample_weight)
+        if rows.lazy:
             raise TypeError("update takes rows in memory; pass Dask collections to classification_loss or ecoc_loss")
-        if rows.source.path or rows.source.n_classes != len(measure.classes):
+        if isinstance(rows.data, np.ndarray) and rows.data.shape[1:] != (width,):
             raise ValueError(f"y_score must have shape (n, {width}), got {np.shape(y_score)}")
-        self._tally.merge(*rows.suited_to(measure).tally(measure))
+        self._tally.merge(summarise(self._measure, scores, rows, ALONE))
         return self
+
+    def _scores_for(self, y_score: Any) -> Scores:
+        if self._decoder is not None:
+            return scores_of(self._decoder)
+        classes = self._measure.classes
+        if not holds_labels(y_score):
+            return GivenScores(len(classes), column_order(y_score, classes))
+        require_labels_suffice(self._measure.loss)
+        return GivenLabels(classes)
 
     def merge(self, other: LossAccumulator) -> Self:
         """Add the rows of another accumulator that has the same settings.

@@ -1,18 +1,24 @@
-"""A coding matrix laid out for the kernel that couples probabilities."""
+"""Binary probabilities to class probabilities, by coupling."""
+
+from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
 
 from .. import _kernels
+from .._evaluation.outputs import all_scores
 from .._evaluation.probabilities import not_probabilities
+from .._evaluation.rows import map_rows, read_rows
+from .._evaluation.scores import Derived, Scores
 from .._inputs.arrays import Array
 from .._inputs.parameters import parameter, require
 from .._inputs.weights import shares
 from .._kernels import baseline
-from .._running.blocks import block_rows
-from ..typing import Floats, Integers
-from .coding import Coding
+from .._running.blocks import ALONE, block_rows
+from ..typing import Floats, Integers, Matrix, Vector
+from .coding import Coding, as_coding
+from .neg_losses import GivenBinaryScores
 
 _MANY_CLASSES = 256  # every lane holds a K x K triangle, so beyond this the narrowest vectors are used
 
@@ -35,6 +41,7 @@ class _Sides:
         totals[1::2] *= -1
         self.slopes = np.repeat(1 / totals, counts)
 
+        # A block is about two million multiplications for each step of the solver, so that Ctrl-C is prompt.
         work = self.K**3 / 6 + (np.diff(self.edges[::2]) ** 2).sum() + 256
         lanes = 2 if self.K > _MANY_CLASSES else 8
         self.block_size = lanes * max(1, int((1 << 21) / work))
@@ -119,6 +126,7 @@ class Coupling:
                 f"coding cannot determine {K} class probabilities: that takes {K - 1} independent learners "
                 f"with both signs and some weight, and its {B} columns hold fewer"
             )
+        self.n_classes = K
         self._method = method
         self._weight = np.zeros(B)
         self._weight[used] = shares(weight[used])
@@ -129,3 +137,52 @@ class Coupling:
         if ((probabilities < 0) | (probabilities > 1)).any():
             raise not_probabilities(probabilities, "probabilities", "ecoc_posterior")
         self._method.couple(self._weight, probabilities, out)
+
+
+class Coupled(Derived):
+    """The class probabilities that agree best with the `inner` binary ones; NaN where too many of those abstain."""
+
+    normalised = True
+
+    def __init__(self, inner: Scores, coupling: Coupling) -> None:
+        super().__init__(inner)
+        self.coupling = coupling
+        self.width = coupling.n_classes
+
+    def block_size(self, data: Any, labels_only: bool) -> int:
+        return min(self.inner.block_size(data, False), self.coupling.block_size)
+
+    def values(self, block: Any, out: Floats | None = None) -> Floats:
+        values = np.empty((len(block), self.width)) if out is None else out
+        self.coupling.couple(self.inner.values(block), values)
+        return values
+
+
+def ecoc_posterior(probabilities: Any, coding: Matrix, *, learner_weight: Vector | None = None) -> Floats:
+    """Couple the binary learners' probabilities r into class probabilities p.
+
+    Minimises ``sum_j w_j KL(r_j || P_j / (P_j + N_j))``, where P_j and N_j sum p over column j's +1
+    and -1 classes (Hastie and Tibshirani 1998; Zadrozny 2001).
+
+    Parameters
+    ----------
+    probabilities : (n, B) or (L, n, B) array
+        Each learner's probability for its +1 side. NaN abstains.
+    coding : (K, B) array
+        It needs K - 1 independent columns.
+    learner_weight : (B,) array, optional
+        w, by default equal.
+
+    Returns
+    -------
+    (n, K) or (L, n, K) array
+        Rows sum to 1. A row with too few learners left to determine it is NaN.
+
+    Examples
+    --------
+    >>> ecoc_posterior([[2 / 3, 2 / 3, 1 / 2]], [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]).round(6).tolist()
+    [[0.5, 0.25, 0.25]]
+    """
+    matrix = as_coding(coding)
+    posteriors = Coupled(GivenBinaryScores(matrix, "probabilities"), Coupling(matrix, learner_weight))
+    return map_rows(all_scores(len(matrix)), posteriors, read_rows(posteriors, probabilities), ALONE)

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._evaluation.lazy import rows_of
-from .._evaluation.rows import Rows
-from .._inputs.arrays import Array, is_kernel_ready, real_array
+from .._evaluation.outputs import Output, all_scores, apart, best_few, predictions
+from .._evaluation.rows import map_rows, read_rows
+from .._evaluation.scores import Scores
+from .._inputs.arrays import Array, real_array
 from .._inputs.checks import listing
-from .._inputs.labels import Classes
+from .._inputs.labels import Classes, as_classes
 from .._inputs.naming import axis_names, class_order
-from .._inputs.weights import as_prior
-from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
-from .._running.blocks import COPIED, Run
+from .._inputs.weights import relative_prior
+from .._running.blocks import Run
 from .._running.chunks import is_lazy
 from .._stored import Stored
 from ..typing import BinaryLoss, Decoding, Floats, Integers, Matrix, Prior, ScoreType
+from .c_function import Compiled
 from .coding import Coding, as_coding
-from .embedding import Compiled
-from .gradient import write_gradient
-from .neg_losses import NegLosses
+from .gradient import gradient_of
+from .neg_losses import GivenBinaryScores, decoded
 from .plan import Plan
 from .rule import Rule
+
+_CLASS_NUMBERS = predictions()
 
 
 class Decoder(Stored):
@@ -62,6 +64,8 @@ class Decoder(Stored):
     names: tuple[Hashable, ...] | None
     _plan: Plan
     _rule: Rule
+    _binary: Scores
+    _scores: Scores
 
     def __init__(
         self,
@@ -73,8 +77,9 @@ class Decoder(Stored):
         names: Sequence[Hashable] | None = None,
     ) -> None:
         rule = Rule(binary_loss, decoding, score_type)
-        labels = None if names is None else list(Classes(names).index)
+        labels = None if names is None else list(as_classes(names))
         plan = Plan(as_coding(coding, labels))
+        binary = GivenBinaryScores(plan.coding, suspect=rule.assumes_decisions)
         row_names = labels or axis_names(coding, 0)
         self._set(
             coding=plan.coding,
@@ -84,6 +89,8 @@ class Decoder(Stored):
             names=tuple(row_names) if row_names else None,
             _plan=plan,
             _rule=rule,
+            _binary=binary,
+            _scores=decoded(binary, plan, rule),
         )
 
     def _parameters(self, **known: Any) -> dict[str, Any]:
@@ -103,11 +110,7 @@ class Decoder(Stored):
         scores, workers, out
             As for `ecocloss.neg_loss`.
         """
-        if out is None and self._is_one_clean_block(scores, workers):
-            values = np.empty((len(scores), len(self.coding)))
-            if self._decodes_without_complaint(scores, values, None):
-                return values
-        return self._rows(scores, workers, out).values()
+        return map_rows(self._all_scores, self._scores, read_rows(self._scores, scores), Run(workers), out)
 
     def decode(
         self, scores: Any, *, prior: Prior | None = None, workers: int = 1, out: Array | None = None
@@ -121,12 +124,10 @@ class Decoder(Stored):
         prior : (K,) array, mapping from class number or "uniform", optional
             A row in which every learner abstains goes to the class of largest prior; without one it is an error.
         """
-        if prior is None and out is None and self._is_one_clean_block(scores, workers):
-            chosen = np.empty(len(scores), np.intp)
-            if self._decodes_without_complaint(scores, None, chosen):
-                return chosen
-        likeliest = None if prior is None else int(_fixed_prior(prior, range(len(self.coding))).argmax())
-        return self._rows(scores, workers, out, likeliest).predictions()
+        own = self._scores
+        if prior is not None:
+            own = decoded(self._binary, self._plan, self._rule, int(_fixed_prior(prior, self._numbers).argmax()))
+        return map_rows(_CLASS_NUMBERS, own, read_rows(own, scores), Run(workers), out)
 
     def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Integers, Floats]:
         """The (n, k) best class numbers and their negated losses; see `ecocloss.top_k`.
@@ -138,7 +139,8 @@ class Decoder(Stored):
         k : int
             How many classes to give, from 1 to K.
         """
-        return self._rows(scores, workers).top(k)
+        rows = read_rows(self._scores, scores)
+        return apart(map_rows(best_few(k, len(self.coding)), self._scores, rows, Run(workers)))
 
     def gradient(self, scores: Any, upstream: Any) -> Floats:
         """The gradient of ``sum(upstream * neg_loss(scores))``, of shape (n, B) or (L, n, B).
@@ -160,12 +162,17 @@ class Decoder(Stored):
             raise ValueError(f"binary_loss={self.binary_loss!r} has no gradient; use a smooth one, such as 'logit'")
         if is_lazy(scores) or is_lazy(upstream):
             raise TypeError("gradient takes arrays in memory; with Dask, call it through map_blocks")
-        rows = self._rows(scores, 1)
+        rows = read_rows(self._binary, scores)
         weights = real_array(upstream, "upstream")
-        shape = (*rows.source.path, rows.source.n_rows, len(self.coding))
+        shape = (*rows.path, len(rows.data), len(self.coding))
         if weights.shape != shape:
             raise ValueError(f"upstream must have the shape of the negated losses, {shape}; got {weights.shape}")
-        return rows.map(partial(write_gradient, weights), self.coding.shape[1])
+        if rows.path:
+            gradients = np.empty(rows.data.swapaxes(0, 1).shape)
+            for point, own in enumerate(weights):
+                gradients[point] = gradient_of(self._binary, rows.data[:, point], own, self.coding, self._rule)
+            return gradients
+        return gradient_of(self._binary, rows.data, weights, self.coding, self._rule)
 
     @cached_property
     def compiled(self) -> Compiled:
@@ -174,35 +181,18 @@ class Decoder(Stored):
             raise TypeError("a callable binary_loss runs in Python, so this decoder has no C function")
         return Compiled(self._plan, self._rule)
 
-    def _rows(self, scores: Any, workers: int, out: Any = None, fallback: int | None = None) -> Rows:
-        return rows_of(neg_losses_of(self, fallback), Run(workers), scores).into(out)
+    @cached_property
+    def _all_scores(self) -> Output:
+        return all_scores(len(self.coding))
 
-    # A small array goes straight to the kernel, where the general path would cost more than the work.
-    # Anything that calls for an error is left to the general path.
-
-    def _is_one_clean_block(self, scores: Any, workers: int) -> bool:
-        K, B = self.coding.shape
-        return (
-            is_kernel_ready(scores)
-            and scores.shape[1:] == (B,)
-            and (len(scores) * (K + B) <= COPIED or len(scores) == 1)
-            and type(workers) is int
-            and workers == 1
-            and type(self.binary_loss) is str
-        )
-
-    def _decodes_without_complaint(self, scores: Any, values: Floats | None, chosen: Integers | None) -> bool:
-        met = self._plan.kernel.decode(self._rule.numbers, scores, values, chosen)
-        if met & MET_NO_ANSWER:
-            return False
-        if met & MET_OUTSIDE_UNIT:
-            return not self._rule.probabilities
-        return not self._rule.assumes_decisions
+    @cached_property
+    def _numbers(self) -> Classes:
+        return as_classes(range(len(self.coding)))
 
 
-def neg_losses_of(decoder: Decoder, fallback: int | None = None) -> NegLosses:
+def scores_of(decoder: Decoder) -> Scores:
     """The class scores that the decoder makes of the caller's binary scores."""
-    return NegLosses.of_given_scores(decoder._plan, decoder._rule, fallback)
+    return decoder._scores
 
 
 def check_classes(decoder: Decoder, classes: Classes) -> None:
@@ -210,16 +200,15 @@ def check_classes(decoder: Decoder, classes: Classes) -> None:
     classes.of_length(len(decoder.coding))
     if decoder.names is None:
         return
-    order = class_order(list(decoder.names), classes.index, "the decoder's coding")
+    order = class_order(list(decoder.names), classes, "the decoder's coding")
     if order is not None and (np.diff(order) < 0).any():
         raise ValueError(
-            f"classes must be in the order of the decoder's rows, {listing(decoder.names)}; "
-            f"got {listing(classes.index)}"
+            f"classes must be in the order of the decoder's rows, {listing(decoder.names)}; got {listing(classes)}"
         )
 
 
-def _fixed_prior(prior: Any, classes: Any) -> Floats:
-    vector = as_prior(prior, Classes(classes))
+def _fixed_prior(prior: Any, classes: Classes) -> Floats:
+    vector = relative_prior(prior, classes)
     if not isinstance(vector, np.ndarray):
         raise ValueError("prior='empirical' needs labels, and decode has none; pass the class shares")
     return vector
@@ -320,7 +309,7 @@ def decode(
     """
     decoder = Decoder(coding, binary_loss=binary_loss, decoding=decoding, score_type=score_type)
     if prior is not None and decoder.names:
-        prior = _fixed_prior(prior, list(decoder.names))
+        prior = _fixed_prior(prior, as_classes(list(decoder.names)))
     return decoder.decode(scores, prior=prior, workers=workers, out=out)
 
 

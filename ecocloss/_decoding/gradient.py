@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from .._evaluation.probabilities import not_probabilities
-from .._evaluation.source import Block
-from .._inputs.arrays import Array
+from .._evaluation.scores import Scores
+from .._inputs.arrays import Array, floats
 from .._inputs.checks import RowError
-from .._running.blocks import COPIED
+from .._running.blocks import ALONE, COPIED
 from ..typing import Floats
-from .neg_losses import NegLosses
+from .coding import Coding
+from .rule import Rule
 
 # g'(u) of the losses of decision scores.
 SLOPES = {
@@ -22,18 +23,26 @@ SLOPES = {
 }
 
 
+def gradient_of(binary: Scores, scores: Array, upstream: Array, coding: Coding, rule: Rule) -> Floats:
+    """The (n, B) gradient of ``sum(upstream * neg_loss)``, leaving out the classes whose learners all abstain."""
+    gradient = np.empty(scores.shape)
+
+    def work(rows: slice) -> None:
+        own = binary.values(scores[rows]).astype(np.float64, copy=False)
+        gradient[rows] = _of_block(own, floats(upstream[rows], "upstream"), coding, rule)
+
+    for _ in ALONE.blocks(work, len(scores), binary.block_size(scores, False)):
+        pass
+    return gradient
+
+
 @np.errstate(all="ignore")
-def write_gradient(weights: Array, neg_losses: NegLosses, block: Block, out: Floats) -> None:
-    """The (n, B) gradient of ``sum(weights * neg_loss)``, leaving out the classes whose learners all abstain."""
-    coding = neg_losses.plan.coding
-    rule = neg_losses.rule
-    scores = neg_losses.binary.read(block).astype(np.float64, copy=False)
+def _of_block(scores: Floats, upstream: Array, coding: Coding, rule: Rule) -> Floats:
     if rule.probabilities and ((scores < 0) | (scores > 1)).any():
         raise not_probabilities(scores, "scores", "binary_loss='quadratic'")
-    upstream = block._replace(source=block.source._replace(data=weights)).numbers("upstream")
     present = ~np.isnan(scores)
     pulls = np.zeros((2, *scores.shape))  # on each learner's loss for +1, and for -1
-    step = max(1, 8 * COPIED // coding.shape[1])
+    step = max(1, 8 * COPIED // coding.shape[1])  # classes whose two sides, as floats, take 32 MB
     for start in range(0, len(coding), step):
         classes = slice(start, start + step)
         sides = np.array([coding[classes] > 0, coding[classes] < 0], np.float64)
@@ -51,4 +60,4 @@ def write_gradient(weights: Array, neg_losses: NegLosses, block: Block, out: Flo
         slope = SLOPES[str(rule.binary_loss)]
         plus = slope(scores)
         minus = -slope(-scores)
-    out[:] = np.where(present & (pulls != 0), pulls * [-plus, -minus], 0).sum(axis=0)  # 0 * inf is no pull
+    return np.where(present & (pulls != 0), pulls * [-plus, -minus], 0).sum(axis=0)  # 0 * inf is no pull

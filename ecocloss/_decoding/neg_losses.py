@@ -1,106 +1,132 @@
-"""Class scores by decoding binary scores."""
+"""Binary scores that the caller holds, and class scores by decoding any binary scores."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._evaluation.probabilities import not_probabilities
-from .._evaluation.scores import ClassScores, Guard, best_class
-from .._evaluation.source import Block, Source
-from .._inputs.arrays import Array, floats, real_array
+from .._evaluation.scores import Derived, Scores
+from .._inputs.arrays import Array, floats, is_kernel_ready, real_array
 from .._inputs.checks import RowError
 from .._inputs.parameters import parameter
-from .._kernels import MET_NO_ANSWER, MET_OUTSIDE_UNIT
+from .._kernels import MET_NO_ANSWER
+from .._running.blocks import COPIED, READ_IN_PLACE, block_rows
 from ..typing import Floats, Integers
-from .binary import BinaryScores, GivenBinaryScores, ProbabilityGuard
+from .coding import Coding
 from .plan import Plan
 from .rule import Rule
 
 _PYTHON_ROWS = 256  # rows a block where a callable loss is run on each, so that progress and Ctrl-C are prompt
 
 
-class NegLosses(ClassScores):
-    """The negated losses of some binary scores, under a code and a rule."""
+class GivenBinaryScores(Scores):
+    """The (n, B) scores of a code's learners. They are `suspect` if nothing says that they are decision scores."""
 
-    def __init__(
-        self, binary: BinaryScores, plan: Plan, rule: Rule, fallback: int | None = None, guard: Guard | None = None
-    ) -> None:
-        self.binary = binary
+    def __init__(self, coding: Coding, name: str = "scores", *, suspect: bool = False) -> None:
+        self.name = name
+        self.n_classes, self.width = coding.shape
+        if suspect:  # if some class has no -1, a row of that class may well have only small positive scores
+            self.suspect_from = 6 if coding.min(axis=1).max() < 0 else 32
+
+    def read(self, data: Any) -> Array:
+        """(n, B) or (L, n, B). With one learner, the caller may leave out its axis."""
+        B = self.width
+        array = real_array(data, self.name)
+        if array.ndim in (2, 3) and array.shape[-1] == B:
+            return array
+        if array.ndim == 1 and (B == 1 or not array.size):
+            return array.reshape(-1, B)
+        raise ValueError(
+            f"{self.name} must have shape (n, {B}) or (L, n, {B}) for a {self.n_classes} x {B} coding, "
+            f"got {array.shape}{self._hint(array)}"
+        )
+
+    def _hint(self, array: Array) -> str:
+        if array.shape == (self.width,):
+            return f"; for one row, pass {self.name}[None]"
+        if self.width == 1 and array.shape[1:] == (2,) and len(array) > 1:
+            return f"; if these are a learner's scores for its two sides, pass {self.name}[:, 1]"
+        if array.ndim in (2, 3) and array.shape[-2] == self.width:
+            return f"; the transpose of {self.name} would fit"
+        if array.ndim in (2, 3) and array.shape[-1] == self.n_classes:
+            return "; the transpose of coding would fit, unless these are class scores"
+        return ""
+
+    def block_size(self, data: Array, labels_only: bool) -> int:
+        if labels_only:  # which leave nothing in the cache, so the blocks can be larger
+            return block_rows(self.width, 4 * READ_IN_PLACE if is_kernel_ready(data) else COPIED)
+        return block_rows(max(self.width, self.n_classes), READ_IN_PLACE if is_kernel_ready(data) else COPIED)
+
+    def values(self, block: Array, out: Floats | None = None) -> Array:
+        return floats(block, self.name)
+
+
+def decoded(inner: Scores, plan: Plan, rule: Rule, fallback: int | None = None) -> Scores:
+    """The negated losses of the `inner` binary scores, under a code and a rule."""
+    return (NegLossesInPython if callable(rule.binary_loss) else NegLosses)(inner, plan, rule, fallback)
+
+
+class _Decoded(Derived):
+    need_an_answer = True
+
+    def __init__(self, inner: Scores, plan: Plan, rule: Rule, fallback: int | None) -> None:
+        super().__init__(inner)
         self.plan = plan
         self.rule = rule
+        self.width = len(plan.coding)
         self.fallback = fallback
-        self.guard = guard
-        self.name = binary.name
-        self.label_name = binary.label_name
 
-    @classmethod
-    def of_given_scores(cls, plan: Plan, rule: Rule, fallback: int | None = None) -> "NegLosses":
-        """For scores that the caller holds, which may not be of the type that the rule assumes."""
-        guard = ProbabilityGuard(plan.coding) if rule.assumes_decisions else None
-        return cls(GivenBinaryScores(), plan, rule, fallback, guard)
 
-    def open(self, data: Any) -> Source:
-        source = self.binary.open(data, self.plan.coding)
-        if callable(self.rule.binary_loss):
-            return source._replace(block_size=min(source.block_size, _PYTHON_ROWS), label_block_size=None)
-        if (source.label_block_size or source.block_size) > self.plan.max_rows:
-            return source._replace(label_block_size=self.plan.max_rows)
-        return source
+class NegLosses(_Decoded):
+    """By a named binary loss, in the kernels."""
 
-    def values(self, block: Block) -> Array:
-        return self.values_and_best(block)[0]
+    def block_size(self, data: Any, labels_only: bool) -> int:
+        size = self.inner.block_size(data, labels_only)
+        return min(size, self.plan.max_rows) if labels_only else size
 
-    def write(self, block: Block, out: Floats) -> None:
-        self._decode(block, out, None)
+    def values(self, block: Any, out: Floats | None = None) -> Array:
+        binary = self.inner.values(block)
+        values = np.empty((len(binary), self.width)) if out is None else out
+        if self.plan.kernel.decode(self.rule.numbers, binary, values, None) & self.rule.refused:
+            raise self._not_probabilities(binary)
+        return values
 
-    def best(self, block: Block) -> Integers:
-        chosen = np.empty(block.n_rows, np.intp)
-        self._decode(block, None, chosen)
+    def best(self, block: Any) -> Integers:
+        binary = self.inner.values(block)
+        chosen = np.empty(len(binary), np.intp)
+        if self.plan.kernel.decode(self.rule.numbers, binary, None, chosen) & self.rule.refused:
+            raise self._not_probabilities(binary)
         return chosen
 
-    def values_and_best(self, block: Block) -> tuple[Array, Integers]:
-        values = np.empty((block.n_rows, len(self.plan.coding)))
-        chosen = np.empty(block.n_rows, np.intp)
-        self._decode(block, values, chosen)
-        return values, chosen
-
-    def top(self, block: Block, k: int) -> tuple[Integers, Array]:
-        if callable(self.rule.binary_loss):
-            return super().top(block, k)
+    def top(self, block: Any, k: int) -> tuple[Integers, Array]:
         return self._top(block, k)[:2]
 
-    def within_top(self, block: Block, truth: Integers, k: int) -> tuple[Array, Integers]:
-        if callable(self.rule.binary_loss):
-            return super().within_top(block, truth, k)
+    def within_top(self, block: Any, truth: Integers, k: int) -> tuple[Array, Integers]:
         classes, values, met = self._top(block, k)
         hit = ((classes == truth[:, None]) & ~np.isnan(values)).any(axis=1)
         return hit, self.best(block) if met & MET_NO_ANSWER else classes[:, 0]
 
-    def _top(self, block: Block, k: int) -> tuple[Integers, Array, int]:
-        scores = self.binary.read(block)
-        classes, values, met = self.plan.top(self.rule, scores, k)
-        self._check(met, scores)
+    def _top(self, block: Any, k: int) -> tuple[Integers, Array, int]:
+        binary = self.inner.values(block)
+        classes, values, met = self.plan.top(self.rule, binary, k)
+        if met & self.rule.refused:
+            raise self._not_probabilities(binary)
         return classes, values, met
 
-    def _decode(self, block: Block, values: Floats | None, chosen: Integers | None) -> None:
-        """Fill whichever of the two is given."""
-        scores = self.binary.read(block)
-        if not callable(self.rule.binary_loss):
-            self._check(self.plan.kernel.decode(self.rule.numbers, scores, values, chosen), scores)
-            return
-        found = self._call(self.rule.binary_loss, scores)
-        if values is not None:
-            values[:] = found
-        if chosen is not None:
-            chosen[:] = best_class(found)
+    def _not_probabilities(self, binary: Array) -> RowError:
+        return not_probabilities(binary, "scores", f"binary_loss={self.rule.binary_loss!r}")
 
-    def _check(self, met: int, scores: Array) -> None:
-        if met & MET_OUTSIDE_UNIT and self.rule.probabilities:
-            raise not_probabilities(scores, "scores", f"binary_loss={self.rule.binary_loss!r}")
 
-    def _call(self, function: Callable[[Floats, Floats], Any], scores: Array) -> Floats:
-        """The negated losses by a user's function, which takes one row at a time."""
+class NegLossesInPython(_Decoded):
+    """By a user's function, which takes one row at a time."""
+
+    def block_size(self, data: Any, labels_only: bool) -> int:
+        return min(self.inner.block_size(data, False), _PYTHON_ROWS)
+
+    def values(self, block: Any, out: Floats | None = None) -> Floats:
+        function = self.rule.binary_loss
+        assert callable(function)
+        scores = self.inner.values(block)
         if self.rule.probabilities and ((scores < 0) | (scores > 1)).any():
             raise not_probabilities(scores, "scores", "score_type='probability'")
         coding = parameter(self.plan.coding, "coding", finite=False)

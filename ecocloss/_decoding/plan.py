@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _kernels
-from .._evaluation.ranking import best_classes
+from .._evaluation.scores import best_classes
 from .._inputs.arrays import Array
 from .._kernels import RETRY
 from .._running.blocks import block_rows
@@ -31,13 +31,13 @@ class Plan:
         additions, self.counts, depths = _kernels.scalar.make_plan(coding)
         fewest = self.counts.min() if B in (1, K) or K >= _LOOKED_UP_CLASSES else 0  # a small code is spared the time
         dense = fewest == B
-        self.rivals = _rivals(coding) if dense and B in (1, K) else None
+        self.own_columns = _own_columns(coding) if dense and B in (1, K) else None
         short = B <= _kernels.vector.MAX_SCAN_COLUMNS
         scans = short and dense and K >= _SCANNED_CLASSES
         looks_up = short and _LOOKED_UP_CLASSES <= K <= _MOST_LOOKED_UP and fewest >= _LEAST_DENSITY * B
         blocks = _blocks(coding) if scans else None
         signs = _signs(coding, dense) if scans or looks_up else None
-        self.kernel = _kernels.vector.Kernel(B, additions, self.counts, depths, self.rivals, blocks, signs)
+        self.kernel = _kernels.vector.CompiledCode(B, additions, self.counts, depths, self.own_columns, blocks, signs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers, whose CPU may take another build."""
@@ -51,14 +51,14 @@ class Plan:
     @cached_property
     def max_rows(self) -> int:
         """The most rows in one call to a kernel, which cannot be interrupted."""
-        return block_rows(self.coding.size, 1 << 33)
+        return block_rows(self.coding.size, 1 << 33)  # entries of the code: about a second at the worst
 
     def top(self, rule: Rule, scores: Array, k: int) -> tuple[Integers, Floats, int]:
         """The (n, k) best classes and their negated losses, and MET_ bits."""
         classes = np.full((len(scores), k), RETRY, np.intp)
         values = np.empty((len(scores), k))
-        by_rivals = self.rivals is not None and rule.binary_loss != "hamming"
-        in_kernel = k <= _kernels.vector.MAX_BEST and not by_rivals
+        by_own_column = self.own_columns is not None and rule.binary_loss != "hamming"
+        in_kernel = k <= _kernels.vector.MAX_BEST and not by_own_column
         met = self.kernel.top(rule.numbers, scores, classes, values, True) if in_kernel and len(scores) else 0
 
         left = np.flatnonzero(classes[:, 0] == RETRY)
@@ -76,21 +76,21 @@ class Plan:
             their_scores = scores[rows]
             every = np.empty((len(rows), len(self.coding)))
             met |= self.kernel.decode(rule.numbers, their_scores, every, np.empty(len(rows), np.intp))
-            classes[rows] = best_classes(self._own_scores(rule, their_scores) if by_rivals else every, k)
+            classes[rows] = best_classes(self._own_scores(rule, their_scores) if by_own_column else every, k)
             values[rows] = np.take_along_axis(every, classes[rows], axis=1)
         return classes, values, met
 
     def _own_scores(self, rule: Rule, scores: Array) -> Floats:
-        """What ranks the classes of a one-vs-all code, as in `best_rival` of rank.pxi."""
-        assert self.rivals is not None
-        columns = self.rivals[:-1]
+        """What ranks the classes of a one-vs-all code, as in `best_by_own_column` of rank.pxi."""
+        assert self.own_columns is not None
+        columns = self.own_columns[:-1]
         neutral = 0.5 if rule.probabilities else 0
         own = scores[:, np.maximum(columns, ~columns)].astype(np.float64)
         own[np.isnan(own)] = neutral
         return np.where(columns >= 0, own, (0 if (columns < 0).all() else 2 * neutral) - own)
 
 
-def _rivals(coding: Coding) -> Integers | None:
+def _own_columns(coding: Coding) -> Integers | None:
     """If each class has a column against the rest: that column, as ~j if the class is its -1; else None.
 
     A last entry says how many are -1, or is itself -1 if column k is class k's +1 for every k.
@@ -108,8 +108,8 @@ def _rivals(coding: Coding) -> Integers | None:
             return None
     if K == 2 and (coding[0] == coding[1]).any():
         return None
-    rivals = np.where(coding[classes, columns] > 0, columns, ~columns)
-    return np.append(rivals, -1 if (rivals == classes).all() else (rivals < 0).sum()).astype(np.intp)
+    own_columns = np.where(coding[classes, columns] > 0, columns, ~columns)
+    return np.append(own_columns, -1 if (own_columns == classes).all() else (own_columns < 0).sum()).astype(np.intp)
 
 
 def _signs(coding: Coding, dense: bool) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._inputs.checks import option
-from .._kernels import vector
+from .._kernels import MET_OUTSIDE_UNIT, vector
 from ..typing import BinaryLoss, Floats
 
 # The score types that each loss can read, the usual one first.
@@ -46,6 +46,7 @@ class Rule:
                 )
             self.probabilities = (self.score_type or BINARY_LOSSES[name][0]) == "probability"
             self.numbers = vector.BINARY_LOSSES.index(name), DECODINGS.index(self.decoding), self.probabilities
+        self.refused = MET_OUTSIDE_UNIT if self.probabilities else 0  # of what a kernel may meet
         # Any other loss reads only one type of score, and so says what they are.
         self.assumes_decisions = score_type is None and (binary_loss is None or self.binary_loss == "hamming")
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.arrays import Array, real_array
-from .._inputs.labels import Classes
+from .._inputs.labels import as_classes
 from .._inputs.naming import axis_names, class_order
 from .._inputs.parameters import parameter, require
 
@@ -28,7 +28,7 @@ def as_confusion(matrix: Any, classes: Any) -> tuple[Array, Array]:
         classes = row_names or column_names or range(K)
     if K == 1 and len(classes) == 1:  # of rows that all have one label, and were all given it
         return values, np.array(list(classes))
-    known = Classes(classes).of_length(K)
+    known = as_classes(classes).of_length(K)
 
     if row_names and column_names:  # the columns follow the rows, whatever the classes are called
         values = _reordered(values, -1, class_order(column_names, row_names, "matrix", strict=True))

@@ -7,11 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._inputs.arrays import Array
 from .._inputs.checks import integer, option
 from ..typing import Floats, Integers, LossFunction
-from .decisions import least_cost, predicted
-from .scores import ClassScores, true_scores
-from .source import Block
+from .scores import Scores, least_cost, probabilities, true_scores
 
 Terms = tuple[Floats | None, Integers | None]  # each row's term, or else the class whose cost it is
 Reads = Literal["labels", "probabilities", "scores"]
@@ -24,60 +23,68 @@ class Loss(NamedTuple):
     """`terms` is called with the class scores, a block, its true classes and the cost."""
 
     name: str
-    terms: Callable[[ClassScores, Block, Integers, Floats | None], Terms]
+    terms: Callable[[Scores, Any, Integers, Floats | None], Terms]
     reads: Reads = "scores"  # ECOC's scores are good for labels only
     takes_cost: bool = False
     curve: Callable[[Floats], Floats] | None = None  # the term against the true class's score, for two classes
-    function: LossFunction | None = None  # a user's, which is the whole loss
+    function: LossFunction | None = None  # a user's, which is the whole loss. The terms are then all the scores.
     top: int = 1  # how many of the best classes count as an answer
     # For intervals: the greatest term among K classes, or for a loss without a bound, the term of a clear mistake.
     bounded: bool = True
     worst: Callable[[int], float] = lambda K: 1.0
 
 
-def _best_class(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+def _best_class(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
     return None, scores.best(block)
 
 
-def _prediction(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    return None, predicted(scores, block)
+def _prediction(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
+    return None, scores.best(block) if scores.cost is None else least_cost(scores, block, scores.cost)
 
 
-def _within_top(k: int, scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+def _within_top(k: int, scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
     hit, chosen = scores.within_top(block, truth, k)
     return None, np.where(hit & (chosen >= 0), truth, chosen)
 
 
-def _least_cost(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+def _least_cost(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
     return None, least_cost(scores, block, cost, truth)
 
 
-def _log_loss(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
+def _log_loss(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
     return 0 - scores.log_true(block, truth), None  # not -log, which would give -0
 
 
 @np.errstate(under="ignore")
-def _cross_entropy(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    return scores.log_true(block, truth) / -block.source.n_classes, None
+def _cross_entropy(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
+    return scores.log_true(block, truth) / -scores.width, None
 
 
 @np.errstate(all="ignore")
-def _brier(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    values = scores.probabilities(block, truth)
+def _brier(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
+    values = probabilities(scores, block, truth)
     others = np.fmax(values, 0, dtype=np.float64)  # a copy, in which NaN is 0
     others[np.arange(len(truth)), truth] = 0
     return (1 - true_scores(values, truth)) ** 2 + np.einsum("ik,ik->i", others, others), None
 
 
-def _margin(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-    values, chosen = scores.values_and_best(block)
+@np.errstate(all="ignore")
+def _all_scores(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> tuple[Array, Integers | None]:
+    """The values; and the best classes too, for the caller to check, if some row may have none."""
+    values = scores.values(block)
+    in_doubt = scores.need_an_answer and not math.isfinite(values.sum())
+    return values, scores.best(block) if in_doubt else None
+
+
+def _margin(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
+    values, chosen = _all_scores(scores, block, truth, cost)
     return true_scores(values, truth, margin=True), chosen
 
 
 def _of_true_score(name: str, curve: Callable[[Floats], Floats]) -> Loss:
     @np.errstate(all="ignore")
-    def terms(scores: ClassScores, block: Block, truth: Integers, cost: Floats | None) -> Terms:
-        values, chosen = scores.values_and_best(block)
+    def terms(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
+        values, chosen = _all_scores(scores, block, truth, cost)
         return curve(true_scores(values, truth)), chosen
 
     return Loss(name, terms, curve=curve, bounded=False, worst=lambda K: curve(np.array([-1.0])).item())
@@ -118,11 +125,11 @@ PREDICTION = Loss("predict", _prediction, "labels")
 
 def as_loss(loss_fun: Any, cost: Any, top: int = 1, *, offered: Collection[Reads] = ANYTHING) -> Loss:
     """Check `loss_fun`: that it reads one of the things `offered`, and the `cost` and the `top` passed with it."""
-    top = integer(top, "top")
     if callable(loss_fun):
-        loss = Loss("loss_fun", _best_class, takes_cost=True, function=loss_fun)
+        loss = Loss("loss_fun", _all_scores, takes_cost=True, function=loss_fun)
     else:
         loss = _named_loss(loss_fun, cost, offered)
+    top = integer(top, "top")
     if top == 1:
         return loss
     if loss.name != "classiferror":

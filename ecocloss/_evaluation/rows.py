@@ -1,198 +1,230 @@
-"""The rows of one call, mapped to an array or reduced to a mean."""
+"""The rows of one call: checked once, and then mapped to an array or reduced to a measure's result.
 
-from collections.abc import Callable
+One block is just a call of the step. More blocks, threads, a path and Dask's chunks are loops round that same call.
+"""
+
+import copy
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._inputs.arrays import Array, is_masked
-from .._inputs.columns import as_column, column_of_length
-from .._inputs.labels import Classes
-from .._inputs.naming import class_order, classes_named
+from .._inputs.columns import Column
 from .._inputs.tables import labels_and_weights
 from .._running.blocks import Run
-from ..typing import Floats, Integers
-from .decisions import answered, predicted
-from .measure import Measure
-from .ranking import how_many
-from .scores import ClassScores, true_scores
-from .source import Block, Source
-from .tally import Tally
-
-# Fills its last argument with a block's results. The first is the class scores, of whatever kind it expects.
-Write = Callable[[Any, Block, Array], object]
+from .._running.chunks import Chunks, is_lazy, rows_are_known, stand_in
+from .measures import Measure
+from .outputs import Output
+from .probabilities import CellRange, cell_range, joined_range, refuse_as_decisions
+from .scores import Scores
 
 
-class Labelling(NamedTuple):
-    """A call's labels and weights as they were given: each a column, or the `Name` of one."""
+class Rows(NamedTuple):
+    """A call's data, labels and weights, checked. Each can be sliced by row.
 
-    y: Any
-    weights: Any = None
+    If some are Dask collections, `lazy` holds them all by name, and the rest have no rows but show the shapes.
+    """
 
-
-class LabelsPresent(NamedTuple):
-    """The distinct labels of a call, or enough of them to tell its classes."""
-
-    weighted: list[Any]  # in rows of some weight
-    anywhere: list[Any]
-    order: list[Any] | None  # of the labels' categorical type
+    data: Any  # a path's (L, n, m) array is held as (n, L, m)
+    path: tuple[int, ...] = ()  # (L,) if the results are for each point of a regularisation path
+    labels: Column | None = None
+    weights: Column | None = None
+    lazy: dict[str, Any] | None = None
 
 
-class Rows:
-    """Data in memory, with the class scores that read it."""
-
-    out: Array | None = None
-
-    def __init__(self, scores: ClassScores, run: Run, data: Any, labelling: Labelling | None = None) -> None:
-        self.scores = scores
-        self.run = run
-        self.source = scores.open(data)
-        if labelling is not None:
-            labels, weights = labels_and_weights(data, *labelling, self.source.n_rows, (scores.name, scores.label_name))
-            self.source = self.source._replace(labels=labels, weights=weights)
-
-    def into(self, out: Array | None) -> "Rows":
-        """These rows, whose `map` is to fill the caller's array. Their data must be an array too."""
-        self.out = out
-        return self
-
-    def map(self, write: Write, *tail: int, dtype: Any = np.float64) -> Array:
-        """An array of shape (*path, n, *tail), each block of it filled by ``write(scores, block, out)``."""
-        source = self.source
-        shape = (*source.path, source.n_rows, *tail)
-        out = np.empty(shape, dtype) if self.out is None else _checked(self.out, shape, dtype, source)
-
-        def work(rows: slice) -> None:
-            for point, layer in enumerate(out if source.path else [out]):
-                write(self.scores, Block(source, rows, point), layer[rows])
-
-        for _ in self.run.blocks(work, source.n_rows, source.block_size):
-            pass
-        return out
-
-    def for_labels(self) -> "Rows":
-        """These rows, from now on in the blocks that suit work on the best classes alone."""
-        if self.source.label_block_size:
-            self.source = self.source._replace(block_size=self.source.label_block_size)
-        return self
-
-    def suited_to(self, measure: Measure) -> "Rows":
-        return self.for_labels() if measure.loss.reads == "labels" else self
-
-    def in_order(self, values: Array) -> Array:
-        """Values for each row, on the last axis, from the order in which `tally` met the rows to their own."""
-        return values
-
-    def values(self) -> Floats:
-        return self.map(_write_values, self.source.n_classes)
-
-    def predictions(self, labels: Array | None = None) -> Array:
-        """The predicted classes, as numbers or as their `labels`."""
-        dtype = np.intp if labels is None else labels.dtype
-        return self.for_labels().map(partial(_write_predictions, labels), dtype=dtype)
-
-    def top(self, k: int, labels: Array | None = None) -> tuple[Array, Floats]:
-        """The (n, k) best classes, as numbers or as their `labels`, and their values."""
-        k = how_many(k, self.source.n_classes, "k")
-        pair = [("class", np.intp if labels is None else labels.dtype), ("value", np.float64)]
-        both = self.for_labels().map(partial(_write_top, labels), k, dtype=pair)
-        return both["class"].copy(), both["value"].copy()
-
-    def margins(self, classes: Classes) -> Floats:
-        return self.map(partial(_write_margins, classes))
-
-    def measured(self, measure: Measure) -> Any:
-        """The measure's result, such as a mean loss or a confusion matrix; with a leading axis for a path."""
-        source = self.source
-        if measure.loss.function is None:
-            results = [measure.result(tally) for tally in self.suited_to(measure).tally(measure)]
-        else:
-            values = self.map(measure.write_scores, source.n_classes)
-            everything = Block(source, slice(0, source.n_rows))
-            results = [measure.call_function(everything, layer) for layer in (values if source.path else [values])]
-        return np.array(results) if source.path else results[0]
-
-    def tally(self, measure: Measure) -> list[Tally]:
-        """A tally for each point of the path, or just one."""
-        source = self.source
-        totals = [measure.empty() for _ in range(source.n_points)]
-        for parts in self.run.blocks(partial(measure.tally, self.scores, source), source.n_rows, source.block_size):
-            merge_each(totals, parts)
-            del parts  # with many classes they are large, and the next block's would be made beside them
-        return totals
-
-    def classes(self, given: Classes | None, names: list[Any] | None, what: str) -> Classes:
-        """The `given` classes; or the `names` of the argument `what`, if they name the labels; or the K labels."""
-        K = self.source.n_classes
-        if given is not None:
-            return given.of_length(K)
-        present = self.labels_present()
-        found = present.weighted if len(present.weighted) >= K else present.anywhere
-        if not found:  # nothing to match: margins are NaN, and a loss says that no row has any weight
-            return Classes(range(K))
-        if named := classes_named(names, found):
-            return Classes(named)
-        inferred = Classes.infer(found, present.order, K, self.scores.label_name)
-        class_order(names, inferred.index, what)  # refuses names that are nearly the labels
-        return inferred
-
-    def labels_present(self) -> LabelsPresent:
-        return find_labels(self.source.n_classes, self.source.labels, self.source.weights)
+def read_rows(scores: Scores, data: Any, *labelling: Any) -> Rows:
+    """The `labelling` is nothing, or the labels and the weights: each a column, the `Name` of one, or None."""
+    if is_lazy(data) or (labelling and any(map(is_lazy, labelling))):
+        return _read_lazily(scores, data, *labelling)
+    return _read(scores, True, data, *labelling)
 
 
-def find_labels(enough: int | None, y: Any, weights: Any = None, *, name: str = "y_true") -> LabelsPresent:
-    """The labels of the argument `name`. Reading stops once there are `enough`."""
-    labels = as_column(y, name)
-    anywhere = labels.distinct(enough)
-    if weights is None:
-        return LabelsPresent(anywhere, anywhere, labels.order)
-    column = column_of_length(weights, "sample_weight", len(labels), name)
-    return LabelsPresent(labels.distinct(enough, column), anywhere, labels.order)
+def _read(scores: Scores, is_whole: bool, data: Any, *labelling: Any) -> Rows:
+    """Only the whole of a call's scores can show that they are probabilities."""
+    checked = scores.read(data)
+    if scores.suspect_from and is_whole:
+        refuse_as_decisions(cell_range(checked), scores.suspect_from)
+    path = (len(scores.points),) if scores.points else ()
+    if isinstance(checked, np.ndarray) and checked.ndim == 3:
+        path = checked.shape[:1]
+        checked = checked.swapaxes(0, 1)
+    if not labelling:
+        return Rows(checked, path)
+    y, weights = labelling
+    labels, weights = labels_and_weights(data, y, weights, len(checked), (scores.name, scores.label_name))
+    return Rows(checked, path, labels, weights)
 
 
-def merge_each(totals: list[Tally], parts: list[Tally]) -> None:
-    for total, part in zip(totals, parts):
-        total.merge(part)
+def _points(scores: Scores, block: Any) -> Iterable[tuple[Scores, Any]]:
+    """The scores and the block at each point of a path, which is a model's or the data's own."""
+    if scores.points:
+        return [(point, block) for point in scores.points]
+    return [(scores, layer) for layer in block.swapaxes(0, 1)]
 
 
-def _checked(out: Any, shape: tuple[int, ...], dtype: Any, source: Source) -> Array:
-    if not isinstance(out, np.ndarray) or is_masked(out):
-        raise TypeError(f"out must be a NumPy array, got {type(out).__name__}")
-    if out.shape != shape:
-        raise ValueError(f"out must have the result's shape, {shape}; got {out.shape}")
-    if dtype is np.float64 and (out.dtype.kind != "f" or out.itemsize not in (4, 8)):
-        raise TypeError(f"out must be float64 or float32, got {out.dtype}")
-    if dtype is np.intp and (out.dtype.kind not in "iu" or np.iinfo(out.dtype).max < source.n_classes - 1):
-        raise TypeError(f"out must have an integer type that holds {source.n_classes - 1}, got {out.dtype}")
-    broadcast = out.size and any(size > 1 and not stride for size, stride in zip(shape, out.strides))
-    if broadcast or not out.flags.writeable:
-        raise ValueError("out must be writeable, with a place of its own for each result; it is read-only or broadcast")
-    if np.shares_memory(out, source.data):
-        raise ValueError("out overlaps the scores, which it would overwrite before they are read")
+def map_rows(output: Output, scores: Scores, rows: Rows, run: Run, out: Array | None = None) -> Any:
+    """The output of every row: an array of shape (*path, n, *tail), which is `out` if that is given."""
+    data, path, labels, _, lazy = rows
+    if lazy:
+        return _map_chunks(output, scores, rows, run, out)
+    n = len(data)
+    size = n if n == 1 else scores.block_size(data, output.labels_only)
+    arguments = (data,) if labels is None else (data, labels)
+    if out is not None:
+        _check_out(out, (*path, n, *output.tail), output.dtype, scores.width, data)
+    if 0 < n <= size and not path and run.progress is None:
+        return output.step(scores, *arguments) if out is None else _fill(out, output, scores, *arguments)
+
+    result = np.empty((*path, n, *output.tail), output.dtype) if out is None else out
+
+    def work(block_rows: slice) -> None:
+        block, *own_labels = (each[block_rows] for each in arguments)
+        points = zip(result, _points(scores, block)) if path else [(result, (scores, block))]
+        for layer, (point, own) in points:
+            _fill(layer[block_rows], output, point, own, *own_labels)
+
+    for _ in run.blocks(work, n, size):
+        pass
+    return result
+
+
+def _fill(out: Array, output: Output, scores: Scores, *block: Any) -> Array:
+    if not output.takes_out:
+        out[...] = output.step(scores, *block)
+    elif out.dtype == np.float64 and out.flags.aligned:
+        output.step(scores, *block, np.asarray(out))
+    else:
+        with np.errstate(all="ignore"):  # float32 may overflow
+            out[...] = output.step(scores, *block)
     return out
 
 
-def _write_values(scores: ClassScores, block: Block, out: Floats) -> None:
-    if out.dtype == np.float64 and out.flags.aligned:
-        scores.write(block, np.asarray(out))
-    else:
-        with np.errstate(all="ignore"):
-            out[:] = scores.values(block)
+def _check_out(out: Any, shape: tuple[int, ...], dtype: Any, n_classes: int, data: Array) -> None:
+    if type(out) is not np.ndarray and (not isinstance(out, np.ndarray) or is_masked(out)):
+        raise TypeError(f"out must be a NumPy array, got {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out must have the result's shape, {shape}; got {out.shape}")
+    kind = out.dtype.kind
+    if dtype is np.float64 and (kind != "f" or out.itemsize not in (4, 8)):
+        raise TypeError(f"out must be float64 or float32, got {out.dtype}")
+    if dtype is np.intp and (kind not in "iu" or n_classes > 1 << (8 * out.itemsize - (kind == "i"))):
+        raise TypeError(f"out must have an integer type that holds {n_classes - 1}, got {out.dtype}")
+    broadcast = 0 in out.strides and out.size and any(size > 1 and not step for size, step in zip(shape, out.strides))
+    if broadcast or not out.flags.writeable:
+        raise ValueError("out must be writeable, with a place of its own for each result; it is read-only or broadcast")
+    if np.shares_memory(out, data):
+        raise ValueError("out overlaps the scores, which it would overwrite before they are read")
 
 
-def _write_predictions(labels: Array | None, scores: ClassScores, block: Block, out: Array) -> None:
-    out[:] = _named(answered(predicted(scores, block), scores.fallback), labels)
+class EachPoint(list[Any]):
+    """A summary for each point of a path."""
+
+    def merge(self, other: "EachPoint") -> None:
+        for total, part in zip(self, other):
+            total.merge(part)
 
 
-def _write_top(labels: Array | None, scores: ClassScores, block: Block, out: Array) -> None:
-    classes, out["value"] = scores.top(block, out.shape[1])
-    out["class"] = _named(classes, labels)
+def measure_rows(measure: Measure, scores: Scores, rows: Rows, run: Run) -> Any:
+    """The measure's result, such as a mean loss or a confusion matrix; with a leading axis for a path."""
+    summary = summarise(measure, scores, rows, run)
+    return measure.result_of_path(summary) if rows.path else measure.result(summary)
 
 
-def _named(classes: Integers, labels: Array | None) -> Array:
-    return classes if labels is None else labels.take(classes)
+def summarise(measure: Measure, scores: Scores, rows: Rows, run: Run) -> Any:
+    """The measure's summary of all the rows, or for a path an `EachPoint` of them."""
+    data, path, labels, weights, lazy = rows
+    if lazy:
+        return _summarise_chunks(measure, scores, lazy, run)
+    assert labels is not None
+    n = len(data)
+    size = scores.block_size(data, measure.loss.reads == "labels")
+    if not n or (n <= size and run.progress is None):
+        return _summarise_block(measure, scores, path, data, labels, weights)
+
+    def work(own: slice) -> Any:
+        return _summarise_block(measure, scores, path, data[own], labels[own], weights and weights[own])
+
+    return merged(run.blocks(work, n, size))
 
 
-def _write_margins(classes: Classes, scores: ClassScores, block: Block, out: Floats) -> None:
-    out[:] = true_scores(scores.values(block), classes.encode(block.labels, block.rows), margin=True)
+def _summarise_block(
+    measure: Measure, scores: Scores, path: tuple[int, ...], block: Any, labels: Column, weights: Column | None
+) -> Any:
+    truth, numbers = measure.labelling(labels, weights)
+    if not path:
+        return measure.summary(measure.outcomes(scores, block, truth, numbers))
+    return EachPoint(measure.summary(measure.outcomes(*point, truth, numbers)) for point in _points(scores, block))
+
+
+def merged(summaries: Iterable[Any]) -> Any:
+    """The first summary, with the others merged into it in their order."""
+    rest = iter(summaries)
+    total = next(rest)
+    for summary in rest:
+        total.merge(summary)
+        del summary  # with many classes it is large, and the next would be made beside it
+    return total
+
+
+# Dask. Each chunk is an ordinary call on rows in memory.
+
+
+def _read_lazily(scores: Scores, *arguments: Any) -> Rows:
+    try:
+        rows = _read(scores, False, *(stand_in(each, rows=False) for each in arguments))
+    except ValueError:
+        if all(map(rows_are_known, arguments)):  # the same complaint, with the true shapes
+            _read(scores, False, *(stand_in(each, rows=True) for each in arguments))
+        raise
+    return rows._replace(lazy=dict(zip([scores.name, scores.label_name, "sample_weight"], arguments)))
+
+
+def _chunks_of(lazy: dict[str, Any], run: Run) -> Chunks:
+    if run.progress is not None:
+        raise ValueError("progress cannot follow Dask collections; use Dask's own ProgressBar or dashboard")
+    return Chunks(**lazy)
+
+
+def _map_chunks(output: Output, scores: Scores, rows: Rows, run: Run, out: Array | None) -> Any:
+    """The result is lazy, so each chunk is checked for probabilities along with only a few others."""
+    assert rows.lazy is not None
+    if out is not None:
+        raise TypeError("out cannot take a lazy result; leave it out, and use dask.array.store")
+    chunks = _chunks_of(rows.lazy, run)
+    sampled = chunks.sample(partial(_range_of_chunk, scores)) if scores.suspect_from else []
+    without_rows = np.empty((*rows.path, 0, *output.tail), output.dtype)
+    return chunks.map(partial(_map_chunk, output, scores, run), without_rows, len(rows.path), sampled)
+
+
+def _range_of_chunk(scores: Scores, data: Any, *labelling: Any) -> CellRange:
+    return cell_range(scores.read(data)) if scores.suspect_from else joined_range([])
+
+
+def _map_chunk(output: Output, scores: Scores, run: Run, sampled: list[CellRange], *chunk: Any) -> Array:
+    if scores.suspect_from:
+        own = _range_of_chunk(scores, *chunk)
+        refuse_as_decisions(joined_range(sampled if own in sampled else [own, *sampled]), scores.suspect_from)
+    return map_rows(output, scores, _read(scores, False, *chunk), run)
+
+
+def _summarise_chunks(measure: Measure, scores: Scores, lazy: dict[str, Any], run: Run) -> Any:
+    if measure.loss.function is not None:
+        raise TypeError("a callable loss_fun needs all the scores at once, so it cannot take Dask collections")
+    chunks = _chunks_of(lazy, run)
+    if measure.keeps_rows:
+        chunks.require_fixed_order()
+    seen, summary = chunks.reduce(partial(_summarise_chunk, measure, scores, run), _merged_chunks)
+    if scores.suspect_from:
+        refuse_as_decisions(seen, scores.suspect_from)
+    return summary
+
+
+def _summarise_chunk(measure: Measure, scores: Scores, run: Run, *chunk: Any) -> tuple[CellRange, Any]:
+    return _range_of_chunk(scores, *chunk), summarise(measure, scores, _read(scores, False, *chunk), run)
+
+
+def _merged_chunks(parts: Iterable[tuple[CellRange, Any]]) -> tuple[CellRange, Any]:
+    ranges, (first, *others) = zip(*parts)
+    return joined_range(ranges), merged([copy.deepcopy(first), *others])  # Dask may run a task again on its inputs

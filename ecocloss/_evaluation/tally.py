@@ -10,6 +10,11 @@ from .._kernels import scalar
 from ..typing import Floats, Integers
 
 _SCALE, _WEIGHT, _TOTAL, _UNCLAIMED = range(4)  # the columns of the sums
+_EMPTY = np.array([[2.0**1000, 0, 0, 0]])  # the first weight lowers the scale to its own
+_NO_WEIGHT = (
+    "no row has any weight: a loss needs a row with a label, a positive sample_weight "
+    "and a class whose prior is positive"
+)
 
 
 class NoWeightError(ValueError):
@@ -23,8 +28,7 @@ class Tally:
     """
 
     def __init__(self, n_classes: int) -> None:
-        self.sums = np.zeros((n_classes, 4))
-        self.sums[:, _SCALE] = 2.0**1000
+        self.sums = _EMPTY.repeat(n_classes, axis=0)
 
     def add(
         self,
@@ -43,21 +47,12 @@ class Tally:
     def merge(self, other: "Tally") -> None:
         scalar.merge_tallies(self.sums, other.sums)
 
-    @np.errstate(all="ignore")
     def multipliers(self, prior: Prior) -> Floats:
         """What turns each class's sums into its part of the whole, up to a common factor."""
-        weight = self.sums[:, _WEIGHT]
-        if isinstance(prior, np.ndarray):
-            present = np.where(weight > 0, prior, 0)
-            if present.any():
-                return np.where(present > 0, shares(present) / weight, 0)
-        elif weight.any():
-            scale = self.sums[:, _SCALE]
-            return np.where(weight > 0, scale.min() / scale, 0)
-        raise NoWeightError(
-            "no row has any weight: a loss needs a row with a label, a positive sample_weight "
-            "and a class whose prior is positive"
-        )
+        multipliers = np.empty(len(self.sums))
+        if not scalar.multipliers(self.sums, prior if isinstance(prior, np.ndarray) else None, multipliers):
+            raise NoWeightError(_NO_WEIGHT)
+        return multipliers
 
     @np.errstate(all="ignore")
     def likeliest(self, prior: Prior) -> int:
@@ -65,22 +60,26 @@ class Tally:
         in_force = prior if isinstance(prior, np.ndarray) else self.multipliers(prior) * self.sums[:, _WEIGHT]
         return int(in_force.argmax())
 
-    @np.errstate(all="ignore")
     def mean(self, prior: Prior, cost: Floats | None) -> float:
         """The weighted mean term."""
-        _, weight, total, unclaimed = self.sums.T
-        multiplier = self.multipliers(prior)
-        if unclaimed.any():
-            total = total + unclaimed * full_cost(cost, len(total))[:, self.likeliest(prior)]
-        parts = np.where(np.isfinite(total), multiplier * total, total)  # inf stays inf, however light
-        counted = prior > 0 if isinstance(prior, np.ndarray) else True
-        return float(parts.sum(where=counted) / (multiplier * weight).sum())
+        sums = self.sums
+        if np.count_nonzero(sums[:, _UNCLAIMED]):
+            sums = sums.copy()
+            with np.errstate(all="ignore"):
+                sums[:, _TOTAL] += sums[:, _UNCLAIMED] * full_cost(cost, len(sums))[:, self.likeliest(prior)]
+        mean = scalar.tally_mean(sums, prior if isinstance(prior, np.ndarray) else None)
+        if mean is None:
+            raise NoWeightError(_NO_WEIGHT)
+        return mean
 
     @np.errstate(under="ignore")
     def row_weights(self, truth: Integers, weights: Floats | None, prior: Prior) -> Floats:
         """The weights of the tallied rows under the prior, summing to 1."""
-        scaled = self.sums[truth, _SCALE] * (1 if weights is None else weights)
-        return shares(scaled * self.multipliers(prior)[truth])
+        scaled = self.sums[:, _SCALE].take(truth)
+        if weights is not None:
+            scaled *= weights
+        scaled *= self.multipliers(prior).take(truth)
+        return shares(scaled)
 
     def restore(self, sums: Any) -> None:
         """Take the `sums` that another tally of as many classes had."""

@@ -18,6 +18,8 @@ _KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
 def is_missing(value: Any) -> bool:
     """None, NaN, NaT, pandas' NA, a masked cell, or empty text."""
+    if type(value) is int:  # the commonest label, for which the test of `Real` is slow
+        return False
     if isinstance(value, str | bytes):
         return not value
     if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
@@ -30,30 +32,43 @@ def is_masked(array: Any) -> bool:
 
 
 def is_sparse(value: object) -> bool:
-    return is_a(value, "scipy.sparse", "sparray", "spmatrix")
+    return type(value) is not np.ndarray and is_a(value, "scipy.sparse", "sparray", "spmatrix")
 
 
 def as_array(value: Any, name: str) -> Array:
     """A plain or masked array, without a copy where the value allows it."""
     if type(value) is np.ndarray:
         return value
+    if isinstance(value, list | tuple):
+        return _of_list(value, name)
+    if is_a(value, "torch", "Tensor"):
+        value = value.detach()
+        lacks_a_dtype = value.element_size() < 4 and value.is_floating_point()  # NumPy has no bfloat16
+        return (value.float() if lacks_a_dtype else value).numpy()
     if is_masked(value):
         return np.ma.MaskedArray(np.asarray(value.data), value.mask)
     if is_sparse(value):
         raise TypeError(f"{name} must be dense, got a sparse matrix; pass {name}.toarray()")
-    if is_a(value, "torch", "Tensor"):
-        value = value.detach()
-        if value.is_floating_point() and value.element_size() < 4:  # NumPy has no bfloat16
-            value = value.float()
-    elif hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
-    if isinstance(value, list | tuple) and any(kind.__name__.startswith("Masked") for kind in set(map(type, value))):
-        return np.array([cell.tolist() if is_masked(cell) else cell for cell in value], dtype=object)
+    return _rectangular(value, name)
+
+
+def _of_list(cells: list[Any] | tuple[Any, ...], name: str) -> Array:
+    kinds = set(map(type, cells))
+    if kinds == {float}:
+        return np.array(cells)
+    if any(kind.__name__.startswith("Masked") for kind in kinds):
+        return np.array([cell.tolist() if is_masked(cell) else cell for cell in cells], dtype=object)
+    array = _rectangular(cells, name)
+    return np.array(cells, dtype=object) if _may_have_changed(array) else array
+
+
+def _rectangular(value: Any, name: str) -> Array:
     try:
-        array = np.asarray(value)
+        return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array: {error}") from None
-    return np.array(value, dtype=object) if isinstance(value, list | tuple) and _may_have_changed(array) else array
 
 
 def _may_have_changed(array: Array) -> bool:
@@ -65,7 +80,7 @@ def _may_have_changed(array: Array) -> bool:
 
 def real_array(value: Any, name: str) -> Array:
     """Like `as_array`, for numbers. The cells of an object array are checked later, by `floats`."""
-    array = as_array(value, name)
+    array = value if type(value) is np.ndarray else as_array(value, name)
     if array.dtype.kind not in "fiubO" and not np.can_cast(array.dtype, np.float64):
         kind = {"c": "complex numbers", "U": "text", "S": "text", "T": "text"}.get(array.dtype.kind, "values")
         raise TypeError(f"{name} must hold real numbers, got {kind} of dtype {array.dtype}")
@@ -104,6 +119,11 @@ def gaps(block: Any) -> Any:
 
 def rows_with_gaps(block: Any) -> Array:
     return gaps(block) @ np.ones(block.shape[1], bool) > 0
+
+
+def least(values: Array) -> Any:
+    """Of a vector, or NaN if it holds one. On a short one, ``min`` takes several times as long."""
+    return values[values.argmin()]
 
 
 def first_cell(mask: Array) -> tuple[int, int]:

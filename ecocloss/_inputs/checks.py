@@ -74,7 +74,7 @@ def option(value: object, name: str, valid: Collection[str], alternative: str = 
 
 
 def integer(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, int | np.integer)):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     return int(value)
 

@@ -1,4 +1,4 @@
-"""One column of labels, weights or predictors, from any library, read a slice of rows at a time."""
+"""One column of labels, weights or predictors, from any library, in its own storage."""
 
 from contextlib import suppress
 from enum import Enum
@@ -13,15 +13,25 @@ from .arrays import Array, as_array, floats, is_masked, is_missing, real_array
 from .checks import is_a, listing
 from .spelling import worst_cell
 
-_SCAN_ROWS = 1 << 16
+_FIRST_SCAN = 1 << 10  # rows, among which all the values that are wanted often are
+_LONGEST_SCAN = 1 << 16  # rows, whose codes stay in the L2 cache
 
 
 class Column:
     """A column held in a NumPy array. Subclasses read other libraries' columns in their own storage."""
 
-    def __init__(self, values: Any, name: str) -> None:
+    def __init__(self, values: Any, name: str, part_of: "Column | None" = None) -> None:
         self.values = values
         self.name = name  # for messages
+        self._part_of = part_of
+
+    def __getitem__(self, rows: slice) -> "Column":
+        return type(self)(self.values[rows], self.name, self.whole)
+
+    @property
+    def whole(self) -> "Column":
+        """The column of which this is a block, or else itself."""
+        return self if self._part_of is None else self._part_of
 
     def __len__(self) -> int:
         return len(self.values)
@@ -56,27 +66,27 @@ class Column:
             )
         return len(numbers) < len(examples)
 
-    def numbers(self, rows: slice) -> Array:
-        """The rows as floats, NaN where missing."""
+    def numbers(self) -> Array:
+        """The cells as floats, NaN where missing."""
         try:
-            return self._numbers(rows)
+            return self._numbers()
         except TypeError:
             # One word makes a file's reader give text for the whole column, and that word may be in other rows.
-            texts = self._texts()
+            texts = self.whole._texts()
             if not texts:
                 raise
         raise TypeError(f"{self.name} must hold real numbers, got {worst_cell(texts)!r}")
 
-    def _numbers(self, rows: slice) -> Array:
-        return floats(real_array(self.values[rows], self.name), self.name)
+    def _numbers(self) -> Array:
+        return floats(real_array(self.values, self.name), self.name)
 
     def _texts(self) -> list[Any]:
         with suppress(TypeError):  # it holds dates, say
             return [value for value in self.distinct() if isinstance(value, str | bytes)]
         return []
 
-    def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
-        block = self.values[rows]
+    def _factorize(self) -> tuple[Integers, list[Any]]:
+        block = self.values
         if block.dtype.kind in "cmMV":
             raise TypeError(f"{self.name} must hold text, real numbers or booleans, got dtype {block.dtype}")
         if is_masked(block):
@@ -86,9 +96,9 @@ class Column:
         codes, first = scalar.factorize(block)
         return codes, block[first].tolist()
 
-    def factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
+    def factorize(self) -> tuple[Integers, list[Any]]:
         """Codes and Python values such that row i holds ``values[codes[i]]``. Values may repeat."""
-        codes, values = self._factorize(rows)
+        codes, values = self._factorize()
         if not set(map(type, values)) <= {str, int, float, bool, bytes, type(None)}:
             values = list(map(_unwrapped, values))
             for value in values:
@@ -96,20 +106,41 @@ class Column:
                     raise TypeError(f"{self.name} must hold text, real numbers or booleans, got {value!r}")
         return codes, values
 
+    def tolist(self) -> list[Any]:
+        """The cells as Python values."""
+        if type(self.values) is np.ndarray and self.values.dtype.kind in "iufbU":
+            return self.values.tolist()
+        codes, values = self.factorize()
+        return [values[code] for code in codes.tolist()]
+
+    def cell(self, row: int) -> Any:
+        return self[row : row + 1].tolist()[0]
+
     def distinct(self, enough: int | None = None, weights: "Column | None" = None) -> list[Any]:
-        """The values present (in rows of some weight), in order of appearance. Reading stops at `enough`."""
+        """The values present (in rows of some weight). Reading stops once there are `enough`."""
+        if weights is None and len(self.values) <= _FIRST_SCAN and holds_integers(self.values):
+            ascending = scalar.distinct_integers(self.values.astype(np.intp, copy=False))
+            if ascending is not None:
+                return ascending
         found: dict[Any, None] = {}
         start = 0
-        step = 1 << 10  # small at first, since `enough` values are often among the first rows
+        step = _FIRST_SCAN
         while start < len(self) and (enough is None or len(found) < enough):
             rows = slice(start, start + step)
-            codes, values = self.factorize(rows)
+            codes, values = self[rows].factorize()
             if weights is not None:
-                values = [values[code] for code in np.unique(codes[weights.numbers(rows) != 0]).tolist()]
+                values = [values[code] for code in np.unique(codes[weights[rows].numbers() != 0]).tolist()]
             found.update((value, None) for value in dict.fromkeys(values) if not is_missing(value))
             start += step
-            step = min(4 * step, _SCAN_ROWS)
+            step = min(4 * step, _LONGEST_SCAN)
         return list(found)
+
+
+def holds_integers(values: Any) -> bool:
+    """Whether it is a plain array of a type that intp can hold."""
+    if type(values) is not np.ndarray:
+        return False
+    return values.dtype.kind == "i" or (values.dtype.kind == "u" and values.itemsize < 8)
 
 
 def _unwrapped(cell: Any) -> Any:
@@ -138,13 +169,13 @@ class _PandasColumn(Column):
     def categorical(self) -> bool:
         return self.values.dtype.kind not in "iufcmM" and not self.values.dtype.name.startswith("period")
 
-    def _numbers(self, rows: slice) -> Array:
+    def _numbers(self) -> Array:
         if self.values.dtype.kind in "iufb":
-            return self.values[rows].to_numpy(np.float64, na_value=np.nan)
-        return floats(np.asarray(self.values[rows], dtype=object), self.name)
+            return self.values.to_numpy(np.float64, na_value=np.nan)
+        return floats(np.asarray(self.values, dtype=object), self.name)
 
-    def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
-        codes, values = self.values[rows].factorize(use_na_sentinel=False)
+    def _factorize(self) -> tuple[Integers, list[Any]]:
+        codes, values = self.values.factorize(use_na_sentinel=False)
         return codes, values.tolist()
 
 
@@ -161,14 +192,14 @@ class _PolarsColumn(Column):
     def categorical(self) -> bool:
         return is_a(self.values.dtype, "polars", "String", "Binary", "Boolean", "Categorical", "Enum")
 
-    def _numbers(self, rows: slice) -> Array:
-        block = self.values[rows]
+    def _numbers(self) -> Array:
+        block = self.values
         if block.dtype.is_integer():
             block = block.cast(float)
         return floats(real_array(block.to_numpy(), self.name), self.name)
 
-    def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
-        block = self.values[rows]
+    def _factorize(self) -> tuple[Integers, list[Any]]:
+        block = self.values
         ranks = block.rank("dense").fill_null(0).to_numpy() if block.count() else np.zeros(len(block))
         codes, first = scalar.factorize(ranks)
         return codes, block.gather(first).to_list()
@@ -177,15 +208,11 @@ class _PolarsColumn(Column):
 class _ArrowColumn(Column):
     """Read chunk by chunk, since Arrow cannot join dictionaries that hold a null or outgrow their indices."""
 
-    def _chunks(self, rows: slice) -> list[Any]:
-        block = self.values[rows]
-        return getattr(block, "chunks", [block])
-
     @property
     def order(self) -> list[Any] | None:
         if not getattr(self.values.type, "ordered", False):
             return None
-        return list(dict.fromkeys(v for chunk in self._chunks(slice(None)) for v in chunk.dictionary.to_pylist()))
+        return list(dict.fromkeys(v for chunk in _chunks(self.whole.values) for v in chunk.dictionary.to_pylist()))
 
     @property
     def declared(self) -> bool:
@@ -196,18 +223,22 @@ class _ArrowColumn(Column):
         kind = str(self.values.type).removeprefix("large_").removeprefix("fixed_size_")
         return kind.startswith(("string", "binary", "bool", "dictionary"))
 
-    def _numbers(self, rows: slice) -> Array:
-        blocks = [real_array(chunk.to_numpy(zero_copy_only=False), self.name) for chunk in self._chunks(rows)]
+    def _numbers(self) -> Array:
+        blocks = [real_array(chunk.to_numpy(zero_copy_only=False), self.name) for chunk in _chunks(self.values)]
         return floats(blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0), *blocks]), self.name)
 
-    def _factorize(self, rows: slice) -> tuple[Integers, list[Any]]:
+    def _factorize(self) -> tuple[Integers, list[Any]]:
         parts = [np.empty(0, np.intp)]
         values: list[Any] = []
-        for chunk in self._chunks(rows):
+        for chunk in _chunks(self.values):
             codes, first = scalar.factorize(chunk.dictionary_encode().indices.cast("int64").fill_null(-1).to_numpy())
             parts.append(codes + len(values))
             values += [chunk[row].as_py() for row in first.tolist()]
         return np.concatenate(parts), values
+
+
+def _chunks(values: Any) -> list[Any]:
+    return getattr(values, "chunks", [values])
 
 
 def as_column(values: Any, name: str) -> Column:

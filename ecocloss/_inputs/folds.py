@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _bridge
 from ..typing import Integers
 from .checks import RowError, integer
 from .columns import Column, column_of_length
@@ -91,14 +92,10 @@ def _of_rows(folds: Any, y: Column) -> Integers:
 
 
 def holds_splits(folds: Any) -> bool:
-    """Whether it is one of scikit-learn's splitters, or the (train, test) pairs that one gives."""
+    """Whether it is a splitter, or the (train, test) pairs that one gives."""
     if isinstance(folds, list | tuple):
         return bool(folds) and _is_a_split(folds[0])
-    return isinstance(folds, Iterator) or _is_a_splitter(folds)
-
-
-def _is_a_splitter(folds: Any) -> bool:
-    return hasattr(type(folds), "split") and hasattr(type(folds), "get_n_splits")
+    return isinstance(folds, Iterator) or _bridge.is_splitter(folds)
 
 
 def _is_a_split(pair: Any) -> bool:
@@ -109,7 +106,7 @@ def _of_splits(folds: Any, X: Any, y: Column, groups: Integers | None) -> Intege
     """From splits whose test sets partition the labelled rows. The folds are numbered in the splits' order."""
     _, classes = values_present(y)
     labelled = classes >= 0
-    splits = _splits_by(folds, X, classes, groups) if _is_a_splitter(folds) else folds
+    splits = _bridge.splits_of(folds, X, classes, groups) if _bridge.is_splitter(folds) else folds
     numbers = np.full(len(y), -1, np.intp)
     for number, pair in enumerate(splits):
         if not _is_a_split(pair):
@@ -127,18 +124,6 @@ def _of_splits(folds: Any, X: Any, y: Column, groups: Integers | None) -> Intege
     if untested.any():
         raise _not_a_partition(f"row {untested.argmax()} is in no test set")
     return _of_rows(numbers, y)
-
-
-def _splits_by(splitter: Any, X: Any, classes: Integers, groups: Integers | None) -> Iterator[Any]:
-    """The splitter gets the class numbers, since scikit-learn's take only some kinds of label."""
-    rows = X if hasattr(X, "shape") else np.empty((len(classes), 0))  # it would take a dict's length for its rows
-    # A row without a group counts for nothing, and must not make a group of its own.
-    grouping = {} if groups is None else {"groups": np.maximum(groups, 0)}
-    try:
-        yield from splitter.split(rows, classes, **grouping)
-    except ValueError as error:
-        hint = "" if grouping else " If it needs groups, pass groups= with their column's name, or their values"
-        raise ValueError(f"{type(splitter).__name__} could not split the rows: {error}{hint}") from error
 
 
 def _rows_in(rows: Any, n_rows: int, split: int) -> Any:

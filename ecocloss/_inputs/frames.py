@@ -19,7 +19,8 @@ _PLAIN_DTYPES = frozenset(map(type, _NUMPY_NUMBERS))
 _PLAIN_CELLS = frozenset([int, float, type(None), *(dtype.type for dtype in _NUMPY_NUMBERS)])
 # Of Polars and Arrow. UInt64 is left out, since they may convert it and a signed column to a common integer.
 _PLAIN_TYPES = ("Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt32", "UInt16", "UInt8")
-_FEW_CELLS = 1 << 11
+_SHORT = 1 << 10  # a frame of no more rows is converted once, since each conversion has a cost for every column
+_FEW_CELLS = 1 << 11  # which pandas converts in the time that it takes to select columns
 
 
 def is_frame(value: object) -> bool:
@@ -121,13 +122,29 @@ class Frame(ABC):
 
     plain: Array
     n_rows: int | None
+    _converted: Floats | None = None  # all the plain columns of a short frame
 
     @abstractmethod
     def cells(self, j: int) -> Any:
         """One column, as its library holds it."""
 
-    def numbers(self, rows: slice, columns: Integers) -> Array:
-        """Some rows of some ascending plain columns, NaN where missing, in any numeric type and layout."""
+    def numbers(self, rows: slice, columns: Integers) -> Floats:
+        """Some rows of some ascending plain columns, NaN where missing.
+
+        They are always stored by column, since a sum's last bit may depend on the layout.
+        """
+        if self.n_rows is None or self.n_rows > _SHORT:
+            return np.asfortranarray(self._numbers(rows, columns), np.float64)
+        if self._converted is None:
+            self._converted = np.asfortranarray(self._numbers(slice(None), self.plain.nonzero()[0]), np.float64)
+        block = self._converted[rows]
+        if len(columns) == block.shape[1]:
+            return block
+        place_among_plain = self.plain.cumsum() - 1
+        return block.T[place_among_plain[columns]].T
+
+    def _numbers(self, rows: slice, columns: Integers) -> Array:
+        """The same, in any numeric type and layout."""
         raise NotImplementedError("only a frame with plain columns reads them together")
 
 
@@ -195,7 +212,7 @@ class _Records(Frame):
     def cells(self, j: int) -> Array:
         return self.matrix[:, j]
 
-    def numbers(self, rows: slice, columns: Integers) -> Floats:
+    def _numbers(self, rows: slice, columns: Integers) -> Floats:
         try:
             return self.matrix[rows].take(columns, axis=1).astype(np.float64)  # which makes None NaN
         except OverflowError:
@@ -228,7 +245,7 @@ class _TypedFrame(Frame):
     def cells(self, j: int) -> Any:
         return self.X[self.names[j]]
 
-    def numbers(self, rows: slice, columns: Integers) -> Array:
+    def _numbers(self, rows: slice, columns: Integers) -> Array:
         is_whole = rows.indices(len(self.X)) == (0, self.n_rows, 1)
         X = self.X if is_whole else self.slice_of(rows)  # even a slice has a cost for every column
         if self.places is not None:

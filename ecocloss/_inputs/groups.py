@@ -13,10 +13,13 @@ from .labels import values_present
 
 def group_numbers(groups: Any, n_rows: int, rows_of: str) -> Integers:
     """Each row's group, numbered in sorted order; -1 where it is missing."""
-    column = column_of_length(groups, "groups", n_rows, rows_of)
-    if isinstance(column.values, np.ndarray) and column.values.dtype.kind in "mM":  # a day is a natural group
-        column = Column(column.values.astype(object), column.name)
-    return values_present(column)[1]
+    return values_present(as_groups(column_of_length(groups, "groups", n_rows, rows_of)))[1]
+
+
+def as_groups(column: Column) -> Column:
+    """A date is no label and no level, but a day is a natural group."""
+    holds_dates = isinstance(column.values, np.ndarray) and column.values.dtype.kind in "mM"
+    return Column(column.values.astype(object), column.name) if holds_dates else column
 
 
 def require_groups(numbers: Integers, counted: Array) -> None:

@@ -1,23 +1,21 @@
 """Labels to class numbers."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from functools import cached_property
-from itertools import combinations, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from .._kernels import NO_CLASS
+from .._kernels import NO_CLASS, scalar
 from ..typing import Integers
-from .arrays import NUMBER_TYPES, Array, is_missing
+from .arrays import Array, is_missing, least
 from .checks import RowError, listing
-from .columns import Column, as_column
-from .spelling import differ_in_decimals, gist
+from .columns import Column, as_column, holds_integers
 
 UNKNOWN = -2
+_MANY = 1 << 10  # classes, from which a dict of them all takes longer to make than a batch does to score
 _IGNORE_MARKS = (-100, -1, 255)  # of PyTorch, of semi-supervised learning, and of segmentation masks
 
 
@@ -31,13 +29,12 @@ def label_array(labels: Sequence[Any], like: Column | None = None) -> Array:
         array = np.empty(0)
     if array.tolist() != list(labels):  # mixed kinds, a trailing NUL, or integers beyond 64 bits
         array = np.fromiter(labels, dtype=object)
-    array.flags.writeable = False
-    return array
+    return _read_only(array)
 
 
-def look_up(column: Column, rows: slice, index: dict[Any, int]) -> Integers:
+def look_up(column: Column, index: dict[Any, int]) -> Integers:
     """Each row's number in `index`: NO_CLASS for a missing value, UNKNOWN for one that is not there."""
-    codes, values = column.factorize(rows)
+    codes, values = column.factorize()
     numbers = list(map(index.get, values, repeat(UNKNOWN)))
     if UNKNOWN in numbers:
         numbers = [NO_CLASS if k == UNKNOWN and is_missing(value) else k for k, value in zip(numbers, values)]
@@ -65,7 +62,7 @@ def in_order(labels: Iterable[Any], order: list[Any] | None, name: str) -> list[
 def values_present(column: Column, rows: Array | slice = slice(None)) -> tuple[list[Any], Integers]:
     """The ordered values that occur in `rows`, and each such row's place among them (NO_CLASS if missing)."""
     values = column.distinct()
-    codes = look_up(column, slice(None), {value: i for i, value in enumerate(values)})[rows]
+    codes = look_up(column, {value: i for i, value in enumerate(values)})[rows]
     counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
     ordered = in_order((value for value, count in zip(values, counts) if count), column.order, column.name)
     place = {value: i for i, value in enumerate(ordered)}
@@ -73,79 +70,137 @@ def values_present(column: Column, rows: Array | slice = slice(None)) -> tuple[l
 
 
 class Classes:
-    """The labels of the K classes, in order."""
+    """The distinct labels of the K classes, in order. `as_classes` makes them from what a caller passes.
 
-    def __init__(self, classes: Any, *, inferred: bool = False) -> None:
-        if isinstance(classes, set | frozenset):
-            raise TypeError("classes must be in order, got a set")
-        column = as_column(classes, "classes")
-        codes, values = column.factorize(slice(None))
-        labels = [values[code] for code in codes.tolist()]
-        if any(map(is_missing, labels)):
-            raise ValueError(f"classes must not hold a missing label, got {listing(labels)}")
-        self.index = {label: k for k, label in enumerate(labels)}
-        if len(self.index) < len(labels):
-            raise ValueError(f"classes must be distinct, got {Counter(labels).most_common(1)[0][0]!r} twice")
-        if len(labels) < 2:
-            raise ValueError(f"classes must list at least two labels, got {listing(labels)}")
-        self.labels = label_array(labels, column)
-        self.inferred = inferred
+    Attributes
+    ----------
+    labels : read-only (K,) array
+    origin : str
+        They were ``"listed"``, or ``"inferred"`` from the true labels, or ``"sampled"`` from some of the rows.
+    """
 
-    @classmethod
-    def infer(cls, found: Iterable[Any], order: list[Any] | None, n_classes: int, name: str) -> "Classes":
-        """The classes of K score columns, when the labels alone settle them."""
-        labels = in_order(found, None, name)
-        if len(labels) != n_classes:
-            raise ValueError(_cannot_infer(name, f"holds {len(labels)} distinct labels, {listing(labels)}", n_classes))
-        if marks := ignore_marks(labels, n_classes):
-            raise ValueError(
-                f"{name} holds {marks[0]!r} beside class numbers, so it looks like a mark for rows to ignore. Pass "
-                f"classes=range({n_classes}) and give those rows a sample_weight of 0; or, if it is a class, pass "
-                "classes= with the label of each class in order"
-            )
-        if order is not None and (own := in_order(labels, order, name)) != labels:
-            problem = f"is a categorical whose order, {listing(own)}, is not the sorted one"
-            raise ValueError(_cannot_infer(name, problem, n_classes))
-        return cls(label_array(labels), inferred=True)
-
-    def of_length(self, n_classes: int) -> "Classes":
-        if len(self) != n_classes:
-            raise ValueError(f"classes must list {n_classes} labels, got {len(self)}: {listing(self.index)}")
-        return self
+    def __init__(self, labels: Array, origin: str = "listed") -> None:
+        self.labels = labels
+        self.origin = origin
+        self._integers = labels.astype(np.intp, copy=False) if holds_integers(labels) else None
+        self._index: dict[Any, int] | None = None
+        self._sorter: Integers | None = None
 
     def __len__(self) -> int:
-        return len(self.index)
+        return len(self.labels)
 
-    def encode(self, column: Column, rows: slice, weights: Array | None = None) -> Integers:
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.labels.tolist())
+
+    def __contains__(self, label: object) -> bool:
+        return label in self.index
+
+    @property
+    def index(self) -> dict[Any, int]:
+        """Each label's number."""
+        if self._index is None:
+            self._index = {label: k for k, label in enumerate(self.labels.tolist())}
+        return self._index
+
+    def of_length(self, n_classes: int) -> "Classes":
+        if len(self.labels) != n_classes:
+            raise ValueError(f"classes must list {n_classes} labels, got {len(self)}: {listing(self)}")
+        return self
+
+    def numbers(self, column: Column) -> Integers:
+        """Each row's class number: NO_CLASS for a missing label, and UNKNOWN for one that is no class."""
+        if self._integers is not None and holds_integers(column.values):
+            codes = np.empty(len(column.values), np.intp)
+            if scalar.place_integers(column.values.astype(np.intp, copy=False), self._integers, codes):
+                return codes
+        if self._sorter is not None and self._index is None and len(column.whole) < len(self) // 16:
+            codes = look_up(column, self._index_of(column.distinct()))
+            if UNKNOWN not in codes:
+                return codes
+        codes = look_up(column, self.index)
+        if self.origin == "sampled" and UNKNOWN in codes:
+            raise ValueError("the sample lacks a label")
+        return codes
+
+    def _index_of(self, wanted: list[Any]) -> dict[Any, int]:
+        """A part of the index, by bisection: those of the `wanted` labels that are classes, and of their type."""
+        keys = np.array(wanted)
+        kinds = "U" if self.labels.dtype.kind == "U" else "iu"
+        if self._sorter is None or keys.ndim != 1 or keys.dtype.kind not in kinds:
+            return {}
+        # A key that the cast changes only finds some other class.
+        places = self.labels.searchsorted(keys.astype(self.labels.dtype), sorter=self._sorter)
+        numbers = self._sorter[np.minimum(places, len(self) - 1)]
+        return dict(zip(self.labels[numbers].tolist(), numbers.tolist()))
+
+    def encode(self, column: Column, weights: Array | None = None) -> Integers:
         """Class numbers, with NO_CLASS for a missing label, and for an unknown one in a row of weight 0."""
-        codes = look_up(column, rows, self.index)
-        if codes.min(initial=0) != UNKNOWN:
+        codes = self.numbers(column)
+        if not len(codes) or least(codes) != UNKNOWN:
             return codes
         unknown = codes == UNKNOWN
         if weights is not None:
             unknown &= weights != 0
         if unknown.any():
             row = int(unknown.argmax())
-            places, values = column.factorize(rows)
-            label = values[places[row]]
-            if self.inferred:
-                problem = f"holds {label!r} as well as {listing(self.index)}"
-                raise RowError(row, _cannot_infer(column.name, problem, len(self)))
-            raise RowError(row, f"{column.name} holds {label!r}, which is not in classes {listing(self.index)}")
+            label = column.cell(row)
+            if self.origin == "inferred":
+                problem = f"holds {label!r} as well as {listing(self)}"
+                raise RowError(row, cannot_infer(column.name, problem, len(self)))
+            raise RowError(row, f"{column.name} holds {label!r}, which is not in classes {listing(self)}")
         return np.maximum(codes, NO_CLASS)
+
+
+def as_classes(classes: Any) -> Classes:
+    """Checked, and copied."""
+    if isinstance(classes, range) and len(classes) >= 2:
+        return Classes(_read_only(np.arange(classes.start, classes.stop, classes.step)))
+    if isinstance(classes, set | frozenset):
+        raise TypeError("classes must be in order, got a set")
+    column = as_column(classes, "classes")
+    if len(column) >= _MANY and (many := _many_classes(column.values)):
+        return many
+    labels = column.tolist()
+    if any(map(is_missing, labels)):
+        raise ValueError(f"classes must not hold a missing label, got {listing(labels)}")
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"classes must be distinct, got {Counter(labels).most_common(1)[0][0]!r} twice")
+    if len(labels) < 2:
+        raise ValueError(f"classes must list at least two labels, got {listing(labels)}")
+    return Classes(label_array(labels, column))
+
+
+def _many_classes(values: Any) -> Classes | None:
+    """Sound integers or texts, checked by sorting and not one by one. None for anything else."""
+    if type(values) is not np.ndarray or values.dtype.kind not in "iuU" or not values.dtype.isnative:
+        return None
+    ascending = (values[1:] > values[:-1]).all()
+    sorter = np.arange(len(values)) if ascending else values.argsort()
+    if is_missing(values[sorter[0]].item()) or not (ascending or (values[sorter[1:]] != values[sorter[:-1]]).all()):
+        return None
+    classes = Classes(_read_only(values.copy()))
+    classes._sorter = sorter
+    return classes
+
+
+def _read_only(array: Array) -> Array:
+    array.setflags(write=False)
+    return array
 
 
 def ignore_marks(labels: list[Any], n_classes: int) -> list[Any]:
     """Those of some sorted labels that probably mean "no label", because the others are class numbers."""
     marks = [label for label in labels if label in _IGNORE_MARKS]
+    if not marks:
+        return []
     others = set(labels).difference(marks)
-    if not marks or not others or not others <= set(range(n_classes)):
+    if not others or not others <= set(range(n_classes)):
         return []
     consecutive = labels[-1] - labels[0] == len(labels) - 1
     return [] if consecutive or labels == [-1, 1] else marks
 
 
-def _cannot_infer(name: str, problem: str, n_classes: int) -> str:
+def cannot_infer(name: str, problem: str, n_classes: int) -> str:
     return (
         f"{name} {problem}, and the scores are for {n_classes} classes; pass classes= with the label of "
         f"each class in order (range({n_classes}) if the labels are class numbers)"
@@ -157,68 +212,3 @@ def rows_by_class(codes: Integers, n_classes: int) -> list[Integers]:
     shifted = (codes + 1).astype(np.min_scalar_type(n_classes))  # NumPy sorts narrow integers by radix
     ends = np.bincount(shifted, minlength=n_classes + 1).cumsum()
     return np.split(shifted.argsort(kind="stable"), ends[:-1])[1:]
-
-
-class Levels:
-    """The values that a categorical predictor took in training."""
-
-    MISSING = NO_CLASS
-    UNSEEN = UNKNOWN
-
-    def __init__(self, values: Any) -> None:
-        column = as_column(values, "levels")
-        self.values = label_array(column.values.tolist(), column)
-        self.index = {value: i for i, value in enumerate(self.values.tolist())}
-        self.are_numbers = all(isinstance(level, NUMBER_TYPES) for level in self.index)  # or booleans
-
-    def encode(self, column: Column, rows: slice, *, exactly: bool = False) -> Integers:
-        """Level numbers, or MISSING or UNSEEN. Unless `exactly`, "Red" is the level "red", and 1 the level "1"."""
-        codes = look_up(column, rows, self.index)
-        if exactly or not self.index or UNKNOWN not in codes:
-            return codes
-        unseen = np.flatnonzero(codes == UNKNOWN)
-        places, values = column.factorize(rows)
-        distinct, firsts = np.unique(places[unseen], return_index=True)
-        meant = np.empty(len(values), np.intp)
-        for row, place in sorted(zip(unseen[firsts].tolist(), distinct.tolist())):
-            if problem := self._misreading(values[place]):
-                raise RowError(row, f"{column.name} {problem}")
-            meant[place] = self._level_like(values[place])
-        codes[unseen] = meant[places[unseen]]
-        return codes
-
-    @cached_property
-    def _by_form(self) -> dict[Any, list[Any]]:
-        """The levels of each normal form."""
-        levels: dict[Any, list[Any]] = {}
-        for level in self.index:
-            levels.setdefault(gist(level), []).append(level)
-        return levels
-
-    @cached_property
-    def _spelling_matters(self) -> bool:
-        """Whether training told two spellings of one normal form apart, as with the vowels "hid" and "hId"."""
-        pairs = (pair for levels in self._by_form.values() for pair in combinations(levels, 2))
-        return not all(differ_in_decimals(*pair) for pair in pairs)
-
-    @cached_property
-    def _some_read_as_numbers(self) -> bool:
-        return any(isinstance(form, Decimal) for form in self._by_form)
-
-    def _level_like(self, value: Any) -> int:
-        if self._spelling_matters:
-            return UNKNOWN
-        alike = [level for level in self._by_form.get(gist(value), ()) if not differ_in_decimals(value, level)]
-        return self.index[alike[0]] if len(alike) == 1 else UNKNOWN
-
-    def _misreading(self, value: Any) -> str | None:
-        """Why a value cannot be a new level of this column, but shows that the column is of another kind."""
-        if value in (np.inf, -np.inf):
-            return f"of X must be finite or missing, got {value}"
-        if self.values.dtype == bool:
-            held = None if gist(value) in (0, 1) else "booleans"
-        elif self.are_numbers:
-            held = None if isinstance(gist(value), Decimal) else "numbers"
-        else:  # a file's reader makes numbers of a batch that happens to lack the other levels
-            held = "text" if isinstance(value, NUMBER_TYPES) and not self._some_read_as_numbers else None
-        return held and f"holds {value!r}, but in training it held {held}, such as {listing(self.index, 3)}"

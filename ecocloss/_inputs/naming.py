@@ -10,7 +10,7 @@ import numpy as np
 from ..typing import Integers
 from .checks import is_a, listing
 from .frames import column_names, names_along
-from .spelling import gist, text_form
+from .spelling import normal_form, text_form
 
 _Reading = list[Hashable]  # what each of some names or labels may stand for
 
@@ -26,8 +26,8 @@ def axis_names(value: Any, axis: int) -> list[Any] | None:
     """The names along the first (0) or the last (-1) axis. The result is false if the library just filled them in."""
     if type(value) is np.ndarray:
         return None
-    if isinstance(value, list | tuple | deque) and value and type(value[0]) not in (list, tuple, np.ndarray):
-        return _names_of_parts(value) if axis else None
+    if isinstance(value, list | tuple | deque):
+        return _names_of_parts(value) if axis and value and type(value[0]) not in (list, tuple, np.ndarray) else None
     if is_a(value, "pandas", "DataFrame", "Series") or is_a(value, "dask.dataframe", "DataFrame"):
         index = getattr(value, "_meta", value).axes[axis]
         is_default = is_a(index, "pandas", "RangeIndex")
@@ -89,8 +89,8 @@ def class_order(
         if places is not None:
             return places
     positions = list(range(len(labels)))
-    if not names or list(map(gist, names)) == positions:
-        if _is_reordering(list(map(gist, labels)), positions):
+    if not names or list(map(normal_form, names)) == positions:
+        if _is_reordering(list(map(normal_form, labels)), positions):
             raise ValueError(
                 f"{what} is labelled {listing(positions)}, which may be positions, or the classes {listing(labels)} "
                 "in another order; put it in the order of the classes, and pass it as np.asarray(...)"
@@ -126,7 +126,7 @@ def _may_go_by_position(names: list[Any], labels: Collection[Any], *, strict: bo
 
 
 def _readings(values: Iterable[Any]) -> list[_Reading]:
-    """The values' gists: first whole, and then less each start and end that they share, as p_spam and p_ham do."""
+    """The values' forms: first whole, and then less each start and end that they share, as p_spam and p_ham do."""
     texts = list(map(text_form, values))
     shared_start = _shared_length(texts)
     shared_end = _shared_length([text[::-1] for text in texts])
@@ -134,8 +134,8 @@ def _readings(values: Iterable[Any]) -> list[_Reading]:
     for start in range(shared_start + 1):
         for end in range(shared_end + 1):
             stems: _Reading = [text[start : len(text) - end] for text in texts]
-            gists: _Reading = list(map(gist, stems))
-            readings.append(gists if len(set(gists)) == len(gists) else stems)  # hid and hId stay apart
+            forms: _Reading = list(map(normal_form, stems))
+            readings.append(forms if len(set(forms)) == len(forms) else stems)  # hid and hId stay apart
     return readings
 
 

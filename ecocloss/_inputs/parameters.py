@@ -58,6 +58,11 @@ def indices(value: Any, name: str, count: int) -> Array:
         raise ValueError(f"{name} must be a list of whole numbers, got shape {array.shape} and dtype {array.dtype}")
     if not 0 <= count < 2**63 or (array.size and not 0 <= array.min() <= array.max() < count):
         raise ValueError(f"{name} must hold numbers from 0 to {count - 1}")
+    return narrowed(array, count)
+
+
+def narrowed(array: Array, count: int) -> Array:
+    """A read-only copy of whole numbers below `count`, in the narrowest type that holds them."""
     narrow = array.astype(np.min_scalar_type(count) if count < 2**32 else np.intp)
     narrow.flags.writeable = False
     return narrow

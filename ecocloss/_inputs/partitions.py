@@ -112,7 +112,7 @@ def _strata(y: Any, rng: Random | None) -> tuple[int, Integers]:
     is_plain_text = not column.declared and set(map(type, labels)) <= {str, bytes}
     if is_plain_text and _is_random_state(rng):  # MATLAB sorts numbers, and keeps a categorical's own order
         by_appearance = {label: k for k, label in enumerate(column.distinct())}
-        codes = look_up(column, slice(None), by_appearance)
+        codes = look_up(column, by_appearance)
     return len(labels), codes
 
 

@@ -11,6 +11,7 @@ from .arrays import Array, is_missing
 from .checks import is_a
 from .columns import Column, as_column
 from .frames import column_names
+from .groups import as_groups
 from .spelling import text_form
 from .tables import Name, Table
 
@@ -62,12 +63,11 @@ def columns_equal_to(table: Table, numbers: Floats) -> Iterator[int]:
     row = int(numbers.argmax())
     probe = slice(row, row + 1)
     plain = np.flatnonzero(table.plain)
-    suspects = np.delete(np.arange(table.n_columns), plain[table.numbers(probe, plain)[0] != numbers[row]])
+    suspects = np.delete(np.arange(table.n_columns), plain[table[probe].numbers(plain)[0] != numbers[row]])
     for j in suspects.tolist():
         column = table.column(j)
         with suppress(TypeError):  # such as dates
-            _, (cell,) = column.factorize(probe)
-            if cell == numbers.item(row) and np.array_equal(column.numbers(slice(None)), numbers):
+            if column.cell(row) == numbers.item(row) and np.array_equal(column.numbers(), numbers):
                 yield j
 
 
@@ -90,7 +90,7 @@ def _screened(table: Table, rows: Integers, codes: Integers) -> Integers:
     """Read a few rows of all the plain columns, and keep those that repeat the first row just where the codes do."""
 
     def cells(row: int, columns: Integers) -> Array:
-        return table.numbers(slice(row, row + 1), columns)[0]
+        return table[row : row + 1].numbers(columns)[0]
 
     columns = np.flatnonzero(table.plain)
     first = cells(rows[0], columns)
@@ -109,7 +109,7 @@ def _screened(table: Table, rows: Integers, codes: Integers) -> Integers:
 def _follows(column: Column, rows: Integers, codes: Integers) -> bool:
     for n in (32, 1024, len(rows)):  # most columns fail at once
         head = rows[:n]
-        values = numbered(column, slice(head[0], head[-1] + 1))[head - head[0]]
+        values = numbered(column[head[0] : head[-1] + 1])[head - head[0]]
         pairs = values * (codes.max() + 1) + codes[:n]
         if not len(np.unique(pairs)) == len(np.unique(values)) == len(np.unique(codes[:n])):
             return False
@@ -121,13 +121,13 @@ def are_equal(a: Column, b: Column, rows: Array | slice = slice(None)) -> bool:
     if len(a) != len(b):
         return False
     index: dict[str | None, int] = {}
-    return np.array_equal(numbered(a, slice(None), index)[rows], numbered(b, slice(None), index)[rows])
+    return np.array_equal(numbered(as_groups(a), index)[rows], numbered(as_groups(b), index)[rows])
 
 
-def numbered(column: Column, rows: slice = slice(None), index: dict[str | None, int] | None = None) -> Integers:
+def numbered(column: Column, index: dict[str | None, int] | None = None) -> Integers:
     """The number that each row's text form has in `index`, to which new forms are added."""
     index = {} if index is None else index
-    codes, values = column.factorize(rows)
+    codes, values = column.factorize()
     numbers = []
     for value in values:
         form = None if is_missing(value) else text_form(int(value) if isinstance(value, bool) else value)

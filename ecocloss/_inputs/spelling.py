@@ -54,8 +54,8 @@ def bare(value: Any) -> str:
     return unicodedata.normalize("NFKC", text)
 
 
-def gist(value: Any) -> str | Decimal:
-    """The normal form: a number's value, or else text without case, quotes, spaces and separators between words."""
+def normal_form(value: Any) -> str | Decimal:
+    """A number's value, or else text without case, quotes, spaces and separators between words."""
     if isinstance(value, float) and abs(value) < 2**23:
         value = str(np.float32(value))  # a fraction may have been through float32
     text = bare(value).casefold()
@@ -71,7 +71,7 @@ def differ_in_decimals(first: Any, second: Any) -> bool:
         return False
     own = _DECIMALS.findall(bare(first))
     other = _DECIMALS.findall(bare(second))
-    return bool(own and other) and own != other and isinstance(gist(first), Decimal)
+    return bool(own and other) and own != other and isinstance(normal_form(first), Decimal)
 
 
 def _joint(separators: re.Match[str]) -> str:

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..typing import Floats, Integers
+from ..typing import Integers
 from .arrays import Array, as_array, first_cell, floats, is_sparse
 from .checks import RowError, is_a, listing, option
 from .columns import Column, as_column, column_of_length
 from .frames import column_names, is_dict, is_frame, is_records, open_frame, select_columns
-from .spelling import gist
+from .spelling import normal_form
 
-_SHORT = 1 << 10  # a frame of no more rows is converted once, since each conversion has a cost for every column
 _FIELD_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
@@ -27,12 +26,14 @@ class Name:
 
 def as_name(value: Any, X: Any) -> Any:
     """A `Name` if `value` is meant as the name of a column of X, else `value`."""
+    if value is None or type(value) is np.ndarray:
+        return value
     if isinstance(value, str | bytes | int | np.integer):
         return Name(value)
     if isinstance(value, tuple):  # of a column with several header rows
         named = any(isinstance(name, tuple) and len(name) == len(value) for name in column_names(X) or ())
     else:
-        named = value is not None and not hasattr(value, "__len__") and value in (column_names(X) or ())
+        named = not hasattr(value, "__len__") and value in (column_names(X) or ())
     return Name(value) if named else value
 
 
@@ -109,7 +110,8 @@ def _canonical(X: Any) -> Any:
 
 def rows_first(X: Any, observations_in: str) -> Any:
     """X with one observation a row: a view, never a copy."""
-    if option(observations_in, "observations_in", ("rows", "columns")) == "rows":
+    is_usual = type(observations_in) is str and observations_in == "rows"
+    if is_usual or option(observations_in, "observations_in", ("rows", "columns")) == "rows":
         return X
     if is_sparse(X) or is_a(X, "dask.array", "Array") or is_a(X, "xarray", "DataArray"):
         return X.T
@@ -150,58 +152,57 @@ def _places(names: list[Hashable], present: list[Hashable]) -> Integers | None:
 
 def _header_hint(absent: list[Hashable], present: list[Hashable]) -> str:
     """The end of a message, if the names that are present show why the others are absent."""
-    by_gist = {gist(name): name for name in present}
+    by_normal_form = {normal_form(name): name for name in present}
     for name in absent:
-        if gist(name) in by_gist:
-            return f". It spells {name!r} as {by_gist[gist(name)]!r}; rename the column"
+        if normal_form(name) in by_normal_form:
+            return f". It spells {name!r} as {by_normal_form[normal_form(name)]!r}; rename the column"
     if "Unnamed: 1" in present:  # what pandas calls a column without a heading
         return ". If the file has a title above its header, skip that (read_csv has skiprows=)"
     return ""
 
 
 class Table:
-    """The p predictors of n rows.
+    """The p predictors of n rows. ``table[start:stop]`` is a block of them, which reads only its own rows.
 
     Attributes
     ----------
     source
-        X as it was given.
+        X as it was given, of which this table has the `rows`.
     names : list or None
         The names of the columns, if X is a table.
     matrix : 2-D array, CSR matrix or None
         The cells, if X is not a table.
     flat : bool
         Whether X is a flat sequence of documents, which `matrix` holds as its one column.
+    from_training : bool
+        Whether the rows were part of a training table, in which every spelling is a level of its own.
     """
 
     names: list[Any] | None = None
     matrix: Any = None
+    rows = slice(None)
     flat = False
     sparse = False
-    _converted: Floats | None = None  # all the plain columns of a short frame
+    from_training = False
 
-    def __init__(
-        self, X: Any, names: Sequence[Hashable] | None = None, *, documents: bool = False, from_training: bool = False
-    ) -> None:
+    def __init__(self, X: Any, names: Sequence[Hashable] | None = None, documents: bool = False) -> None:
         """Take all of X, or only the columns of a table that `names` lists, in that order.
 
         With `documents`, X may be a flat sequence of texts or objects, for another library's pipeline to read. So are
-        records, unless some of their keys are named. Rows `from_training` were part of a training table, in which every
-        spelling is a level of its own.
+        dicts, unless some of their keys are named.
         """
         self.source = X
-        self.from_training = from_training
-        if documents and names is None and is_records(X) and is_dict(X[0]):
-            present = None
+        if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f":
+            self.matrix = X
+            self.n_rows, self.n_columns = X.shape
+        elif documents and names is None and is_records(X) and is_dict(X[0]):
+            self._open_matrix(X, documents=True)
         elif names and isinstance(X, list) and not X:  # no records, of which none lacks a key
-            present = list(names)
-        else:
-            present = column_names(X)
-        if present is None:
+            self._open_frame(X, list(names), list(names))
+        elif (present := column_names(X)) is None:
             self._open_matrix(X, documents=documents)
         else:
             self._open_frame(X, present if names is None else list(names), present)
-        self.cells_a_row = self.matrix.nnz / max(self.n_rows, 1) if self.sparse else self.n_columns
 
     def _open_matrix(self, X: Any, *, documents: bool) -> None:
         self.sparse = is_sparse(X)
@@ -236,6 +237,24 @@ class Table:
                 raise ValueError(f"{column.name} has {len(column)} rows but {columns[0].name} has {len(columns[0])}")
         return len(columns[0]) if columns else 0
 
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, rows: slice) -> "Table":
+        own = range(self.n_rows)[rows]
+        if len(own) == self.n_rows:
+            return self
+        start = (self.rows.start or 0) + own.start
+        block = Table.__new__(Table)
+        block.__dict__ = self.__dict__ | {"rows": slice(start, start + len(own)), "n_rows": len(own)}
+        if self.matrix is not None:
+            block.matrix = self.matrix[rows]
+        return block
+
+    @property
+    def cells_a_row(self) -> float:
+        return self.matrix.nnz / max(self.n_rows, 1) if self.sparse else self.n_columns
+
     def name(self, j: int) -> str:
         return f"column {j if self.names is None else self.names[j]!r}"
 
@@ -244,7 +263,7 @@ class Table:
             return Column(self.matrix[:, j], self.name(j))
         if j not in self._columns:
             self._columns[j] = as_column(self._frame.cells(j), self.name(j))
-        return self._columns[j]
+        return self._columns[j] if self.rows.start is None else self._columns[j][self.rows]
 
     @property
     def plain(self) -> Array:
@@ -259,42 +278,30 @@ class Table:
         for j in declared:
             flags[j] = True
         for j in np.flatnonzero(~self.plain).tolist():
-            flags[j] = flags[j] or self.column(j).categorical
+            flags[j] = flags[j] or self.column(j).whole.categorical
         return flags
 
-    def numbers(self, rows: slice, columns: Sequence[int] | Integers | None = None) -> Any:
-        """The given rows and ascending columns as floats, NaN where missing. Sparse stays sparse.
+    def numbers(self, columns: Sequence[int] | Integers | None = None) -> Any:
+        """All the columns, or some ascending ones, as floats with NaN where missing. Sparse stays sparse.
 
         The result may be the caller's own memory. A table's is float64, stored by column, whatever its library.
         """
         if columns is not None and len(columns) == self.n_columns:
             columns = None
         if self.matrix is not None and self.matrix.dtype.kind in "iufb":
-            block = self.matrix[rows] if columns is None else self.matrix[rows][:, columns]
+            block = self.matrix if columns is None else self.matrix[:, columns]
             return block.astype(np.float64) if self.sparse else floats(block, "X")
 
         wanted = np.arange(self.n_columns) if columns is None else np.asarray(columns, np.intp)
         together = self.plain[wanted]
         if len(wanted) and together.all():
-            return self._plain_numbers(rows, wanted)
-        block = np.empty((len(range(self.n_rows)[rows]), len(wanted)), order="F")
+            return self._frame.numbers(self.rows, wanted)
+        block = np.empty((self.n_rows, len(wanted)), order="F")
         if together.any():
-            block[:, together] = self._plain_numbers(rows, wanted[together])
+            block[:, together] = self._frame.numbers(self.rows, wanted[together])
         for place in np.flatnonzero(~together).tolist():
-            block[:, place] = self.column(int(wanted[place])).numbers(rows)
+            block[:, place] = self.column(int(wanted[place])).numbers()
         return block
-
-    def _plain_numbers(self, rows: slice, columns: Integers) -> Floats:
-        """Always in the same layout, since a sum's last bit may depend on that."""
-        if self.n_rows > _SHORT:
-            return np.asfortranarray(self._frame.numbers(rows, columns), np.float64)
-        if self._converted is None:
-            self._converted = np.asfortranarray(self._frame.numbers(slice(None), self.plain.nonzero()[0]), np.float64)
-        block = self._converted[rows]
-        if len(columns) == block.shape[1]:
-            return block
-        place_among_plain = self.plain.cumsum() - 1
-        return block.T[place_among_plain[columns]].T
 
     def check_numbers(self, block: Any, columns: Sequence[int] | Integers, *, counts: bool = False) -> None:
         """Name the first infinite cell of a block from `numbers`, or with `counts` a negative one too."""

@@ -1,5 +1,6 @@
 """Row weights, priors and costs."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..typing import Floats
-from .arrays import Array
+from .arrays import Array, floats, least, real_array
 from .checks import RowError, listing, option
 from .labels import Classes
 from .naming import axis_names, class_order, places_of
@@ -26,39 +27,48 @@ def check_weights(weights: Floats) -> None:
 @np.errstate(under="ignore")
 def shares(weights: Array) -> Floats:
     """Weights of any size, scaled to sum to 1."""
-    scaled = np.ldexp(weights, -np.frexp(weights.max())[1])
+    scaled = np.ldexp(weights, -math.frexp(weights.max())[1])
     return scaled / scaled.sum()
 
 
 def as_prior(prior: Any, classes: Classes) -> Prior:
     """A read-only vector that sums to 1; or None or "empirical", which depend on the rows."""
-    if prior is None:
-        return None
+    vector = None if prior is None else relative_prior(prior, classes)
+    if not isinstance(vector, np.ndarray):
+        return vector
+    is_tidy = vector.max() <= 1 and abs(vector.sum() - 1) < 1e-15  # so that a stored prior comes back to the bit
+    return parameter(vector if is_tidy else shares(vector), "prior", finite=False)
+
+
+def relative_prior(prior: Any, classes: Classes) -> Floats | Literal["empirical"]:
+    """A checked vector in the order of the classes, of any sum. It may be the caller's own."""
     if isinstance(prior, str):
         if option(prior, "prior", ("uniform", "empirical"), ", a vector or a mapping") == "empirical":
             return "empirical"
-        prior = np.ones(len(classes))
-    elif isinstance(prior, Mapping):
-        places = places_of(classes.index, list(prior))
-        if places is None or len(prior) != len(classes):
-            odd = [label for label in (*prior, *classes.index) if (label in prior) != (label in classes.index)]
-            raise ValueError(
-                f"prior must map exactly the classes {listing(classes.index)}; it differs in {listing(odd)}"
-            )
-        values = list(prior.values())
-        prior = [values[place] for place in places]
-    vector = parameter(prior, "prior")
-    if vector.shape != (len(classes),):
+        return np.ones(len(classes))
+    values = _in_class_order(prior, classes) if isinstance(prior, Mapping) else prior
+    vector = floats(real_array(values, "prior"), "prior").astype(np.float64, copy=False)
+    if vector.shape != classes.labels.shape:
         raise ValueError(f"prior must have shape ({len(classes)},), one value a class; got {vector.shape}")
-    order = class_order(axis_names(prior, 0), classes.index, "prior", strict=True)
-    if order is not None:
-        vector = parameter(vector[order], "prior")
-    require(vector >= 0, vector, "prior", "non-negative")
-    if not vector.any():
+    if (names := axis_names(values, 0)) is not None:
+        order = class_order(names, classes, "prior", strict=True)
+        vector = vector if order is None else vector[order]
+    if not (least(vector) >= 0 and 0 < vector[vector.argmax()] < np.inf):
+        require(np.isfinite(vector), vector, "prior", "finite")
+        require(vector >= 0, vector, "prior", "non-negative")
         raise ValueError("prior must be positive for some class, got all zeros")
-    if vector.max() <= 1 and abs(vector.sum() - 1) < 1e-15:  # so that a stored prior comes back to the bit
-        return vector
-    return parameter(shares(vector), "prior")
+    return vector
+
+
+def _in_class_order(prior: Mapping[Any, Any], classes: Classes) -> list[Any]:
+    if prior.keys() == classes.index.keys():
+        return [prior[label] for label in classes.index]
+    places = places_of(classes, list(prior))
+    if places is None or len(prior) != len(classes):
+        odd = [label for label in (*prior, *classes) if (label in prior) != (label in classes)]
+        raise ValueError(f"prior must map exactly the classes {listing(classes)}; it differs in {listing(odd)}")
+    values = list(prior.values())
+    return [values[place] for place in places]
 
 
 def as_cost(cost: Any, classes: Classes) -> Floats | None:
@@ -69,13 +79,13 @@ def as_cost(cost: Any, classes: Classes) -> Floats | None:
     if matrix.shape != (len(classes),) * 2:
         raise ValueError(f"cost must have shape {(len(classes),) * 2}, truth by prediction; got {matrix.shape}")
     require(matrix >= 0, matrix, "cost", "non-negative")
-    rows = class_order(axis_names(cost, 0), classes.index, "cost", strict=True)
-    columns = class_order(axis_names(cost, -1), classes.index, "cost", strict=True)
+    rows = class_order(axis_names(cost, 0), classes, "cost", strict=True)
+    columns = class_order(axis_names(cost, -1), classes, "cost", strict=True)
     if rows is not None and columns is not None:
         matrix = parameter(matrix[np.ix_(rows, columns)], "cost")
     elif any(order is not None and (np.diff(order) < 0).any() for order in (rows, columns)):
         raise ValueError(
-            f"cost is labelled on one axis only, and not in the order of the classes {listing(classes.index)}; "
+            f"cost is labelled on one axis only, and not in the order of the classes {listing(classes)}; "
             "label both, or put both in that order"
         )
     return None if np.array_equal(matrix, full_cost(None, len(classes))) else matrix

@@ -16,14 +16,14 @@ MAX_BEST: int
 def elementary(x: float) -> tuple[float, float, float]: ...
 def rough(x: float) -> tuple[float, float, float]: ...
 
-class Kernel:
+class CompiledCode:
     def __init__(
         self,
         columns: int,
         plan: _Array,
         counts: _Array,
         depths: _Array,
-        rivals: _Array | None,
+        own_columns: _Array | None,
         blocks: _Array | None,
         signs: _Array | None,
     ) -> None: ...

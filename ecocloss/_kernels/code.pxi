@@ -77,14 +77,14 @@ cdef int decode_chunk(int path, const Rule* rule, Matrix source, Py_ssize_t* cho
 
 cdef int decode_rows(const Rule* rule, Matrix source, Matrix target, Py_ssize_t* chosen) noexcept nogil:
     """Fill `target` if it has rows, and `chosen` unless it is NULL. Returns MET_ bits."""
-    cdef bint by_rivals = rule.code.rivals != NULL and rule.loss != HAMMING
+    cdef bint by_own_column = rule.code.own_columns != NULL and rule.loss != HAMMING
     cdef Py_ssize_t i
     cdef Matrix chunk
     cdef int met = 0
     if target.rows:
-        met = decode_exactly(rule, source, target, NULL if by_rivals else chosen, met)
-    if chosen != NULL and by_rivals:
-        met = decode_by_rivals(rule, &source, chosen, met)
+        met = decode_exactly(rule, source, target, NULL if by_own_column else chosen, met)
+    if chosen != NULL and by_own_column:
+        met = decode_by_own_column(rule, &source, chosen, met)
     elif chosen != NULL and not target.rows:
         for i in range(pieces(source.rows, CHUNK)):
             chunk = rows_from(source, i * CHUNK, CHUNK)
@@ -154,7 +154,7 @@ cdef bint is_sound(const int[::1] plan, Py_ssize_t classes, Py_ssize_t columns) 
 
 @cython.final
 @cython.auto_pickle(False)
-cdef class Kernel:
+cdef class CompiledCode:
     """The tables of a `Plan`, which describes them, and every rule on them. It never changes."""
 
     cdef Code code
@@ -163,8 +163,8 @@ cdef class Kernel:
 
     def __cinit__(
         self, Py_ssize_t columns, const int[::1] plan not None, const double[::1] counts not None,
-        const unsigned char[::1] depths not None, const Py_ssize_t[::1] rivals, const unsigned char[::1] blocks,
-        const unsigned char[::1] signs,
+        const unsigned char[::1] depths not None, const Py_ssize_t[::1] own_columns,
+        const unsigned char[::1] blocks, const unsigned char[::1] signs,
     ):
         cdef Py_ssize_t k, K = counts.shape[0]
         cdef int loss, decoding, probabilities, exponent
@@ -173,14 +173,15 @@ cdef class Kernel:
         check(depths.shape[0] == pieces(columns, PANEL), "there must be a depth for each panel")
         for k in range(K):
             check(1 <= counts[k] <= columns, "a class's count of learners is out of range")
-        self.tables = plan, counts, depths, rivals, blocks, signs
+        self.tables = plan, counts, depths, own_columns, blocks, signs
         self.code = Code(
             counts.shape[0], columns, plan[0], &plan[1], &counts[0], columns, 0, &depths[0], NULL, NULL, NULL
         )
-        if rivals is not None:
-            check(rivals.shape[0] == K + 1 and all_within(rivals[:K], -columns, columns), "a rival is out of range")
-            check(rivals[K] >= 0 or columns == K, "a one-vs-all code in its plain order must be square")
-            self.code.rivals = &rivals[0]
+        if own_columns is not None:
+            check(own_columns.shape[0] == K + 1, "each class must have a column of its own")
+            check(all_within(own_columns[:K], -columns, columns), "a column is out of range")
+            check(own_columns[K] >= 0 or columns == K, "a one-vs-all code in its plain order must be square")
+            self.code.own_columns = &own_columns[0]
         self.code.fewest = self.code.most = counts[0]
         for k in range(K):
             self.code.fewest = min(self.code.fewest, counts[k])

@@ -5,6 +5,9 @@ from cpython.buffer cimport PyBUF_RECORDS, PyBUF_RECORDS_RO, PyBuffer_Release, P
 cdef extern from "<assert.h>" nogil:
     void require "assert"(bint condition)  # active in the checked build only
 
+cdef extern from *:
+    char NATIVE_ORDER "(PY_LITTLE_ENDIAN ? '<' : '>')"  # arrays read from files often name it
+
 cdef enum:
     MAX_PAIRS = 4096  # of a panel of the plan, so that its slots stay in the L2 cache
     PANEL = 64  # columns worked on at a time, so that their tiles stay in the L1 cache
@@ -47,7 +50,7 @@ cdef Cells cells_of(array, int ndim, bint writable) except *:
     cdef Cells cells = Cells(NULL, 0, 1, 0, 0, 0)
     PyObject_GetBuffer(array, &buffer, PyBUF_RECORDS if writable else PyBUF_RECORDS_RO)
     cdef bint fits = buffer.ndim == ndim and buffer.strides != NULL
-    cdef const char* code = buffer.format + (buffer.format[0] in b"@=")
+    cdef const char* code = buffer.format + (buffer.format[0] in b"@=" or buffer.format[0] == NATIVE_ORDER)
     if fits:
         cells = Cells(<char*>buffer.buf, buffer.shape[0], 1, buffer.strides[0], 0, 0)
         if ndim == 2:

@@ -24,7 +24,7 @@ cdef struct Code:  # see Plan in plan.py
     const double* counts  # non-zero entries in each class's row
     double fewest, most  # of the counts
     const unsigned char* depths
-    const Py_ssize_t* rivals  # or NULL
+    const Py_ssize_t* own_columns  # or NULL
     const unsigned char* blocks  # for the scan, or NULL
     const unsigned char* signs  # for the scan and the look-up, or NULL
 

@@ -1,4 +1,4 @@
-# From class scores to the best class, the true class's score and its best rival.
+# From class scores to the best class, the true class's score and the best of the others.
 
 from libc.math cimport INFINITY, NAN
 
@@ -102,21 +102,22 @@ def unit_range(scores not None):
     return count, low, high
 
 
-cdef int best_rival(const Rule* rule, const Matrix* source, Py_ssize_t i, Py_ssize_t* chosen) noexcept nogil:
+cdef int best_by_own_column(const Rule* rule, const Matrix* source, Py_ssize_t i, Py_ssize_t* chosen) noexcept nogil:
     """One row's class under a one-vs-all code, whatever the order and the signs of its columns."""
-    cdef const Py_ssize_t* rivals = rule.code.rivals
-    cdef Py_ssize_t k, present = 0, ties = 0
+    cdef const Py_ssize_t* own_columns = rule.code.own_columns
+    cdef Py_ssize_t k, column, present = 0, ties = 0
     cdef double s, best = -INFINITY, neutral = 0.5 if rule.probabilities else 0
     # The mirror image of a probability is 1 - s. If they are all mirrored, -s ranks alike and loses no digits.
-    cdef double mirror = 0 if rivals[rule.code.classes] == rule.code.classes else 2 * neutral
+    cdef double mirror = 0 if own_columns[rule.code.classes] == rule.code.classes else 2 * neutral
     cdef int met = 0
     chosen[i] = 0
     for k in range(rule.code.classes):
-        s = element(source.data + i * source.down + max(rivals[k], ~rivals[k]) * source.across, source.single)
+        column = max(own_columns[k], ~own_columns[k])
+        s = element(source.data + i * source.down + column * source.across, source.single)
         met |= MET_OUTSIDE_UNIT if (s < 0) | (s > 1) else 0
         present += s == s
         s = s if s == s else neutral  # an abstention changes every class's loss alike, as a neutral score does
-        s = s if rivals[k] >= 0 else mirror - s
+        s = s if own_columns[k] >= 0 else mirror - s
         ties = 1 if s > best else ties + (s == best)
         chosen[i] = k if s > best else chosen[i]
         best = max(s, best)
@@ -126,12 +127,12 @@ cdef int best_rival(const Rule* rule, const Matrix* source, Py_ssize_t i, Py_ssi
     return met
 
 
-cdef int decode_by_rivals(const Rule* rule, const Matrix* source, Py_ssize_t* chosen, int met) noexcept nogil:
+cdef int decode_by_own_column(const Rule* rule, const Matrix* source, Py_ssize_t* chosen, int met) noexcept nogil:
     """Against the rest, class k's summed loss is a constant less g(-s_k) - g(s_k). For every named loss but Hamming
     that rises with s_k, so the scores rank the classes, and keep differences that the sums would round away.
     """
     cdef Py_ssize_t i, K = rule.code.classes
-    cdef bint plain = rule.code.rivals[K] < 0
+    cdef bint plain = rule.code.own_columns[K] < 0
     cdef vec memory[PANEL * VECTORS]
     cdef int found = MET_NO_ANSWER
     if plain and has_long_rows(source):
@@ -142,7 +143,7 @@ cdef int decode_by_rivals(const Rule* rule, const Matrix* source, Py_ssize_t* ch
     if found & MET_NO_ANSWER:
         for i in range(source.rows):
             if not plain or chosen[i] == RETRY:
-                met |= best_rival(rule, source, i, chosen)
+                met |= best_by_own_column(rule, source, i, chosen)
     return met
 
 

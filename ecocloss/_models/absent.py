@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._evaluation.scores import ClassScores, best_class
-from .._evaluation.source import Block, Source
+from .._evaluation.scores import Derived, Scores
 from .._inputs.arrays import Array
 from .._inputs.weights import shares
-from ..typing import Floats, Integers
+from ..typing import Floats
 
 
 def trained_prior(prior: Floats, absent: Sequence[int]) -> Floats:
@@ -20,40 +19,21 @@ def trained_prior(prior: Floats, absent: Sequence[int]) -> Floats:
     return shares(np.where(trained, prior if prior[trained].any() else 1.0, 0))
 
 
-class WithoutAbsent(ClassScores):
+class WithoutAbsent(Derived):
     """Other class scores, with NaN for the absent classes, which are therefore never chosen."""
 
-    def __init__(self, scores: ClassScores, absent: Sequence[int]) -> None:
-        self.scores = scores
+    def __init__(self, inner: Scores, absent: Sequence[int]) -> None:
+        super().__init__(inner)
         self.absent = list(absent)
-        self.name = scores.name
-        self.label_name = scores.label_name
-        self.fallback = scores.fallback
-        self.cost = scores.cost
-        self.normalised = scores.normalised
+        self.cost = inner.cost
+        self.normalised = inner.normalised
+        self.need_an_answer = True
 
-    def open(self, data: Any) -> Source:
-        return self.scores.open(data)._replace(label_block_size=None)  # even labels need the (n, K) values
+    def values(self, block: Any, out: Floats | None = None) -> Array:
+        return self._blank(self.inner.values(block, out))
 
-    def values(self, block: Block) -> Array:
-        return self._blank(self.scores.values(block))
-
-    def ranking(self, block: Block) -> Array:
-        return self._blank(self.scores.ranking(block))
-
-    def best(self, block: Block) -> Integers:
-        return best_class(self.ranking(block))
-
-    def values_and_best(self, block: Block) -> tuple[Array, Integers]:
-        values = self.values(block)
-        return values, best_class(values)
-
-    def probabilities(self, block: Block, truth: Integers) -> Array:
-        """An absent class has the probability 0."""
-        return self.scores.probabilities(block, truth)
-
-    def log_true(self, block: Block, truth: Integers) -> Floats:
-        return self.scores.log_true(block, truth)
+    def ranking(self, block: Any) -> Array:
+        return self._blank(self.inner.ranking(block))
 
     def _blank(self, values: Array) -> Array:
         values[:, self.absent] = np.nan

@@ -5,19 +5,19 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
-from .._evaluation.lazy import rows_of
 from .._evaluation.losses import Loss
-from .._evaluation.measure import Measure
-from .._evaluation.rows import Labelling, Rows
-from .._evaluation.scores import ClassScores
+from .._evaluation.measures import Measure, measure_of
+from .._evaluation.outputs import Output, predictions
+from .._evaluation.row_terms import RowTerms
+from .._evaluation.rows import Rows, read_rows
+from .._evaluation.scores import Scores
 from .._inputs.arrays import Array
 from .._inputs.checks import integer, listing
 from .._inputs.frames import column_names, is_frame, select_columns
-from .._inputs.labels import Classes
+from .._inputs.labels import Classes, as_classes
 from .._inputs.parameters import positive
 from .._inputs.tables import Name, Table, as_name, named_column, rows_first
 from .._inputs.weights import as_cost, as_prior, full_cost
-from .._running.blocks import Run
 from .._running.chunks import is_lazy
 from .._stored import Stored
 from ..typing import Floats
@@ -38,13 +38,18 @@ class Model(Stored, ABC):
     absent: tuple[int, ...]
     _classes: Classes
     _cost: Floats | None  # None for the default
+    _predictions: Output
 
     @abstractmethod
-    def _scores(self) -> ClassScores:
+    def _scores(self) -> Scores:
         """The class scores. A subclass may take options for them."""
 
     @abstractmethod
-    def _posteriors(self) -> ClassScores:
+    def _scores_for(self, loss: Loss) -> Scores:
+        """What the loss reads: the class scores, or the posteriors."""
+
+    @abstractmethod
+    def _posteriors(self) -> Scores:
         """The class probabilities."""
 
     @abstractmethod
@@ -66,7 +71,7 @@ class Model(Stored, ABC):
         prior_rows: float | None,
     ) -> None:
         """Check and set what all models share. `n_read` is how many columns the model itself reads, if it knows."""
-        labels = Classes(classes)
+        labels = as_classes(classes)
         prior = as_prior(prior, labels)
         if isinstance(prior, str):
             raise ValueError("prior='empirical' needs the training rows; pass the class shares")
@@ -89,6 +94,7 @@ class Model(Stored, ABC):
             absent=absent,
             _classes=labels,
             _cost=as_cost(cost, labels),
+            _predictions=predictions(labels.labels),
         )
 
     @cached_property
@@ -108,51 +114,47 @@ class Model(Stored, ABC):
     def _parameters(self, **known: Any) -> dict[str, Any]:
         return super()._parameters(cost=self._cost, **known)
 
-    def _without_absent(self, scores: ClassScores) -> ClassScores:
+    def _without_absent(self, scores: Scores) -> Scores:
         return WithoutAbsent(scores, self.absent) if self.absent else scores
 
-    def _rows(self, scores: ClassScores, X: Any, observations_in: str, run: Run) -> Rows:
-        return rows_of(scores, run, rows_first(X, observations_in))
-
-    def _labelled_rows(
-        self, scores: ClassScores, X: Any, y: Any, weights: Any, observations_in: str, run: Run, groups: Any = None
-    ) -> Rows:
-        """The `groups` are not read here, but a column that they name is no predictor."""
+    def _rows(self, scores: Scores, X: Any, y: Any, weights: Any, observations_in: str, groups: Any = None) -> Rows:
+        """X with its labels and weights. A column that the `groups` name is no predictor either."""
         X = rows_first(X, observations_in)
         if y is None and self.response is None:
             raise ValueError("y is needed: only a model fitted on a table with its response can find y in a table")
         y = Name(self.response) if y is None else as_name(y, X)
-        labelling = Labelling(y, as_name(weights, X))
+        weights = as_name(weights, X)
         if self.predictors is None:  # it reads every column that it is given, so these must go
-            X, labelling = _taken_out(X, labelling, as_name(groups, X))
-        return rows_of(scores, run, X, labelling)
+            X, y, weights = _taken_out(X, y, weights, as_name(groups, X))
+        return read_rows(scores, X, y, weights)
 
     def _measure(self, loss: Loss, prior: Any, cost: Any = None) -> Measure:
         """The prior and the cost default to the model's."""
-        prior = self.prior if prior is None else prior
-        cost = self._cost if cost is None else cost
-        return Measure(loss, self._classes, prior, cost)
+        prior = self.prior if prior is None else as_prior(prior, self._classes)
+        cost = self._cost if cost is None else as_cost(cost, self._classes)
+        return measure_of(loss, self._classes, prior, cost)
+
+    def _row_terms(self, loss: Loss, prior: Any, cost: Any, X: Any, groups: Any, weighting: str | None) -> RowTerms:
+        groups = as_name(groups, X)
+        if isinstance(groups, Name) and is_lazy(X):
+            raise TypeError(f"groups must be in memory, as the result is; pass groups=X[{groups.name!r}].compute()")
+        groupings = [] if groups is None else [named_column(X, groups, "groups")]
+        prior_rows = self.prior_rows if prior is None else None
+        return RowTerms(self._measure(loss, prior, cost), groupings, weighting, prior_rows=prior_rows)
 
 
-def groupings_in(X: Any, groups: Any) -> list[Any]:
-    """A list of the `groups`, or of the column of X that they name, if there are any."""
-    groups = as_name(groups, X)
-    if isinstance(groups, Name) and is_lazy(X):
-        raise TypeError(f"groups must be in memory, as the result is; pass groups=X[{groups.name!r}].compute()")
-    return [] if groups is None else [named_column(X, groups, "groups")]
-
-
-def _taken_out(X: Any, labelling: Labelling, groups: Any) -> tuple[Any, Labelling]:
-    """X without the columns that the others name, and the labelling with its columns in place of their names."""
-    named = [each.name for each in (*labelling, groups) if isinstance(each, Name)]
+def _taken_out(X: Any, y: Any, weights: Any, groups: Any) -> tuple[Any, Any, Any]:
+    """X without the columns that the others name; and y and the weights, as columns in place of names."""
+    named = [each.name for each in (y, weights, groups) if isinstance(each, Name)]
     present = column_names(X) if named else None
     if present is None or not set(named) <= set(present):  # the missing column is reported later
-        return X, labelling
+        return X, y, weights
     others = [name for name in present if name not in named]
     if is_lazy(X):
-        return X[others], Labelling(*(X[each.name] if isinstance(each, Name) else each for each in labelling))
-    columns = Labelling(named_column(X, labelling.y, "y"), named_column(X, labelling.weights, "sample_weight"))
-    return select_columns(X, others) if is_frame(X) else Table(X, others).copy_of(slice(None)), columns
+        y, weights = (X[each.name] if isinstance(each, Name) else each for each in (y, weights))
+        return X[others], y, weights
+    rest = select_columns(X, others) if is_frame(X) else Table(X, others).copy_of(slice(None))
+    return rest, named_column(X, y, "y"), named_column(X, weights, "sample_weight")
 
 
 def _count_of_predictors(stated: Any, n_read: int | None) -> int | None:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Generic, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from .._evaluation.comparison import RowLosses
-from .._evaluation.confusion import Confusion
 from .._evaluation.losses import EDGE, Loss
-from .._evaluation.measure import Measure
-from .._evaluation.pooled import PooledRows
-from .._evaluation.row_terms import row_losses_of
-from .._evaluation.scores import ClassScores
+from .._evaluation.measures import Confusion, Measure
+from .._evaluation.outputs import Output, all_scores, apart, best_few, margins
+from .._evaluation.row_terms import RowTerms
+from .._evaluation.rows import Rows, map_rows, measure_rows, merged, read_rows, summarise
+from .._evaluation.scores import Scores
+from .._evaluation.tally import NoWeightError
 from .._inputs.arrays import Array
 from .._inputs.checks import RowError, flag, option
 from .._inputs.columns import column_of_length
@@ -23,7 +24,7 @@ from .._inputs.parameters import require, shaped
 from .._inputs.tables import Table
 from .._inputs.weights import as_prior
 from .._kernels import NO_CLASS
-from .._running.blocks import Run
+from .._running.blocks import ALONE, Run
 from .._stored import Stored
 from ..typing import (
     BinaryLoss,
@@ -41,6 +42,8 @@ from ..typing import (
 from .base import Model
 from .ecoc.model import ECOCModel
 from .recipe import M
+
+T = TypeVar("T")
 
 
 def rows_by_fold(folds: Integers) -> list[Integers]:
@@ -82,6 +85,8 @@ class CrossValidated(Stored, Generic[M]):
     weighting: Weighting | None
     folds_are_groups: bool
     prior_is_stated: bool
+    _classes: Classes
+    _places: list[Integers]  # each fold's rows
 
     def __init__(
         self,
@@ -113,7 +118,7 @@ class CrossValidated(Stored, Generic[M]):
             if groups.shape != folds.shape:
                 raise ValueError(f"groups has {len(groups)} rows but folds has {len(folds)}")
         prior = shaped(prior, "prior", classes.shape)
-        as_prior(prior, Classes(classes))  # only to check it
+        as_prior(prior, models[0]._classes)  # only to check it
         if not isinstance(held_out, list | tuple) or len(held_out) != len(models):
             raise ValueError(f"held_out must be a list of the predictors of each of the {len(models)} folds")
         self._set(
@@ -122,6 +127,8 @@ class CrossValidated(Stored, Generic[M]):
             classes=classes,
             prior=prior,
             held_out=tuple(held_out),
+            _classes=models[0]._classes,
+            _places=rows_by_fold(folds),
             truth=truth,
             weights=weights,
             groups=groups,
@@ -129,37 +136,82 @@ class CrossValidated(Stored, Generic[M]):
             folds_are_groups=flag(folds_are_groups, "folds_are_groups"),
             prior_is_stated=flag(prior_is_stated, "prior_is_stated"),
         )
-        for fold, (table, rows) in enumerate(zip(self._tables, rows_by_fold(folds))):
+        for fold, (table, rows) in enumerate(zip(self._tables, self._places)):
             if table.n_rows != len(rows):
                 raise ValueError(f"held_out[{fold}] has {table.n_rows} rows, and folds gives that fold {len(rows)}")
 
     def __repr__(self) -> str:
         return f"<CrossValidated: {len(self.folds)} rows in {len(self.models)} folds of {self.models[0]!r}>"
 
-    def _scores(self, binary_loss: BinaryLoss | None, decoding: Decoding, loss: Loss = EDGE) -> list[ClassScores]:
+    def _scores(self, binary_loss: BinaryLoss | None, decoding: Decoding, loss: Loss = EDGE) -> list[Scores]:
         """Each model's class scores, or its posteriors if the `loss` reads those."""
         if isinstance(self.models[0], ECOCModel):
             return [cast(ECOCModel, model)._scores_for(loss, binary_loss, decoding) for model in self.models]
         if binary_loss is not None or decoding != "lossweighted":
             raise TypeError("binary_loss and decoding are for ECOC models, and these are naive Bayes models")
-        return [model._scores() for model in self.models]
-
-    def _rows(self, scores: list[ClassScores], run: Run, sample_weight: Any = None) -> PooledRows:
-        weights = self.weights
-        if sample_weight is not None:
-            weights = column_of_length(sample_weight, "sample_weight", len(self.truth), "X").numbers(slice(None))
-            unknown = (self.truth == UNKNOWN) & (weights != 0)
-            if unknown.any():
-                raise RowError(unknown.argmax(), "sample_weight must be 0, since its label is not in classes")
-        labels = np.append(self.classes.astype(object), [None, None])[self.truth]  # the negative codes fall on None
-        return PooledRows(scores, run, self._tables, rows_by_fold(self.folds), labels, weights)
+        return [model._scores_for(loss) for model in self.models]
 
     @cached_property
     def _tables(self) -> list[Table]:
         """Each fold's predictors."""
         model = self.models[0]
-        documents = model.n_predictors is None
-        return [Table(X, model.predictors, documents=documents, from_training=True) for X in self.held_out]
+        tables = [Table(X, model.predictors, documents=model.n_predictors is None) for X in self.held_out]
+        for table in tables:
+            table.from_training = True
+        return tables
+
+    @cached_property
+    def _labels(self) -> Array:
+        return np.append(self.classes.astype(object), [None, None])[self.truth]  # the negative codes fall on None
+
+    def _weights(self, sample_weight: Any) -> Floats | None:
+        if sample_weight is None:
+            return self.weights
+        weights = column_of_length(sample_weight, "sample_weight", len(self.truth), "X").numbers()
+        unknown = (self.truth == UNKNOWN) & (weights != 0)
+        if unknown.any():
+            raise RowError(unknown.argmax(), "sample_weight must be 0, since its label is not in classes")
+        return weights
+
+    def _rows(self, fold: int, scores: Scores, labels: Array | None, weights: Floats | None = None) -> Rows:
+        own = self._places[fold]
+        labelling = () if labels is None else (labels[own], None if weights is None else weights[own])
+        return read_rows(scores, self._tables[fold], *labelling)
+
+    def _each_fold(self, work: Callable[[int], T], run: Run) -> Iterator[T]:
+        """The results of `work` on each fold's number. A `RowError` counts the rows of the whole."""
+
+        def work_on(turn: slice) -> T:
+            try:
+                return work(turn.start)
+            except RowError as error:
+                row, problem = error.args
+                raise RowError(self._places[turn.start][row], problem) from None
+
+        return run.blocks(work_on, len(self.models), 1, "fold")
+
+    def _mapped(self, output: Output, scores: list[Scores], run: Run, labels: Array | None = None) -> Array:
+        """Each row's output, from its own fold's scores."""
+        path = (len(scores[0].points),) if scores[0].points else ()
+        result = np.empty((*path, len(self.folds), *output.tail), output.dtype)
+        parts = self._each_fold(lambda k: map_rows(output, scores[k], self._rows(k, scores[k], labels), ALONE), run)
+        for rows, part in zip(self._places, parts, strict=True):
+            result[(slice(None), rows) if path else rows] = part
+        return result
+
+    def _measured(self, measure: Measure, scores: list[Scores], sample_weight: Any, run: Run) -> Any:
+        """The measure's result for all the rows, pooled."""
+        weights = self._weights(sample_weight)
+
+        def summary_of(fold: int) -> Any:
+            return summarise(measure, scores[fold], self._rows(fold, scores[fold], self._labels, weights), ALONE)
+
+        summary = merged(self._each_fold(summary_of, run))
+        if measure.keeps_rows:
+            order = np.concatenate(self._places).argsort()
+            for kept in summary if scores[0].points else [summary]:
+                kept.order = order
+        return measure.result_of_path(summary) if scores[0].points else measure.result(summary)
 
     def _measure(self, loss_fun: Any, prior: Any, cost: Any, top: int) -> Measure:
         """Of all the rows, pooled."""
@@ -209,8 +261,8 @@ class CrossValidated(Stored, Generic[M]):
             Shows a tqdm bar, or is called with (folds done, total).
         """
         measure = self._measure(loss_fun, prior, cost, top)
-        rows = self._rows(self._scores(binary_loss, decoding, measure.loss), Run(workers, progress), sample_weight)
-        return rows.measured(measure)
+        scores = self._scores(binary_loss, decoding, measure.loss)
+        return self._measured(measure, scores, sample_weight, Run(workers, progress))
 
     def row_losses(
         self,
@@ -241,16 +293,15 @@ class CrossValidated(Stored, Generic[M]):
         weighting : {"relative", "counts"}, optional
             With ``"counts"``, a row stands for as many rows as its weight. By default as in training.
         """
-        measure = self._measure(loss_fun, prior, cost, top)
-        rows = self._rows(self._scores(binary_loss, decoding, measure.loss), Run(workers, progress), sample_weight)
-        return row_losses_of(
-            rows,
-            measure,
+        measure = RowTerms(
+            self._measure(loss_fun, prior, cost, top),
             self._groupings(groups),
             self.weighting if weighting is None else weighting,
             prior_from_these_rows=prior is None and not self.prior_is_stated,
             cross_validated=True,
         )
+        scores = self._scores(binary_loss, decoding, measure.loss)
+        return self._measured(measure, scores, sample_weight, Run(workers, progress))
 
     def fold_losses(
         self,
@@ -276,7 +327,16 @@ class CrossValidated(Stored, Generic[M]):
         """
         measures = [model._measure(model._loss(loss_fun, cost, top), prior, cost) for model in self.models]
         scores = self._scores(binary_loss, decoding, measures[0].loss)
-        return self._rows(scores, Run(workers, progress), sample_weight).means(measures)
+        weights = self._weights(sample_weight)
+
+        def mean(fold: int) -> Any:
+            rows = self._rows(fold, scores[fold], self._labels, weights)
+            try:
+                return measure_rows(measures[fold], scores[fold], rows, ALONE)
+            except NoWeightError:
+                return np.full(rows.path, np.nan)
+
+        return np.stack(list(self._each_fold(mean, Run(workers, progress))), axis=-1)
 
     def predict(
         self,
@@ -293,8 +353,8 @@ class CrossValidated(Stored, Generic[M]):
         binary_loss, decoding, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress))
-        return rows.predictions(self.classes)
+        scores = self._scores(binary_loss, decoding)
+        return self._mapped(self.models[0]._predictions, scores, Run(workers, progress))
 
     def top_k(
         self,
@@ -314,8 +374,8 @@ class CrossValidated(Stored, Generic[M]):
         binary_loss, decoding, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress))
-        return rows.top(k, self.classes)
+        scores = self._scores(binary_loss, decoding)
+        return apart(self._mapped(best_few(k, len(self.classes), self.classes), scores, Run(workers, progress)))
 
     def scores(
         self,
@@ -332,8 +392,8 @@ class CrossValidated(Stored, Generic[M]):
         binary_loss, decoding, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress))
-        return rows.values()
+        scores = self._scores(binary_loss, decoding)
+        return self._mapped(all_scores(len(self.classes)), scores, Run(workers, progress))
 
     def predict_proba(self, *, workers: int = 1, progress: Progress | None = None) -> Floats:
         """The (n, K) posteriors.
@@ -343,8 +403,8 @@ class CrossValidated(Stored, Generic[M]):
         workers, progress
             As for `loss`.
         """
-        rows = self._rows([model._posteriors() for model in self.models], Run(workers, progress))
-        return rows.values()
+        scores = [model._posteriors() for model in self.models]
+        return self._mapped(all_scores(len(self.classes)), scores, Run(workers, progress))
 
     def margin(
         self,
@@ -361,8 +421,8 @@ class CrossValidated(Stored, Generic[M]):
         binary_loss, decoding, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress))
-        return rows.margins(Classes(self.classes))
+        scores = self._scores(binary_loss, decoding)
+        return self._mapped(margins(self._classes), scores, Run(workers, progress), self._labels)
 
     def edge(
         self,
@@ -381,9 +441,9 @@ class CrossValidated(Stored, Generic[M]):
         sample_weight, prior, binary_loss, decoding, workers, progress
             As for `loss`.
         """
-        measure = Measure(EDGE, Classes(self.classes), self.prior if prior is None else prior)
-        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress), sample_weight)
-        return rows.measured(measure)
+        measure = self.models[0]._measure(EDGE, self.prior if prior is None else prior)
+        scores = self._scores(binary_loss, decoding)
+        return self._measured(measure, scores, sample_weight, Run(workers, progress))
 
     def confusion_matrix(
         self,
@@ -404,8 +464,8 @@ class CrossValidated(Stored, Generic[M]):
         binary_loss, decoding, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._scores(binary_loss, decoding), Run(workers, progress), sample_weight)
-        return rows.measured(Confusion(Classes(self.classes), prior))
+        scores = self._scores(binary_loss, decoding)
+        return self._measured(Confusion(self._classes, prior), scores, sample_weight, Run(workers, progress))
 
 
 def _checked_models(models: Any) -> tuple[Any, ...]:

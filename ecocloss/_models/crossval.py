@@ -12,7 +12,6 @@ from .._inputs.columns import as_column
 from .._inputs.folds import as_folds, holds_splits, is_per_row
 from .._inputs.frames import column_names
 from .._inputs.groups import group_numbers, require_groups
-from .._inputs.labels import look_up
 from .._inputs.tables import as_name, named_column, rows_first
 from .._running.blocks import Run
 from ..typing import (
@@ -147,7 +146,7 @@ def cross_validate(
     settings: dict[str, Any] = {**options, "groupings": groupings}
     recipe: Recipe[Any] = ECOCRecipe(X, y, rng=random, **settings) if fit is fit_ecoc else BayesRecipe(X, y, **settings)
     data = recipe.data
-    truth = look_up(data.labels, slice(None), data.classes.index)
+    truth = data.classes.numbers(data.labels)
     if group_of_row is not None:
         require_groups(group_of_row, (truth >= 0) & (data.all_weights is None or data.all_weights > 0))
 

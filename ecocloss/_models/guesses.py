@@ -16,7 +16,7 @@ from .._inputs.arrays import Array
 from .._inputs.checks import listing
 from .._inputs.columns import Column
 from .._inputs.repeats import CHANCE_ROWS, are_equal, columns_equal_to, followers, is_beyond_chance, numbered
-from .._inputs.spelling import Quantity, bare, both, differ_in_decimals, gist, read_quantity, worst_cell
+from .._inputs.spelling import Quantity, bare, both, differ_in_decimals, normal_form, read_quantity, worst_cell
 from .._inputs.tables import unsplit_hint
 from ..typing import Integers
 from .training import TrainingSet
@@ -108,7 +108,7 @@ def _groups_as_predictor(data: TrainingSet) -> Iterator[str]:
         if table.names is None or not is_beyond_chance(codes):
             continue
         for j in followers(table, np.arange(table.n_rows), codes):
-            if _is_whole(table.numbers(slice(None), [j])):
+            if _is_whole(table.numbers([j])):
                 yield (
                     f"{table.name(j)} has one value for each group in {argument}. If it is the group, pass "
                     f"{argument}={table.names[j]!r}, which leaves it out"
@@ -135,7 +135,7 @@ def _row_numbers(data: TrainingSet) -> Iterator[str]:
         return
     # One row rules out most columns of measurements, much faster than their names could be read.
     plain = np.flatnonzero(table.plain)
-    cells = table.numbers(slice(data.rows[0], data.rows[0] + 1), plain)[0]
+    cells = table[data.rows[0] : data.rows[0] + 1].numbers(plain)[0]
     suspects = np.delete(np.arange(table.n_columns), plain[cells > np.floor(cells)]).tolist()
     names = [str(table.names[j]) for j in suspects]
     for j in compress(suspects, map(_ID_NAME.fullmatch, names)):
@@ -149,7 +149,7 @@ def _row_numbers(data: TrainingSet) -> Iterator[str]:
 def _numbers_the_rows(column: Column, rows: Integers) -> bool:
     with suppress(TypeError):  # such as dates, which another library's learner may read
         if not column.categorical:
-            numbers = column.numbers(slice(None))[rows]
+            numbers = column.numbers()[rows]
             present = rows[~np.isnan(numbers)]
             if len(present) > CHANCE_ROWS and _is_whole(numbers):
                 codes = numbered(column)  # not the floats, which would merge long ids
@@ -216,7 +216,7 @@ def _two_spellings(counts: Mapping[Any, int], name: str) -> Iterator[str]:
     spellings = defaultdict(list)
     for value in sorted(counts, key=counts.__getitem__, reverse=True):
         if isinstance(value, str | bytes):
-            spellings[gist(value)].append(value)
+            spellings[normal_form(value)].append(value)
     for texts in spellings.values():
         for usual, other in combinations(texts, 2):
             are_letters = len(bare(usual)) == len(bare(other)) == 1

@@ -1,22 +1,21 @@
 """Finding a model's predictors in X, and running the steps in front of the model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from .._evaluation.source import Block
+from .. import _bridge
 from .._inputs.checks import listing
 from .._inputs.tables import Table
 from .._stored import Stored
 from ..typing import Floats
-from .learners.external.pipelines import as_spelled_in, run_pipeline
 
 
 class Step(Stored, ABC):
     """One of the package's own transformations of the predictors, which needs NumPy alone."""
 
     @abstractmethod
-    def apply(self, table: Table, rows: slice) -> Floats:
+    def apply(self, table: Table) -> Floats:
         """The new predictors of some rows."""
 
 
@@ -33,8 +32,8 @@ class Predictors:
         Another library's transformers, and then any `Step` objects.
     needs_table
         Whether some predictors are not numbers.
-    renamed
-        Whether another library may have replaced the odd characters of the names.
+    names_in
+        What finds the `names` among those of X, if another library may have changed some.
     """
 
     def __init__(
@@ -44,22 +43,24 @@ class Predictors:
         steps: Sequence[Any],
         *,
         needs_table: bool,
-        renamed: bool = False,
+        names_in: Callable[[Any, Sequence[Hashable]], list[Hashable]] | None = None,
     ) -> None:
         self.names = names
         self.count = count
-        self.pipeline = [step for step in steps if not isinstance(step, Step)]
+        others = [step for step in steps if not isinstance(step, Step)]
+        self.pipeline = _bridge.pipeline_of(others, names) if others else None
         self.own_steps = [step for step in steps if isinstance(step, Step)]
         self.needs_table = needs_table
-        self.renamed = renamed
+        self.names_in = names_in
+        self.has_steps = bool(steps)
 
-    def open(self, X: Any) -> Table:
-        """The predictors, in training order. A `Table` has been opened already."""
+    def read(self, X: Any) -> Table:
+        """The predictors, in training order. A `Table` has been read already."""
         if isinstance(X, Table):
             return X
-        names = as_spelled_in(X, self.names) if self.names and self.renamed else self.names
-        table = Table(X, names, documents=self.count is None)
-        if self.count not in (None, table.n_columns):
+        names = self.names_in(X, self.names) if self.names and self.names_in else self.names
+        table = Table(X, names, self.count is None)
+        if self.count != table.n_columns and self.count is not None:
             hint = "; if X is the transpose, use observations_in" if table.n_rows == self.count else ""
             raise ValueError(f"X must have {self.count} predictors, got shape {(table.n_rows, table.n_columns)}{hint}")
         if table.names is None and names is not None and self.needs_table:
@@ -68,14 +69,10 @@ class Predictors:
             )
         return table
 
-    def read(self, block: Block) -> tuple[Table, slice]:
-        """Where to read a block: in the table itself, or in what the steps make of its rows."""
-        table = block.source.data
-        rows = block.rows
+    def transformed(self, block: Table) -> Table:
+        """What the steps make of a block."""
         if self.pipeline:
-            table = run_pipeline(self.pipeline, table, rows, self.names)
-            rows = slice(None)
+            block = self.pipeline(block)
         for step in self.own_steps:
-            table = Table(step.apply(table, rows))
-            rows = slice(None)
-        return table, rows
+            block = Table(step.apply(block))
+        return block

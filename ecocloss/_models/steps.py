@@ -33,16 +33,16 @@ class ColumnSelection(Step):
             raise ValueError(f"kept must be some of the {n_columns} columns, once each; got {listing(kept.tolist())}")
         self._set(kept=kept, n_columns=n_columns)
 
-    def apply(self, table: Table, rows: slice) -> Floats:
+    def apply(self, table: Table) -> Floats:
         if table.n_columns == len(self.kept):
-            return _finite_or_missing(table, rows, np.arange(table.n_columns))
+            return _finite_or_missing(table, np.arange(table.n_columns))
         if table.n_columns != self.n_columns:
             raise ValueError(
                 f"X must have the {len(self.kept)} predictors, or all the {self.n_columns} columns that they were "
                 f"chosen from; got shape {(table.n_rows, table.n_columns)}"
             )
         ascending, places = np.unique(self.kept, return_inverse=True)
-        return _finite_or_missing(table, rows, ascending)[:, places]
+        return _finite_or_missing(table, ascending)[:, places]
 
 
 class PrincipalComponents(Step):
@@ -64,10 +64,10 @@ class PrincipalComponents(Step):
         self._set(centre=shaped(centre, "centre", coef.shape[:1]), coef=coef)
 
     @np.errstate(all="ignore")
-    def apply(self, table: Table, rows: slice) -> Floats:
+    def apply(self, table: Table) -> Floats:
         if table.n_columns != len(self.centre):
             raise ValueError(f"the components are of {len(self.centre)} columns, and X has {table.n_columns}")
-        numbers = _finite_or_missing(table, rows, np.arange(table.n_columns))
+        numbers = _finite_or_missing(table, np.arange(table.n_columns))
         components: Floats
         if table.sparse:
             components = numbers @ self.coef - self.centre @ self.coef
@@ -82,8 +82,8 @@ class PrincipalComponents(Step):
         return components
 
 
-def _finite_or_missing(table: Table, rows: slice, columns: Array) -> Floats:
+def _finite_or_missing(table: Table, columns: Array) -> Floats:
     """Some ascending columns. They are checked here, where a bad one can still be named."""
-    numbers: Floats = table.numbers(rows, columns)
+    numbers: Floats = table.numbers(columns)
     table.check_numbers(numbers, columns)
     return numbers

@@ -11,7 +11,8 @@ from .._inputs.arrays import Array, is_missing
 from .._inputs.checks import RowError, listing, logger, option
 from .._inputs.columns import Column, column_of_length
 from .._inputs.frames import column_names
-from .._inputs.labels import Classes, in_order, label_array, rows_by_class, values_present
+from .._inputs.groups import as_groups, check_counts
+from .._inputs.labels import Classes, as_classes, in_order, label_array, rows_by_class, values_present
 from .._inputs.naming import classes_named
 from .._inputs.repeats import group_columns, own_column
 from .._inputs.tables import Name, Table, as_name, labels_and_weights, rows_first, unsplit_hint
@@ -108,9 +109,11 @@ class TrainingSet:
         if not weighted.any():
             raise ValueError("no row has any weight: X is empty, or every sample_weight is zero")
 
-        self.classes = _classes_with_rows(self.labels, weighted, class_names) if classes is None else Classes(classes)
+        self.classes = (
+            _classes_with_rows(self.labels, weighted, class_names) if classes is None else as_classes(classes)
+        )
         self.classes_are_listed = classes is not None
-        self.truth = self.classes.encode(self.labels, slice(None), self.weights)
+        self.truth = self.classes.encode(self.labels, self.weights)
         self.rows = np.arange(self.table.n_rows)
         self.keep(weighted & (self.truth != NO_CLASS), "a label and some weight")
 
@@ -128,7 +131,7 @@ class TrainingSet:
         for argument, groups in groupings.items():
             found = own_column(table.source, groups)
             if not found:
-                column = column_of_length(groups, argument, table.n_rows, "X")
+                column = as_groups(column_of_length(groups, argument, table.n_rows, "X"))
                 found = group_columns(table, column)
                 if not found:
                     self.groups_apart[argument] = column
@@ -217,7 +220,7 @@ class TrainingSet:
 
     def numbers(self, columns: Sequence[int] | Integers, *, tokens: bool = False) -> Any:
         """The given columns of the rows that count, as float64: finite or missing, and as `tokens` not negative."""
-        block = self.table.numbers(slice(None), columns)
+        block = self.table.numbers(columns)
         if len(self.rows) < self.table.n_rows:
             block = block[self.rows]
         block = block.astype(np.float64, copy=False)
@@ -235,9 +238,9 @@ class TrainingSet:
             return _complete_sparse_rows(table.matrix[self.rows])
         categorical = np.array(table.categorical())
         gaps = np.empty((len(self.rows), table.n_columns), bool)
-        gaps[:, ~categorical] = np.isnan(table.numbers(slice(None), np.flatnonzero(~categorical)))[self.rows]
+        gaps[:, ~categorical] = np.isnan(table.numbers(np.flatnonzero(~categorical)))[self.rows]
         for j in np.flatnonzero(categorical).tolist():
-            codes, values = table.column(j).factorize(slice(None))
+            codes, values = table.column(j).factorize()
             gaps[:, j] = np.array(list(map(is_missing, values)))[codes[self.rows]]
         gaps[:, gaps.all(axis=0)] = False
         return np.logical_not(gaps.any(axis=1))
@@ -280,17 +283,10 @@ def _complete_sparse_rows(X: Any) -> Array:
 
 
 def _checked_weights(column: Column, weighting: str | None) -> Floats:
-    weights = column.numbers(slice(None)).astype(np.float64)
+    weights = column.numbers().astype(np.float64)
     check_weights(weights)
     if weighting == "counts":
-        # Past 2^53, float64 cannot count.
-        odd = (weights % 1 != 0) | (weights.clip(max=2.0**53).cumsum() >= 2.0**53)
-        if odd.any():
-            raise RowError(
-                odd.argmax(),
-                f"under weighting='counts', sample_weight must hold whole numbers that sum to less than 2^53, got "
-                f"{weights[odd.argmax()]}; round them, or pass weighting='relative'",
-            )
+        check_counts(weights)
     return weights
 
 

@@ -10,16 +10,17 @@ from itertools import islice
 from threading import Event
 from typing import Any, TypeVar
 
+from .. import _bridge
 from .._inputs.checks import counting_from, integer, needing
 from ..typing import Progress
-from .context import with_callers_settings
 
 T = TypeVar("T")
 
-READ_IN_PLACE = 1 << 20  # cells a block, where the kernel reads the caller's array
-COPIED = 1 << 18  # cells a block, where they pass through temporary arrays
-LEAST_ROWS = 32
-_MAX_ROWS = 1 << 15
+READ_IN_PLACE = 1 << 20  # cells a block where the kernel reads the caller's array, so that Python's share is under 2%
+COPIED = 1 << 18  # cells a block where they pass through temporary arrays, which then stay in the cache
+LEAST_ROWS = 32  # the widest tile of any kernel
+_MAX_ROWS = 1 << 15  # whose labels, weights and chosen classes stay in the L2 cache
+_IN_FLIGHT = 4  # blocks for each worker, so that a slow one does not leave the others idle
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
@@ -32,22 +33,18 @@ def check_interrupt() -> None:
 
 def block_rows(width: float, cells: int = COPIED) -> int:
     """Rows a block: a multiple of LEAST_ROWS, and never dependent on the number of workers."""
-    return min(max(int(cells / max(width, 1)) // LEAST_ROWS, 1) * LEAST_ROWS, _MAX_ROWS)
+    rows = int(cells / width) if width > 1 else cells
+    return _MAX_ROWS if rows >= _MAX_ROWS else rows - rows % LEAST_ROWS or LEAST_ROWS
 
 
 class Run:
     """The `workers` and `progress` of one call."""
 
     def __init__(self, workers: int = 1, progress: Progress | None = None) -> None:
-        self.workers = integer(workers, "workers")
-        if self.workers == -1:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-            self.workers = cores or 1
-        if self.workers < 1:
-            raise ValueError(f"workers must be at least 1, or -1 for every core; got {workers}")
+        self.workers = workers if type(workers) is int and workers >= 1 else _count_of_threads(workers)
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
             raise TypeError(f"progress must be None, True or a function of (done, total); got {progress!r}")
-        self.progress = progress
+        self.progress = None if progress is False else progress
 
     def blocks(self, work: Callable[[slice], T], n_rows: int, size: int, unit: str = "row") -> Iterator[T]:
         """The results of `work` on each block of rows (or other units), in order. A `RowError` counts from row 0."""
@@ -58,7 +55,7 @@ class Run:
 
         starts = range(0, n_rows, size)
         threaded = self.workers > 1 and len(starts) > 1
-        if threaded or callable(self.progress) or self.progress:
+        if threaded or self.progress is not None:
             return self._managed(work_on, starts, unit, threaded=threaded)
         return (work_on(start) for start in starts)
 
@@ -73,6 +70,18 @@ class Run:
                     report(min(start + starts.step, starts.stop), starts.stop)
 
 
+ALONE = Run()  # one thread, and no progress
+
+
+def _count_of_threads(workers: Any) -> int:
+    count = integer(workers, "workers")
+    if count == -1:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if count < 1:
+        raise ValueError(f"workers must be at least 1, or -1 for every core; got {workers}")
+    return count
+
+
 def _threaded(stack: ExitStack, work: Callable[[int], T], items: Iterator[int], workers: int) -> Iterator[T]:
     """Like `Executor.map`, but with few results in flight, so that memory does not grow with the items."""
     pool = ThreadPoolExecutor(workers, "ecocloss")
@@ -83,10 +92,10 @@ def _threaded(stack: ExitStack, work: Callable[[int], T], items: Iterator[int], 
         pool.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True)
 
     stack.push(stop)
-    work = with_callers_settings(work)
+    work = _bridge.with_callers_settings(work)
     context = copy_context()
     context.run(_abandoned.set, abandoned)
-    running = deque(pool.submit(context.copy().run, work, item) for item in islice(items, 4 * workers))
+    running = deque(pool.submit(context.copy().run, work, item) for item in islice(items, _IN_FLIGHT * workers))
     while running:
         result = running.popleft().result()
         running.extend(pool.submit(context.copy().run, work, item) for item in islice(items, 1))

@@ -6,22 +6,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .. import _bridge
 from .._inputs.arrays import as_array
 from .._inputs.checks import RowError, counting_from, is_a
 from .._inputs.frames import column_names, is_dict, is_records
 from .._inputs.tables import Name, Table, take_rows
-from .context import with_callers_settings
 from .row_order import last_shuffles
 
 T = TypeVar("T")
-_FAN_IN = 16
-_SAMPLE = 8
+_FAN_IN = 16  # results that one task combines, as in Dask's own reductions
+_SAMPLE = 8  # chunks: enough to span sorted data, and few enough to hold at once
 _SHUFFLE = "a shuffle (also by merge, groupby, sort_values or set_index), or a step that is new to ecocloss,"
 
 
 def is_lazy(value: Any) -> bool:
     """Whether this is a Dask array, frame or series. Other ways of holding Dask's data are refused."""
-    if type(value) is np.ndarray:
+    if value is None or type(value) is np.ndarray:
         return False
     if isinstance(value, dict):
         may_be_lazy = any(hasattr(kind, "__dask_graph__") for kind in set(map(type, value.values())))
@@ -112,7 +112,7 @@ class Chunks:
         import dask
 
         # One node of the graph, so that a model is sent once.
-        shared = dask.delayed([with_callers_settings(work)], traverse=False)
+        shared = dask.delayed([_bridge.with_callers_settings(work)], traverse=False)
         run_segment = dask.delayed(_run_segment)
         tasks = []
         for number, (start, segment) in enumerate(zip(self.starts, self.segments)):
@@ -129,6 +129,15 @@ class Chunks:
             level = [dask.delayed(combine)(level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
         return level[0].compute()
 
+    def require_fixed_order(self) -> None:
+        """For a result with a value for each row."""
+        if shuffled := [name for name, shuffles in self.shuffles.items() if shuffles]:
+            raise ValueError(
+                f"the rows of a result cannot be matched with those of {shuffled[0]}, which have no fixed order: "
+                f"{_SHUFFLE} may order them differently each time it runs. Call persist() on the frame after that "
+                "step, and use what it returns"
+            )
+
     def sample(self, work: Callable[..., Any]) -> list[Any]:
         """The delayed results of `work` on a few segments, from the first to the last."""
         tasks = self._tasks(work)
@@ -140,11 +149,7 @@ class Chunks:
         import dask.array as da
         from dask.highlevelgraph import HighLevelGraph
 
-        if shuffled := [name for name, shuffles in self.shuffles.items() if shuffles]:
-            raise ValueError(
-                f"the rows of a lazy result cannot be matched with those of {shuffled[0]}: {_SHUFFLE} may order them "
-                "differently each time it runs. Call persist() on the frame after that step, and use what it returns"
-            )
+        self.require_fixed_order()
         tasks = self._tasks(work, first)
         name = f"ecocloss-{dask.base.tokenize(tasks[0].key)}"
         before = (0,) * axis

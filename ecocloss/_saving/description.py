@@ -17,7 +17,7 @@ from .._inputs.columns import as_column
 from .._inputs.frames import column_names, is_frame
 from .._inputs.tables import Table
 from .._models.base import Model
-from .._stored import FORMAT, KINDS, restore
+from .._stored import FORMAT, KINDS, HoldsEstimators, restore
 
 MAX_DEPTH = 32  # of values inside values; a cross-validation needs about 10
 PLAIN_KINDS = "biufSU"  # of dtype: those that a .npy file holds without a pickle
@@ -26,7 +26,7 @@ PLAIN_KINDS = "biufSU"  # of dtype: those that a .npy file holds without a pickl
 def is_saveable(kind: type) -> bool:
     """Whether it is one of the package's classes, and can be built from plain data."""
     ours = KINDS.get(kind.__name__) is kind and "__init__" in vars(kind)
-    return ours and ".external." not in kind.__module__
+    return ours and not issubclass(kind, HoldsEstimators)
 
 
 class Describer:
@@ -139,10 +139,10 @@ def _plain_column(values: Any) -> Array:
         return column.values
     with suppress(TypeError):  # levels, such as tuples, that only the fit's `categorical` marked as levels
         if not column.categorical:
-            numbers = column.numbers(slice(None))
+            numbers = column.numbers()
             if not (np.abs(numbers) >= 2**53).any():  # larger integers could be levels that float64 cannot tell apart
                 return numbers
-    codes, distinct = column.factorize(slice(None))
+    codes, distinct = column.factorize()
     return np.fromiter(distinct, object)[codes]
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ecocloss as ec
-from ecocloss._adapters.adopted_bayes import CategoricalLabels, GaussianLabels, MultinomialLabels
+from ecocloss._sklearn.adopted_bayes import CategoricalLabels, GaussianLabels, MultinomialLabels
 from ecocloss._stored import replaced
 
 TIED = [[1, 0, 1], [1, 1, 0], [1, 0, 0], [1, 0, 0]], [0, 1, 0, 1]
@@ -146,3 +146,11 @@ def test_a_rule_for_other_densities_is_refused(kind):
     narrow = ec.from_sklearn(kind().fit(np.array(X)[:, 1:], y))
     with pytest.raises(ValueError, match="label_rule"):
         replaced(ec.from_sklearn(kind().fit(X, y)), label_rule=narrow.label_rule)
+
+
+def test_an_adopted_model_knows_whether_its_prior_was_estimated(iris):
+    assert ec.from_sklearn(GaussianNB().fit(*iris)).prior_rows == 150
+    assert ec.from_sklearn(MultinomialNB().fit(*iris)).prior_rows == 150
+    for estimator in (GaussianNB(priors=[0.2, 0.3, 0.5]), MultinomialNB(fit_prior=False)):
+        assert ec.from_sklearn(estimator.fit(*iris)).prior_rows is None
+    assert ec.from_sklearn(GaussianNB().fit(*iris), prior="uniform").prior_rows is None

@@ -51,7 +51,7 @@ def test_an_adopted_svm_is_scored_here_to_within_its_bound(svm, K, form, monkeyp
     expected = fitted.set_params(decision_function_shape="ovo").decision_function(test).reshape(100, -1)
     for name in ("predict", "decision_function"):
         monkeypatch.setattr(type(svm), name, None)
-    bound = model.bank.fast.error_bound(Table(test), slice(None))
+    bound = model.bank.fast.error_bound(Table(test))
     assert (
         np.abs(model.binary_scores(test) - expected) <= np.minimum(bound, 1e-12 * sizes_of_terms(fitted, X[100:]))
     ).all()

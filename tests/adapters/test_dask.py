@@ -227,7 +227,7 @@ def test_a_lazy_result_needs_its_shuffle_persisted(reorder, method):
             lambda: model.margin(lazy, lazy["fruit"]),
             lambda: model.predict_proba(lazy[["count", "weight"]].values),
         ):
-            with pytest.raises(ValueError, match="lazy result cannot be matched.*persist"):
+            with pytest.raises(ValueError, match="result cannot be matched.*persist"):
                 call()
         kept = lazy.persist()
         predicted, truth = model.predict(kept).compute(), kept["fruit"].compute()

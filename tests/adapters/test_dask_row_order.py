@@ -85,7 +85,7 @@ def test_files_are_paired(stored, folder):
 @pytest.mark.parametrize("step", REORDERING)
 def test_an_order_that_follows_the_partitions_is_refused(step, stored):
     frame = REORDERING[step](stored)
-    with pytest.raises(ValueError, match="lazy result cannot be matched.*persist"):
+    with pytest.raises(ValueError, match="result cannot be matched.*persist"):
         MODEL.predict(frame)
     with pytest.raises(ValueError, match="no fixed order.*persist"):
         MODEL.row_losses(frame)
@@ -101,7 +101,7 @@ def test_arrays_of_a_merged_frame_are_refused(step, stored):
     frame = REORDERING[step](stored)
     with pytest.raises(ValueError, match="cannot be matched.*persist"):
         MODEL.loss(frame[["a"]].values, frame["y"].values)
-    with pytest.raises(ValueError, match="lazy result cannot be matched.*persist"):
+    with pytest.raises(ValueError, match="result cannot be matched.*persist"):
         MODEL.predict(frame[["a"]].values)
 
 

@@ -14,8 +14,8 @@ from matio import load_from_mat
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ecocloss as ec
-from ecocloss._adapters.matlab.reading import variables_in
-from ecocloss._adapters.matlab.values import Value
+from ecocloss._matlab.reading import variables_in
+from ecocloss._matlab.values import Value
 
 import shared
 
@@ -152,7 +152,7 @@ def test_a_changed_field_is_refused_by_name(name, path, value, message, monkeypa
     with variables_in(FOLDER / f"{name}.mat") as variables:
         holder, key = at(variables, path)
         holder[key] = np.array([value])
-        monkeypatch.setattr("ecocloss._adapters.matlab.opening.variables_in", lambda path: nullcontext(variables))
+        monkeypatch.setattr("ecocloss._matlab.opening.variables_in", lambda path: nullcontext(variables))
         with pytest.raises(ValueError, match=message) as caught:
             ec.from_matlab(FOLDER / f"{name}.mat")
     assert "private" not in str(caught.value)

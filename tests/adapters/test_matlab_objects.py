@@ -18,7 +18,7 @@ from scipy import sparse
 from scipy.io import loadmat, savemat
 
 import ecocloss as ec
-from ecocloss._adapters.matlab import objects
+from ecocloss._matlab import objects
 from ecocloss._models.learners.encoding import Encoding
 from ecocloss._models.learners.features.bank import FeatureBank, FeatureLearner
 from ecocloss._models.learners.features.fastfood import Fastfood

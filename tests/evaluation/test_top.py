@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._evaluation.ranking import best_classes
+from ecocloss._evaluation.scores import best_classes
 from ecocloss.sklearn import loss_scorer
 
 RNG = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from sklearn import datasets
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._inputs.spelling import gist
+from ecocloss._inputs.spelling import normal_form
 from ecocloss.sklearn import ECOCClassifier, NaiveBayesClassifier
 
 from awkward import LABELS, TABLES, mixed_frame
@@ -207,8 +207,8 @@ def test_the_cell_that_spoils_a_numeric_test_column_is_shown(fit):
         [0.1, float(np.float32(0.1)), ".1"],
     ],
 )
-def test_spellings_that_share_a_gist(spellings):
-    assert len(set(map(gist, spellings))) == 1
+def test_spellings_that_share_a_normal_form(spellings):
+    assert len(set(map(normal_form, spellings))) == 1
 
 
 DIFFERENT = ["A+", "A-", "A", "-1", "1", "1.5", "15", "1-5", "<=50K", ">50K", "v1.5", "v15", "t -1", "t 1", "5'", "5"]
@@ -216,7 +216,7 @@ DIFFERENT = ["A+", "A-", "A", "-1", "1", "1.5", "15", "1-5", "<=50K", ">50K", "v
 
 def test_signs_and_decimal_points_tell_values_apart():
     values = [*DIFFERENT, "-", ".", "", str(2**70), str(2**70 + 1)]
-    assert len(set(map(gist, values))) == len(values)
+    assert len(set(map(normal_form, values))) == len(values)
 
 
 @both
@@ -237,7 +237,7 @@ def test_values_that_differ_by_a_sign_pass_however_rare(fit, usual):
         *[("1", "1.0"), ("07", "7"), ("1", "True"), ("1", 1), ("01", 1.0), ("3.10", 3.1), ("True", True)],
     ],
 )
-def test_a_test_cell_with_the_gist_of_a_level(fit, level, cell):
+def test_a_test_cell_with_the_normal_form_of_a_level(fit, level, cell):
     model = fit({"x": [level, "other", "other"] * 3}, [0, 1, 1] * 3, check_data=False)
     assert model.predict({"x": [cell]}).tolist() == [0]
     assert_array_equal(model.margin({"x": [cell]}, [0]), model.margin({"x": [level]}, [0]))

@@ -49,6 +49,10 @@ def entries():
         "tally": (scalar.tally, [numbers(3, 4), classes(N), numbers(N), None, classes(N), numbers(3, 3)], [1, 4], [0]),
         "tally of errors": (scalar.tally, [numbers(1, 4), classes(N), None, None, classes(N), None], [1], [0]),
         "tally of terms": (scalar.tally, [numbers(1, 4), classes(N), None, numbers(N), None, None], [1], [0]),
+        "multipliers": (scalar.multipliers, [numbers(3, 4), numbers(3), numbers(3)], [], [2]),
+        "tally_mean": (scalar.tally_mean, [numbers(3, 4), numbers(3)], [], []),
+        "add_pairs": (scalar.add_pairs, [numbers(4, 3), classes(N), classes(N), numbers(N)], [1, 2], [0]),
+        "place_integers": (scalar.place_integers, [classes(N), classes(1), classes(N)], [], [2]),
         "merge_tallies": (scalar.merge_tallies, [numbers(3, 4), numbers(3, 4)], [], [0]),
     }
 
@@ -108,20 +112,20 @@ def test_an_unknown_rule_is_refused(rule):
 
 def kernel_arguments(coding, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_kernels.vector, "Kernel", lambda *arguments: arguments)
+        patch.setattr(_kernels.vector, "CompiledCode", lambda *arguments: arguments)
         return Plan(coding).kernel
 
 
 def test_tables_that_do_not_fit_the_code_are_refused(monkeypatch):
     arguments = kernel_arguments(ec.coding_matrix(70, "onevsall"), monkeypatch)
-    _kernels.vector.Kernel(*arguments)
+    _kernels.vector.CompiledCode(*arguments)
     changes = [(place, table[:length]) for place, table in enumerate(arguments) if place for length in (0, -1)]
     changes += [(0, columns) for columns in (-1, 0, 69, 200, 2**62)]
     changes += [(2, np.full(70, count)) for count in (0.0, 71.0, np.nan)]
     changes += [(4, np.full(71, rival)) for rival in (70, -71)]
     for place, value in changes:
         with pytest.raises(ValueError, match=r"must|range|fit"):
-            _kernels.vector.Kernel(*replaced(arguments, place, value))
+            _kernels.vector.CompiledCode(*replaced(arguments, place, value))
 
 
 def test_a_changed_plan_is_refused_or_reads_only_what_it_wrote(monkeypatch):
@@ -134,7 +138,7 @@ def test_a_changed_plan_is_refused_or_reads_only_what_it_wrote(monkeypatch):
         plan[rng.integers(len(plan))] = rng.choice([-(2**31), -25, -1, 0, 1, 9, 24, 127, 128, 200, 5000, 2**31 - 1])
         with contextlib.suppress(ValueError):
             values = numbers(1, 24)
-            _kernels.vector.Kernel(*replaced(arguments, 1, plan)).decode(HINGE, np.zeros((1, 68)), values, None)
+            _kernels.vector.CompiledCode(*replaced(arguments, 1, plan)).decode(HINGE, np.zeros((1, 68)), values, None)
             assert set((values * 136).round(9).flat) <= set(range(-140, 0))  # whole numbers of g(0)
             accepted += 1
     assert 0 < accepted < 1500

@@ -60,7 +60,7 @@ def test_matches_the_reference(problem, n, layout):
     assert_array_equal(got[~finite], expected[~finite])
     assert (np.abs(got[finite] - expected[finite]) <= 1e-13 * sizes[finite] + 1e-307).all()
 
-    if ec.Decoder(coding)._plan.rivals is not None and options["binary_loss"] != "hamming":
+    if ec.Decoder(coding)._plan.own_columns is not None and options["binary_loss"] != "hamming":
         return  # it is chosen by the scores themselves; see test_fast_paths.py
     has_learner = (~np.isnan(rows[pick])).astype(int) @ (coding != 0).T > 0
     hopeless = (np.isnan(got) & has_learner).any(axis=1) | (has_learner.any(axis=1) & ~(got > -np.inf).any(axis=1))

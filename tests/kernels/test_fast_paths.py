@@ -93,7 +93,7 @@ def test_no_label_changes(case):
 @given(close_calls(), st.sampled_from([1, 1, 2, 5, 16, 17, 31, 40, 10**6]))
 def test_top_k_is_the_head_of_a_stable_sort(case, k):
     decoder, scores = case
-    if decoder._plan.rivals is None:
+    if decoder._plan.own_columns is None:
         values, k = decoder.neg_loss(scores), min(k, len(decoder.coding))
         order = np.argsort(-values, axis=1, kind="stable")[:, :k]
         for rows in (slice(None), slice(40, 44), slice(44, 57)):  # few rows take other paths

@@ -135,8 +135,8 @@ class FirstColumns(Step):
     def __init__(self, count):
         self._set(count=count)
 
-    def apply(self, table, rows):
-        return 2 * table.numbers(rows)[:, : self.count]
+    def apply(self, table):
+        return 2 * table.numbers()[:, : self.count]
 
 
 @pytest.mark.parametrize(

@@ -487,3 +487,12 @@ def test_counts_at_whole_sites_are_the_repeated_rows(options):
     repeated = ec.cross_validate(ec.fit_naive_bayes, table.iloc[np.arange(12).repeat(counts)], "state", **options)
     assert cv.loss() == pytest.approx(repeated.loss())
     assert_allclose(cv.row_losses().interval(), repeated.row_losses().interval())
+
+
+def test_a_column_of_dates_may_be_the_groups(iris):
+    X, y = iris
+    frame = pd.DataFrame({"x": X[:, 2], "day": pd.Timestamp(2020, 1, 1) + pd.to_timedelta(np.arange(150) % 9, "D")})
+    by_name = ec.cross_validate(ec.fit_naive_bayes, frame, y, folds=3, groups="day", rng=0)
+    by_value = ec.cross_validate(ec.fit_naive_bayes, frame, y, folds=3, groups=frame["day"], rng=0)
+    assert by_value.models[0].predictors == ("x",)
+    assert_array_equal(by_value.folds, by_name.folds)

@@ -307,9 +307,9 @@ def test_columns_read_together_have_the_values_of_those_read_alone(library, n_ro
         names = rng.choice([*columns, "flag"], size, replace=False).tolist()
         table = tables.Table(X, names)
         for rows in (slice(None), slice(3, 12), slice(0, 0)):
-            alone = np.column_stack([table.column(j).numbers(rows) for j in range(size)]).astype(float)
-            assert_array_equal(table.numbers(rows), alone, strict=True)
-            assert_array_equal(table.numbers(rows, range(0, size, 2)), alone[:, ::2], strict=True)
+            alone = np.column_stack([table[rows].column(j).numbers() for j in range(size)]).astype(float)
+            assert_array_equal(table[rows].numbers(), alone, strict=True)
+            assert_array_equal(table[rows].numbers(range(0, size, 2)), alone[:, ::2], strict=True)
 
 
 @both

@@ -292,7 +292,7 @@ def newest_results(thing, table):
 
 
 def holds_an_estimator(pickled):
-    return b"_sklearn_version" in pickled or b"_adapters.estimators" in pickled
+    return b"_sklearn_version" in pickled or b".estimators" in pickled
 
 
 def write_fixtures(table, folder):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._inputs.arrays import Array, is_missing
 from ..._inputs.checks import listing, option
-from ..._inputs.labels import Levels
+from ..._inputs.levels import Levels
 from ..._inputs.parameters import parameter, positive, require
 from ..._inputs.weights import shares
 from ..._stored import Stored

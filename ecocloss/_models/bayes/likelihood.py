@@ -8,7 +8,7 @@ import numpy as np
 from ..._evaluation.scores import best_class
 from ..._inputs.arrays import Array, is_sparse, rows_with_gaps
 from ..._inputs.checks import RowError
-from ..._inputs.labels import Levels
+from ..._inputs.levels import Levels
 from ..._inputs.tables import Table
 from ..._kernels import MET_INFINITY, MET_NAN
 from ...typing import Floats, Integers
@@ -44,20 +44,20 @@ class Likelihood(ABC):
             self.log_prior = np.log(prior)
 
     @abstractmethod
-    def joint(self, table: Table, rows: slice) -> Joint:
+    def joint(self, table: Table) -> Joint:
         """Missing cells and unseen levels are left out of the product."""
 
-    def log_weights(self, table: Table, rows: slice) -> Floats:
+    def log_weights(self, table: Table) -> Floats:
         """(n, K) log posteriors, each row off by a constant. A row that no class can explain gets the prior."""
-        logs = self.joint(table, rows).logs
+        logs = self.joint(table).logs
         self._give_prior_if_impossible(logs)
         return logs.T
 
-    def best(self, table: Table, rows: slice) -> Integers:
+    def best(self, table: Table) -> Integers:
         """Each row's likeliest class."""
-        return best_class(self.log_weights(table, rows))
+        return best_class(self.log_weights(table))
 
-    def clear_best(self, table: Table, rows: slice, lead: Lead) -> tuple[Integers, bool] | None:
+    def clear_best(self, table: Table, lead: Lead) -> tuple[Integers, bool] | None:
         """As `NormalColumns.clear_best`, or None if it takes the `joint` to tell."""
         return None
 
@@ -80,8 +80,8 @@ class TokenLikelihood(Likelihood):
             self.never = never.astype(np.float64)
 
     @np.errstate(all="ignore")
-    def joint(self, table: Table, rows: slice) -> Joint:
-        counts = table.numbers(rows)
+    def joint(self, table: Table) -> Joint:
+        counts = table.numbers()
         table.check_numbers(counts, range(table.n_columns), counts=True)
         joint = Joint(self.n_classes, counts.shape[0])
         counts, joint.incomplete = without_gaps(counts)
@@ -132,8 +132,8 @@ class MixedLikelihood(Likelihood):
         points = sum(len(sample) for each in self.kernels.values() for sample in each.points)
         self.work_a_row = max(self.n_classes, points / _POINTS_A_CELL)
 
-    def joint(self, table: Table, rows: slice) -> Joint:
-        x = self._normal_cells(table, rows)
+    def joint(self, table: Table) -> Joint:
+        x = self._normal_cells(table)
         joint = Joint(self.n_classes, len(x))
         met = self.normal.write(x, self.log_prior, joint.logs)
         if met & MET_INFINITY:
@@ -143,64 +143,64 @@ class MixedLikelihood(Likelihood):
         if self.underflows:
             joint.logs[self.normal.underflowing(x)] = -np.inf
         for j, smoother in self.kernels.items():
-            x = table.numbers(rows, [j])
+            x = table.numbers([j])
             table.check_numbers(x, [j])
             joint.incomplete |= np.isnan(x[:, 0])
             with np.errstate(over="ignore"):
                 joint.logs += smoother.log_density(x[:, 0])
-        self._add_categorical(joint, table, rows)
+        self._add_categorical(joint, table)
         return joint
 
-    def log_weights(self, table: Table, rows: slice) -> Floats:
-        joint = self.joint(table, rows)
+    def log_weights(self, table: Table) -> Floats:
+        joint = self.joint(table)
         logs = joint.logs
         if logs.item(logs.argmin()) < FAR:  # as `min`, which takes several times as long for one row
             far = np.flatnonzero(logs.max(axis=0) < FAR)
             if len(far):
                 if self.has_squares and not self.underflows:
-                    logs[:, far] = self._far_log_weights(table, rows, far)
+                    logs[:, far] = self._far_log_weights(table, far)
                 self._give_prior_if_impossible(logs)
         if not self.skips_unseen:
             logs[:, joint.unseen] = self.log_prior[:, None]
         return logs.T
 
-    def best(self, table: Table, rows: slice) -> Integers:
+    def best(self, table: Table) -> Integers:
         if self.is_plain_normal:
-            chosen = self.normal.best(self._normal_cells(table, rows), self.log_prior)
+            chosen = self.normal.best(self._normal_cells(table), self.log_prior)
             if chosen is not None:
                 return chosen
-        return super().best(table, rows)
+        return super().best(table)
 
-    def clear_best(self, table: Table, rows: slice, lead: Lead) -> tuple[Integers, bool] | None:
+    def clear_best(self, table: Table, lead: Lead) -> tuple[Integers, bool] | None:
         if not self.is_plain_normal:
             return None
-        return self.normal.clear_best(self._normal_cells(table, rows), self.log_prior, lead)
+        return self.normal.clear_best(self._normal_cells(table), self.log_prior, lead)
 
-    def _normal_cells(self, table: Table, rows: slice) -> Array:
+    def _normal_cells(self, table: Table) -> Array:
         if table.sparse:
             raise TypeError("X must be dense unless distribution='mn', got a sparse matrix; pass X.toarray()")
         if not self.normal.columns:
-            return np.empty((len(range(table.n_rows)[rows]), 0))
-        return table.numbers(rows, self.normal.columns)
+            return np.empty((len(table), 0))
+        return table.numbers(self.normal.columns)
 
-    def _add_categorical(self, joint: Joint, table: Table, rows: slice) -> None:
+    def _add_categorical(self, joint: Joint, table: Table) -> None:
         for j, density in self.categorical.items():
-            codes = density.levels.encode(table.column(j), rows, exactly=table.from_training)
+            codes = density.levels.encode(table.column(j), exactly=table.from_training)
             joint.logs += density.logs.take(codes, axis=1)
             joint.incomplete |= codes == Levels.MISSING
             joint.unseen |= codes == Levels.UNSEEN
 
     @np.errstate(all="ignore")
-    def _far_log_weights(self, table: Table, rows: slice, far: Integers) -> Floats:
+    def _far_log_weights(self, table: Table, far: Integers) -> Floats:
         """(K, len(far)), for the `far` ones among the rows."""
-        cells = self._normal_cells(table, rows)
+        cells = self._normal_cells(table)
         discrete = Joint(self.n_classes, len(cells))
         discrete.logs[:] = self.log_prior[:, None]
-        self._add_categorical(discrete, table, rows)
+        self._add_categorical(discrete, table)
         rest, squares = self.normal.split(cells[far])
         rest += discrete.logs[:, far]
         for j, smoother in self.kernels.items():
-            x = table.numbers(rows, [j])[far, 0].astype(np.float64)
+            x = table.numbers([j])[far, 0].astype(np.float64)
             ascending = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]  # NaN sorts last
             parts = smoother.parts(x[ascending])
             x[ascending] = parts.mapped

@@ -5,21 +5,23 @@ from functools import cached_property
 from typing import Any, Literal
 
 from ..._evaluation.comparison import RowLosses
-from ..._evaluation.confusion import Confusion
 from ..._evaluation.losses import EDGE, Loss, as_loss
-from ..._evaluation.row_terms import row_losses_of
-from ..._evaluation.scores import ClassScores
+from ..._evaluation.measures import Confusion
+from ..._evaluation.outputs import Output, all_scores, apart, best_few, margins
+from ..._evaluation.rows import map_rows, measure_rows, read_rows
+from ..._evaluation.scores import Scores
 from ..._inputs.arrays import Array
 from ..._inputs.checks import option
+from ..._inputs.tables import rows_first
 from ..._running.blocks import Run
 from ...typing import Floats, LossFunction, LossName, Matrix, ObservationsIn, Prior, Progress, Unseen, Weighting
 from ..absent import trained_prior
-from ..base import Model, groupings_in
+from ..base import Model
 from ..predictors import Predictors
 from .densities import DISTRIBUTIONS, Density
 from .likelihood import Likelihood, MixedLikelihood, TokenLikelihood
 from .packed import PackedDensities, TokenDensities, pack
-from .scores import BayesLabelRule, BayesPosteriors
+from .posteriors import BayesLabelRule, BayesPosteriors
 
 UNSEEN = ("skip", "prior")
 
@@ -135,10 +137,14 @@ class NaiveBayesModel(Model):
         predictors = Predictors(self.predictors, self.n_predictors, self.transformers, needs_table=needs_table)
         return BayesPosteriors(predictors, likelihood, self.label_rule, self._cost, self._likeliest)
 
-    def _scores(self) -> ClassScores:
+    def _scores(self) -> Scores:
         return self._without_absent(self._bayes)
 
-    def _posteriors(self) -> ClassScores:
+    def _scores_for(self, loss: Loss) -> Scores:
+        """An absent class has the probability 0, but must never be chosen."""
+        return self._bayes if loss.reads == "probabilities" and not loss.takes_cost else self._scores()
+
+    def _posteriors(self) -> Scores:
         return self._bayes
 
     def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
@@ -203,8 +209,9 @@ class NaiveBayesModel(Model):
         float
         """
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
-        rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress))
-        return rows.measured(measure)
+        scores = self._scores_for(measure.loss)
+        rows = self._rows(scores, X, y, sample_weight, observations_in)
+        return measure_rows(measure, scores, rows, Run(workers, progress))
 
     def row_losses(
         self,
@@ -234,10 +241,10 @@ class NaiveBayesModel(Model):
         weighting : {"relative", "counts"}, optional
             With ``"counts"``, a row stands for as many rows as its `sample_weight`. By default only the ratios matter.
         """
-        measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
-        rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress), groups)
-        prior_rows = self.prior_rows if prior is None else None
-        return row_losses_of(rows, measure, groupings_in(X, groups), weighting, prior_rows=prior_rows)
+        measure = self._row_terms(self._loss(loss_fun, cost, top), prior, cost, X, groups, weighting)
+        scores = self._scores_for(measure.loss)
+        rows = self._rows(scores, X, y, sample_weight, observations_in, groups)
+        return measure_rows(measure, scores, rows, Run(workers, progress))
 
     def predict(
         self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
@@ -249,8 +256,9 @@ class NaiveBayesModel(Model):
         X, observations_in, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._scores(), X, observations_in, Run(workers, progress))
-        return rows.predictions(self.classes)
+        scores = self._scores()
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return map_rows(self._predictions, scores, rows, Run(workers, progress))
 
     def top_k(
         self,
@@ -270,8 +278,9 @@ class NaiveBayesModel(Model):
         k : int
             How many classes to give, from 1 to K.
         """
-        rows = self._rows(self._scores(), X, observations_in, Run(workers, progress))
-        return rows.top(k, self.classes)
+        scores = self._scores()
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return apart(map_rows(best_few(k, len(self.classes), self.classes), scores, rows, Run(workers, progress)))
 
     def predict_proba(
         self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
@@ -283,8 +292,9 @@ class NaiveBayesModel(Model):
         X, observations_in, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._bayes, X, observations_in, Run(workers, progress))
-        return rows.values()
+        scores = self._bayes
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return map_rows(all_scores(scores.width), scores, rows, Run(workers, progress))
 
     def expected_cost(
         self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
@@ -296,8 +306,9 @@ class NaiveBayesModel(Model):
         X, observations_in, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._bayes, X, observations_in, Run(workers, progress))
-        return rows.map(BayesPosteriors.write_expected_costs, len(self.classes))
+        scores = self._bayes
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return map_rows(Output(BayesPosteriors.expected_costs, (scores.width,)), scores, rows, Run(workers, progress))
 
     def log_density(
         self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
@@ -309,8 +320,9 @@ class NaiveBayesModel(Model):
         X, observations_in, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._bayes, X, observations_in, Run(workers, progress))
-        return rows.map(BayesPosteriors.write_log_densities)
+        scores = self._bayes
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return map_rows(Output(BayesPosteriors.log_densities), scores, rows, Run(workers, progress))
 
     def margin(
         self,
@@ -328,8 +340,9 @@ class NaiveBayesModel(Model):
         X, y, observations_in, workers, progress
             As for `loss`.
         """
-        rows = self._labelled_rows(self._scores(), X, y, None, observations_in, Run(workers, progress))
-        return rows.margins(self._classes)
+        scores = self._scores()
+        rows = self._rows(scores, X, y, None, observations_in)
+        return map_rows(margins(self._classes), scores, rows, Run(workers, progress))
 
     def edge(
         self,
@@ -349,8 +362,9 @@ class NaiveBayesModel(Model):
         X, y, sample_weight, prior, observations_in, workers, progress
             As for `loss`.
         """
-        rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress))
-        return rows.measured(self._measure(EDGE, prior))
+        scores = self._scores()
+        rows = self._rows(scores, X, y, sample_weight, observations_in)
+        return measure_rows(self._measure(EDGE, prior), scores, rows, Run(workers, progress))
 
     def confusion_matrix(
         self,
@@ -372,5 +386,6 @@ class NaiveBayesModel(Model):
         sample_weight, prior
             As for `ecocloss.confusion_matrix`. `sample_weight` may be the name of a column of X.
         """
-        rows = self._labelled_rows(self._scores(), X, y, sample_weight, observations_in, Run(workers, progress))
-        return rows.measured(Confusion(self._classes, prior))
+        scores = self._scores()
+        rows = self._rows(scores, X, y, sample_weight, observations_in)
+        return measure_rows(Confusion(self._classes, prior), scores, rows, Run(workers, progress))

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from ..._decoding.coding import Coding, as_coding
-from ..._decoding.neg_losses import NegLosses
+from ..._decoding.coupling import Coupled
+from ..._decoding.neg_losses import decoded
 from ..._decoding.plan import Plan
-from ..._decoding.posterior import CoupledPosteriors
-from ..._decoding.rule import loss_name
+from ..._decoding.rule import Rule, loss_name
 from ..._evaluation.comparison import RowLosses
-from ..._evaluation.confusion import Confusion
 from ..._evaluation.losses import EDGE, Loss, Reads, as_loss
-from ..._evaluation.row_terms import row_losses_of
-from ..._evaluation.scores import ClassScores
+from ..._evaluation.measures import Confusion
+from ..._evaluation.outputs import all_scores, apart, best_few, margins
+from ..._evaluation.rows import map_rows, measure_rows, read_rows
+from ..._evaluation.scores import Path, Scores
 from ..._inputs.arrays import Array
 from ..._inputs.checks import integer, option
-from ..._inputs.labels import Classes
+from ..._inputs.labels import as_classes
 from ..._inputs.naming import axis_names
 from ..._inputs.parameters import parameter, positive, require, shaped
+from ..._inputs.tables import rows_first
 from ..._running.blocks import Run
 from ..._stored import replaced
 from ...typing import (
@@ -39,13 +41,13 @@ from ...typing import (
     Vector,
     Weighting,
 )
-from ..base import Model, groupings_in
+from ..base import Model
 from ..learners.bank import Bank
 from ..learners.encoding import Encoding
 from ..learners.linear.bank import LinearBank
 from ..predictors import Predictors
-from .posterior import AdoptedPosteriors, ModelPosteriors, Softmax, coupling_of, trained_rows
-from .scores import AdoptedLabels, LearnerScores, rule_for, write_binary_scores
+from .binary_scores import LearnerScores, rule_for
+from .posterior import Completed, Softmax, coupling_of, trained_rows
 
 
 class ECOCModel(Model):
@@ -166,7 +168,7 @@ class ECOCModel(Model):
                 self.n_predictors,
                 self.transformers,
                 needs_table=bank.needs_table,
-                renamed=bank.adopted is not None,
+                names_in=bank.adopted.names_in if bank.adopted else None,
             ),
         )
         if cost_free is not None and not (isinstance(cost_free, ECOCModel) and cost_free._outline() == self._outline()):
@@ -229,7 +231,7 @@ class ECOCModel(Model):
             coding,
             bank,
             binary_loss="quadratic" if logistic else "hinge",
-            classes=Classes(classes).of_length(K).labels,
+            classes=as_classes(classes).of_length(K).labels,
             sigmoid=[np.ones_like(bank.intercept), np.zeros_like(bank.intercept)] if logistic else None,
             prior=prior,
             cost=cost,
@@ -279,51 +281,69 @@ class ECOCModel(Model):
             cost_free=None if self.cost_free is None else self.cost_free.select(point),
         )
 
-    def _neg_losses(self, binary_loss: BinaryLoss | None, decoding: Decoding = "lossweighted") -> NegLosses:
-        rule = rule_for(self._score_types, self.binary_loss, binary_loss, decoding)
-        binary = LearnerScores(self._predictors, self.bank, self.sigmoid, rule.score_type)
-        return NegLosses(binary, self._plan, rule, self._likeliest)
+    def _rule(self, binary_loss: BinaryLoss | None, decoding: Decoding = "lossweighted") -> Rule:
+        return rule_for(self._score_types, self.binary_loss, binary_loss, decoding)
 
-    def _scores(self, binary_loss: BinaryLoss | None = None, decoding: Decoding = "lossweighted") -> ClassScores:
+    def _along_path(self, scores_at: Callable[[int], Scores]) -> Scores:
+        return Path([scores_at(point) for point in range(*self.bank.path)]) if self.bank.path else scores_at(0)
+
+    def _learner_scores(self, rule: Rule, point: int) -> LearnerScores:
+        return LearnerScores(self._predictors, self.bank, point, self.sigmoid, rule.score_type, len(self.classes))
+
+    def _neg_losses(self, rule: Rule, point: int) -> Scores:
+        return self._without_absent(decoded(self._learner_scores(rule, point), self._plan, rule, self._likeliest))
+
+    def _scores(self, binary_loss: BinaryLoss | None = None, decoding: Decoding = "lossweighted") -> Scores:
         if binary_loss is None and isinstance(decoding, str) and decoding == "lossweighted":
             return self._usual_scores
         return self._scores_under(binary_loss, decoding)
 
     @cached_property
-    def _usual_scores(self) -> ClassScores:
+    def _usual_scores(self) -> Scores:
         """Kept, so that a call on one row does not pay for checking the rule."""
         return self._scores_under(None, "lossweighted")
 
-    def _scores_under(self, binary_loss: BinaryLoss | None, decoding: Decoding) -> ClassScores:
-        neg_losses = self._neg_losses(binary_loss, decoding)
+    def _scores_under(self, binary_loss: BinaryLoss | None, decoding: Decoding) -> Scores:
+        neg_losses = self._along_path(partial(self._neg_losses, self._rule(binary_loss, decoding)))
         if self.bank.adopted and binary_loss is None:
-            return AdoptedLabels(neg_losses, self._predictors, self.bank.adopted)
-        return self._without_absent(neg_losses)
+            return self.bank.adopted.with_its_labels(neg_losses, self._predictors.transformed, self._plan)
+        return neg_losses
 
-    def _posteriors(self) -> ClassScores:
+    def _posteriors(self) -> Scores:
         return self._own_posteriors if self.cost_free is None else self.cost_free._posteriors()
 
     @cached_property
-    def _own_posteriors(self) -> ClassScores:
+    def _own_posteriors(self) -> Scores:
         prior = self._trained_prior
         if self.bank.adopted and self.bank.adopted.has_probabilities:
-            return ModelPosteriors(AdoptedPosteriors(self._scores(), self._predictors, self.bank.adopted), prior)
+            return Completed(self.bank.adopted.posteriors(self._scores(), self._predictors.transformed), prior)
 
-        neg_losses = self._neg_losses("quadratic")
+        rule = self._rule("quadratic")
         coding = trained_rows(self.coding, self.absent)
         if self.temperature is not None or len(coding) == 1:  # a lone class leaves nothing to couple
             temperature = np.ones(self.bank.path) if self.temperature is None else self.temperature
-            return ModelPosteriors(Softmax(self._without_absent(neg_losses), temperature), prior)
+
+            def softmax(point: int) -> Scores:
+                return Completed(Softmax(self._neg_losses(rule, point), temperature.item(point)), prior)
+
+            return self._along_path(softmax)
+
+        coupling = coupling_of(coding, self.learner_weight)
         trained = np.delete(np.arange(len(self.coding)), self.absent).tolist() if self.absent else None
-        coupled = CoupledPosteriors(neg_losses.binary, coding, coupling_of(coding, self.learner_weight))
-        return ModelPosteriors(coupled, prior, trained, self.prior_share)
+
+        def coupled(point: int) -> Scores:
+            share = None if self.prior_share is None else self.prior_share.item(point)
+            return Completed(Coupled(self._learner_scores(rule, point), coupling), prior, trained, share)
+
+        return self._along_path(coupled)
 
     def _loss(self, loss_fun: Any, cost: Any, top: int) -> Loss:
         offered: list[Reads] = ["labels", "probabilities"] if self.has_probabilities else ["labels"]
         return as_loss("classiferror" if loss_fun is None else loss_fun, cost, top, offered=offered)
 
-    def _scores_for(self, loss: Loss, binary_loss: BinaryLoss | None, decoding: Decoding) -> ClassScores:
-        """What the loss reads: the posteriors, or the negated losses."""
+    def _scores_for(
+        self, loss: Loss, binary_loss: BinaryLoss | None = None, decoding: Decoding = "lossweighted"
+    ) -> Scores:
         if loss.reads != "probabilities":
             return self._scores(binary_loss, decoding)
         if binary_loss is not None or decoding != "lossweighted":
@@ -397,8 +417,8 @@ class ECOCModel(Model):
         """
         measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
         scores = self._scores_for(measure.loss, binary_loss, decoding)
-        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
-        return rows.measured(measure)
+        rows = self._rows(scores, X, y, sample_weight, observations_in)
+        return measure_rows(measure, scores, rows, Run(workers, progress))
 
     def row_losses(
         self,
@@ -430,11 +450,10 @@ class ECOCModel(Model):
         weighting : {"relative", "counts"}, optional
             With ``"counts"``, a row stands for as many rows as its `sample_weight`. By default only the ratios matter.
         """
-        measure = self._measure(self._loss(loss_fun, cost, top), prior, cost)
+        measure = self._row_terms(self._loss(loss_fun, cost, top), prior, cost, X, groups, weighting)
         scores = self._scores_for(measure.loss, binary_loss, decoding)
-        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress), groups)
-        prior_rows = self.prior_rows if prior is None else None
-        return row_losses_of(rows, measure, groupings_in(X, groups), weighting, prior_rows=prior_rows)
+        rows = self._rows(scores, X, y, sample_weight, observations_in, groups)
+        return measure_rows(measure, scores, rows, Run(workers, progress))
 
     def predict(
         self,
@@ -454,8 +473,8 @@ class ECOCModel(Model):
             As for `loss`.
         """
         scores = self._scores(binary_loss, decoding)
-        rows = self._rows(scores, X, observations_in, Run(workers, progress))
-        return rows.predictions(self.classes)
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return map_rows(self._predictions, scores, rows, Run(workers, progress))
 
     def top_k(
         self,
@@ -478,8 +497,8 @@ class ECOCModel(Model):
             How many classes to give, from 1 to K.
         """
         scores = self._scores(binary_loss, decoding)
-        rows = self._rows(scores, X, observations_in, Run(workers, progress))
-        return rows.top(k, self.classes)
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return apart(map_rows(best_few(k, len(self.classes), self.classes), scores, rows, Run(workers, progress)))
 
     def neg_loss(
         self,
@@ -499,8 +518,8 @@ class ECOCModel(Model):
             As for `loss`.
         """
         scores = self._scores(binary_loss, decoding)
-        rows = self._rows(scores, X, observations_in, Run(workers, progress))
-        return rows.values()
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return map_rows(all_scores(scores.width), scores, rows, Run(workers, progress))
 
     def margin(
         self,
@@ -521,8 +540,8 @@ class ECOCModel(Model):
             As for `loss`.
         """
         scores = self._scores(binary_loss, decoding)
-        rows = self._labelled_rows(scores, X, y, None, observations_in, Run(workers, progress))
-        return rows.margins(self._classes)
+        rows = self._rows(scores, X, y, None, observations_in)
+        return map_rows(margins(self._classes), scores, rows, Run(workers, progress))
 
     def edge(
         self,
@@ -545,8 +564,8 @@ class ECOCModel(Model):
             As for `loss`.
         """
         scores = self._scores(binary_loss, decoding)
-        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
-        return rows.measured(self._measure(EDGE, prior))
+        rows = self._rows(scores, X, y, sample_weight, observations_in)
+        return measure_rows(self._measure(EDGE, prior), scores, rows, Run(workers, progress))
 
     def confusion_matrix(
         self,
@@ -571,8 +590,8 @@ class ECOCModel(Model):
             As for `ecocloss.confusion_matrix`. `sample_weight` may be the name of a column of X.
         """
         scores = self._scores(binary_loss, decoding)
-        rows = self._labelled_rows(scores, X, y, sample_weight, observations_in, Run(workers, progress))
-        return rows.measured(Confusion(self._classes, prior))
+        rows = self._rows(scores, X, y, sample_weight, observations_in)
+        return measure_rows(Confusion(self._classes, prior), scores, rows, Run(workers, progress))
 
     def binary_scores(
         self,
@@ -590,9 +609,9 @@ class ECOCModel(Model):
         X, binary_loss, observations_in, workers, progress
             As for `loss`.
         """
-        scores = self._neg_losses(binary_loss)
-        rows = self._rows(scores, X, observations_in, Run(workers, progress))
-        return rows.map(write_binary_scores, self.coding.shape[1])
+        scores = self._along_path(partial(self._learner_scores, self._rule(binary_loss)))
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return map_rows(all_scores(scores.width), scores, rows, Run(workers, progress))
 
     def predict_proba(
         self, X: Any, *, observations_in: ObservationsIn = "rows", workers: int = 1, progress: Progress | None = None
@@ -606,5 +625,6 @@ class ECOCModel(Model):
         X, observations_in, workers, progress
             As for `loss`.
         """
-        rows = self._rows(self._posteriors(), X, observations_in, Run(workers, progress))
-        return rows.values()
+        scores = self._posteriors()
+        rows = read_rows(scores, rows_first(X, observations_in))
+        return map_rows(all_scores(scores.width), scores, rows, Run(workers, progress))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ... import _bridge
 from ..._decoding.coding import DESIGNS, Coding, as_coding, coding_matrix
 from ..._decoding.coupling import can_couple
 from ..._inputs.checks import listing, logger, option
@@ -15,7 +16,6 @@ from ..._running.blocks import Run
 from ..._stored import replaced
 from ...typing import Floats
 from ..learners.bank import Bank, PartialBank
-from ..learners.external.fit import ExternalTemplate
 from ..learners.linear.templates import LinearSVM
 from ..learners.problems import Problems
 from ..learners.template import Template
@@ -33,7 +33,7 @@ MAX_DEFAULT_LEARNERS = 1 << 17
 def as_template(learner: Any) -> Template:
     if learner is None:
         return LinearSVM()
-    return learner if isinstance(learner, Template) else ExternalTemplate(learner)
+    return learner if isinstance(learner, Template) else _bridge.template_of(learner)
 
 
 class ECOCRecipe(Recipe[ECOCModel]):

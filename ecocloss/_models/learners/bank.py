@@ -1,17 +1,18 @@
 """The interface between an ECOC model and its fitted binary learners."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._decoding.plan import Plan
+from ..._evaluation.scores import Scores
 from ..._inputs.checks import RowError, integer, listing
 from ..._inputs.tables import Table
 from ..._running.blocks import block_rows
 from ..._stored import Stored
-from ...typing import Floats, Integers
+from ...typing import Floats
 
 
 class Adopted(ABC):
@@ -20,12 +21,16 @@ class Adopted(ABC):
     has_probabilities = False
 
     @abstractmethod
-    def predict(self, plan: Plan, table: Table, rows: slice) -> Integers:
-        """The numbers of the classes that the estimator chooses."""
+    def with_its_labels(self, neg_losses: Scores, transformed: Callable[[Table], Table], plan: Plan) -> Scores:
+        """The same scores, of which the best is whichever class the estimator chooses for the `transformed` block."""
 
-    def predict_proba(self, table: Table, rows: slice) -> Floats:
-        """The estimator's own (n, K) posteriors, if it `has_probabilities`."""
-        raise NotImplementedError
+    @abstractmethod
+    def posteriors(self, like: Scores, transformed: Callable[[Table], Table]) -> Scores:
+        """The estimator's own, if it `has_probabilities`. They read X `like` the model's other scores."""
+
+    @abstractmethod
+    def names_in(self, X: Any, names: Sequence[Hashable]) -> list[Hashable]:
+        """The columns of X that the estimator's recorded names stand for."""
 
 
 class Bank(Stored, ABC):
@@ -65,7 +70,7 @@ class Bank(Stored, ABC):
         """How many rows to score at a time, when the caller holds `width` numbers for each."""
 
     @abstractmethod
-    def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
+    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
         """(n, B) scores of one of the `score_types`, or for None those that a sigmoid reads; in a new array."""
 
     def select(self, point: int) -> "Bank":
@@ -122,10 +127,10 @@ class PartialBank(Bank):
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         return self.bank.block_size(table, width, score_type) if self.bank else block_rows(width)
 
-    def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        scores = np.full((len(range(table.n_rows)[rows]), self.n_learners), np.nan)
+    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
+        scores = np.full((len(table), self.n_learners), np.nan)
         if self.bank:
-            scores[:, self.columns] = self.bank.scores(table, rows, point, score_type)
+            scores[:, self.columns] = self.bank.scores(table, point, score_type)
         return scores
 
     def select(self, point: int) -> Bank:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._inputs.arrays import Array, is_sparse, rows_with_gaps
 from ..._inputs.checks import flag, logger
-from ..._inputs.labels import Levels
+from ..._inputs.levels import Levels
 from ..._inputs.parameters import parameter
 from ..._inputs.spelling import text_form
 from ..._inputs.tables import Table
@@ -103,20 +103,20 @@ class Encoding(Stored):
             names += [str(name)] if levels is None else [f"{name}={text_form(level)}" for level in levels.tolist()]
         return tuple(names)
 
-    def encode(self, table: Table, rows: slice) -> tuple[Any, Array | None]:
+    def encode(self, table: Table) -> tuple[Any, Array | None]:
         """The coded rows, and which of them are to score NaN, if any. Sparse rows stay sparse."""
         if table.sparse and self._lookups:
             raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
-        coded, incomplete = self._filled_numbers(table, rows)
+        coded, incomplete = self._filled_numbers(table)
         if table.sparse and not self.is_plain:  # the ignored columns come back, empty
             columns = self._starts[self._numeric][coded.indices]
             coded = type(coded)((coded.data, columns, coded.indptr), (coded.shape[0], self.width))
         elif not self.is_plain:
-            coded, incomplete = self._with_categories(coded, incomplete, table, rows)
+            coded, incomplete = self._with_categories(coded, incomplete, table)
         return coded, incomplete if self.omit else None
 
-    def _filled_numbers(self, table: Table, rows: slice) -> tuple[Any, Array | None]:
-        numbers = table.numbers(rows, self._numeric)
+    def _filled_numbers(self, table: Table) -> tuple[Any, Array | None]:
+        numbers = table.numbers(self._numeric)
         cells = numbers.data if table.sparse else numbers
         if np.count_nonzero(np.isfinite(cells)) == cells.size:
             return numbers, None
@@ -128,14 +128,12 @@ class Encoding(Stored):
         filled = np.where(np.isnan(cells), fill[numbers.indices], cells)
         return type(numbers)((filled, numbers.indices, numbers.indptr), numbers.shape), incomplete
 
-    def _with_categories(
-        self, numbers: Floats, incomplete: Array | None, table: Table, rows: slice
-    ) -> tuple[Floats, Array]:
+    def _with_categories(self, numbers: Floats, incomplete: Array | None, table: Table) -> tuple[Floats, Array]:
         coded = np.zeros((len(numbers), self.width))
         coded[:, self._starts[self._numeric]] = numbers
         incomplete = np.zeros(len(coded), bool) if incomplete is None else incomplete
         for j, levels in self._lookups.items():
-            codes = levels.encode(table.column(j), rows, exactly=table.from_training)
+            codes = levels.encode(table.column(j), exactly=table.from_training)
             known = np.flatnonzero(codes >= 0)
             coded[known, self._starts[j] + codes[known]] = 1
             incomplete |= codes < 0 if self.omit_unseen else codes == Levels.MISSING

@@ -112,8 +112,8 @@ class FeatureBank(Bank):
         n_directions = [learner.coef.shape[1] for learner in self.members]
         return block_rows(max(width, *n_directions, sum(n_directions) / _LEARNERS_A_BLOCK))
 
-    def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        coded, incomplete = self.encoding.encode(table, rows)
+    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
+        coded, incomplete = self.encoding.encode(table)
         dense = coded.toarray() if is_sparse(coded) else coded
         scores = np.column_stack([learner.scores(dense) for learner in self.members])
         refuse_overflow(scores, self.kind)

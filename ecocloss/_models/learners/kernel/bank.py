@@ -241,8 +241,8 @@ class KernelBank(Bank):
         work = sum(each.work for each in self._expansions)
         return block_rows(max(width, self.encoding.width, work / 2048))
 
-    def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        coded, incomplete = self.encoding.encode(table, rows)
+    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
+        coded, incomplete = self.encoding.encode(table)
         scores = self._expansions[point].scores(coded.toarray() if table.sparse else coded)
         refuse_overflow(scores, self.kind)
         if incomplete is not None:

@@ -56,7 +56,7 @@ class Terms(NamedTuple):
     frame: Standardisation
 
 
-class _Team(NamedTuple):
+class _SharedFrame(NamedTuple):
     """Learners with one frame: the points that any of them uses, and each term's point, learner and coefficient."""
 
     points: Floats
@@ -84,38 +84,38 @@ class Expansion:
         for j, each in enumerate(learners):
             key = each.shape.gaussian, each.shape.is_linear, each.unit, *(part.tobytes() for part in each.frame)
             members.setdefault(key, []).append(j)
-        teams = [_team(vectors, learners, numbers, raw) for numbers in members.values()]
+        groups = [_shared_frame(vectors, learners, numbers, raw) for numbers in members.values()]
 
         chunks: list[tuple[int, ...]] = []
         frames: list[tuple[Floats, Floats]] = []
         chunk_of_term = []
         n_points = 0
-        for team, numbers in zip(teams, members.values()):
+        for group, numbers in zip(groups, members.values()):
             first = learners[numbers[0]]
             shared = numbers[0] if all(learners[j].shape == first.shape for j in numbers) else _OWN_KERNELS
-            chunk_of_term.append(len(chunks) + team.place // _CHUNK)
-            starts = range(n_points, n_points + len(team.points), _CHUNK)
+            chunk_of_term.append(len(chunks) + group.place // _CHUNK)
+            starts = range(n_points, n_points + len(group.points), _CHUNK)
             chunks += [(start, 0, len(frames), first.shape.gaussian, shared) for start in starts]
             frames.append((first.frame.mean, first.frame.scale * first.unit))
-            n_points += len(team.points)
+            n_points += len(group.points)
 
         # A run is one learner's terms in one chunk. Each table ends with an entry that closes the one before.
         chunk = np.concatenate(chunk_of_term)
-        learner = np.concatenate([team.learner for team in teams])
+        learner = np.concatenate([group.learner for group in groups])
         order = np.lexsort((learner, chunk))
         chunk = chunk[order]
         learner = learner[order]
         run_starts = np.flatnonzero(np.diff(chunk, prepend=-1) | np.diff(learner, prepend=-1))
         chunk_table = np.array([*chunks, (n_points, 0, 0, 0, 0)], np.intp)
         chunk_table[:, 1] = np.searchsorted(chunk[run_starts], np.arange(len(chunks) + 1))
-        points = teams[0].points if len(teams) == 1 else np.vstack([team.points for team in teams])
+        points = groups[0].points if len(groups) == 1 else np.vstack([group.points for group in groups])
         self.n_learners = len(learners)
         self.work = points.size + 8 * len(order)
         self._loop = _kernels.vector.Expander(
             chunks=chunk_table,
             runs=np.column_stack([np.append(run_starts, len(order)), np.append(learner[run_starts], 0)]),
-            places=(np.concatenate([team.place for team in teams]) % _CHUNK).astype(np.uint8)[order],
-            coef=np.concatenate([team.coef for team in teams])[order],
+            places=(np.concatenate([group.place for group in groups]) % _CHUNK).astype(np.uint8)[order],
+            coef=np.concatenate([group.coef for group in groups])[order],
             shapes=np.array([(*each.shape.numbers, each.intercept) for each in learners], np.float64),
             points=points,
             frames=np.array(frames),
@@ -128,7 +128,7 @@ class Expansion:
         return out
 
 
-def _team(vectors: Floats, learners: Sequence[Terms], numbers: list[int], raw: bool) -> _Team:
+def _shared_frame(vectors: Floats, learners: Sequence[Terms], numbers: list[int], raw: bool) -> _SharedFrame:
     own = [learners[j] for j in numbers]
 
     def seen(rows: Integers | slice) -> Floats:
@@ -137,9 +137,9 @@ def _team(vectors: Floats, learners: Sequence[Terms], numbers: list[int], raw: b
 
     if own[0].shape.is_linear:
         slopes = np.array([each.coef @ seen(each.support) for each in own])
-        return _Team(slopes, np.arange(len(own)), np.array(numbers), np.ones(len(own)))
+        return _SharedFrame(slopes, np.arange(len(own)), np.array(numbers), np.ones(len(own)))
     used, place = np.unique(np.concatenate([each.support for each in own]), return_inverse=True)
-    return _Team(
+    return _SharedFrame(
         seen(slice(None) if len(used) == len(vectors) else used),
         place,
         np.repeat(numbers, [len(each.support) for each in own]),

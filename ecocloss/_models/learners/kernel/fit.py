@@ -75,7 +75,7 @@ class KernelTrainer(Trainer[FittedSVM]):
         _check_size(problems, data.table.n_columns)
         self.encoding = fit_encoding(data, problems.omit, 1e300)
         _check_size(problems, self.encoding.width)
-        coded = self.encoding.encode(data.kept_table(), slice(None))[0]
+        coded = self.encoding.encode(data.kept_table())[0]
         self.coded = np.require(coded.toarray() if is_sparse(coded) else coded, np.float64, ["C", "A"])
         if self.each_standardises:
             return

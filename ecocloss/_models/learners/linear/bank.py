@@ -121,12 +121,12 @@ class LinearBank(Bank):
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         return block_rows(width if table.sparse else max(width, self.encoding.width))
 
-    def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
+    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
         if self.encoding.is_plain:  # a missing or infinite cell would show in the scores, so there is no need to look
-            scores, finite = self._product(table.numbers(rows), point)
+            scores, finite = self._product(table.numbers(), point)
             if finite:
                 return scores
-        coded, incomplete = self.encoding.encode(table, rows)
+        coded, incomplete = self.encoding.encode(table)
         scores, finite = self._product(coded, point)
         if not finite:
             refuse_overflow(scores, self.kind)

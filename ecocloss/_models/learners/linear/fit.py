@@ -62,7 +62,7 @@ class DenseTrainer(Trainer[FittedPlane]):
         self.table = data.kept_table()
         self.encoding = fit_encoding(data, problems.omit, settings.max_range)
         _check_size(problems, self.encoding.width, settings.path)
-        self.coded = np.ascontiguousarray(self.encoding.encode(self.table, slice(None))[0], np.float64)
+        self.coded = np.ascontiguousarray(self.encoding.encode(self.table)[0], np.float64)
         self.identity = Standardisation.identity(self.encoding.width)
         # If the rows are wider than they are many, their products are most of an SVM's work, and can be shared.
         n, p = self.coded.shape

@@ -167,8 +167,8 @@ class SparseLinearBank(Bank):
             weights.append((scalar.SparseRows(self.starts, places, slopes, len(self.columns)).transposed(), intercept))
         return weights
 
-    def scores(self, table: Table, rows: slice, point: int, score_type: str | None) -> Floats:
-        X, incomplete = self._read(table, rows)
+    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
+        X, incomplete = self._read(table)
         slopes, intercept = self._weights[point]
         scores = np.tile(intercept, (X.shape[0], 1))
         X.add_product(slopes, scores)
@@ -177,9 +177,9 @@ class SparseLinearBank(Bank):
             scores[incomplete] = np.nan
         return scores
 
-    def _read(self, table: Table, rows: slice) -> tuple[scalar.SparseRows, Integers]:
+    def _read(self, table: Table) -> tuple[scalar.SparseRows, Integers]:
         """The cells of dense or sparse rows in the `columns`, with their gaps filled; and the rows that had gaps."""
-        block = table.numbers(rows)
+        block = table.numbers()
         table.check_numbers(block, range(table.n_columns))
         n = block.shape[0]
         if is_sparse(block):

@@ -1,0 +1,196 @@
+"""From a MAT-file to one of our models: finding its classifiers, choosing one, and converting it."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs.checks import listing, logger
+from .._models.bayes.model import NaiveBayesModel
+from .._models.ecoc.model import ECOCModel
+from .._stored import replaced
+from .app import AppSettings, is_session, models_in_session, read_export
+from .bayes import bayes_model
+from .ecoc import ecoc_model, two_class_model
+from .fields import Columns
+from .learners import LEARNERS
+from .objects import Object
+from .reading import variables_in
+from .values import Value
+
+_BUILDERS: dict[str, Callable[[Value, Columns], ECOCModel | NaiveBayesModel]] = {
+    "ClassificationECOC": ecoc_model,
+    "ClassificationNaiveBayes": bayes_model,
+    **dict.fromkeys(LEARNERS, two_class_model),
+}
+_SUPPORTED = "only ECOC, SVM, linear, kernel and naive Bayes classifiers are supported"
+_SHOWN = 20  # variables in a message: enough to recognise a saved workspace
+
+# Those known by name. Any other object with a ClassSummary is a classifier too.
+_CLASSIFIER = re.compile(
+    r"(Compact)?(TreeBagger|Classification(ECOC|SVM|Linear|Kernel|NaiveBayes|Tree|KNN|Discriminant|Partitioned\w+))"
+)
+_REGRESSION = re.compile(r"(Compact)?Regression[A-Z]\w*")
+
+
+class StoredModel(NamedTuple):
+    """A classifier, of which nothing has yet been converted."""
+
+    name: str  # for `variable`: its number in the app, or else its place
+    place: str  # in the file
+    model: Value
+    outer: Value  # the model that was given the user's data: itself, unless it is a fold
+    settings: Callable[[], AppSettings] = AppSettings  # read only if the model is opened
+    class_names: Value | None = None  # an image classifier's, whose model has positions among them as its classes
+
+
+def from_matlab(path: str | os.PathLike[str], variable: str | None = None) -> ECOCModel | NaiveBayesModel:
+    """Open a classifier that MATLAB saved. It needs the extra ``matlab``; the model then needs NumPy alone.
+
+    The file may come from ``save`` or ``saveLearnerForCoder``, or be a session or an export of Classification
+    Learner. The model may be an SVM, a linear or kernel classifier, an ECOC model of those, or naive Bayes.
+    The app's column selection and PCA come along. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    variable : str, optional
+        Which model, if there are several; the error lists them. It is a variable, a place in one such as
+        ``"results.models{2}"``, a fold such as ``"cv.Trained{1}"``, or a model's number in the app such as ``"2.10"``.
+
+    Returns
+    -------
+    ECOCModel or NaiveBayesModel
+        A two-class model is an `ECOCModel` of one learner.
+
+    Raises
+    ------
+    ValueError
+        If the file cannot be read, or holds anything that would change the scores and is not
+        supported. The message names the file, the field and the cause.
+    """
+    path = os.fsdecode(path)
+    if not isinstance(variable, str | None):
+        raise TypeError(f'variable must be text, such as "model" or "2.10", or None; got {variable!r}')
+    try:
+        # Arithmetic on absurd parameters gives numbers that are not finite, which the constructors refuse.
+        with variables_in(path) as variables, np.errstate(all="ignore"):
+            return _opened(_chosen([Value(raw, name) for name, raw in variables.items()], variable))
+    except ValueError as error:
+        raise ValueError(f"cannot open {path}: {error}") from error.__cause__
+
+
+def _chosen(variables: list[Value], variable: str | None) -> StoredModel:
+    """The one classifier in the file, or the one that is, or is within, `variable`."""
+    found = list(_classifiers_in(variables))
+    if not found:
+        names = [f"{value.name} ({value.kind})" if value.kind else value.name for value in variables]
+        raise ValueError(
+            f"it holds no classification model that is trained; its variables are {listing(names, _SHOWN)}"
+        )
+    chosen = found if variable is None else _named(found, variable)
+    if len(chosen) == 1:
+        return chosen[0]
+    if not any(each.model.full_kind in _BUILDERS for each in found):
+        counts = Counter(each.model.kind for each in found)
+        kinds = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+        raise ValueError(f"its classifiers are all of other kinds ({kinds}); {_SUPPORTED}")
+    if not chosen:
+        raise ValueError(f"variable={variable!r} names no model that is trained; it holds{_choices(found)}")
+    raise ValueError(f"it holds {len(chosen)} models; pick one with variable={_choices(chosen)}")
+
+
+def _named(found: list[StoredModel], variable: str) -> list[StoredModel]:
+    within = re.compile(rf"{re.escape(variable)}($|[.({{])")
+    exact = [each for each in found if each.name == variable]
+    inner = [each._replace(class_names=None) for each in found if each.class_names and each.model.name == variable]
+    return exact or inner or [each for each in found if within.match(each.name) or within.match(each.place)]
+
+
+def _choices(found: list[StoredModel]) -> str:
+    """A line for each. Only trying a model can tell whether it opens."""
+    uses = Counter(each.name for each in found)  # two sessions have the same numbers
+    lines = []
+    for each in found:
+        line = f"\n  {each.name if uses[each.name] == 1 else each.place!r} ({each.model.kind})"
+        try:
+            _opened(each)
+        except ValueError as error:
+            is_supported = each.model.full_kind in _BUILDERS
+            line += f", which cannot be opened: {error}" if is_supported else ", which cannot be opened"
+        lines.append(line)
+    return "".join(lines)
+
+
+def _opened(found: StoredModel) -> ECOCModel | NaiveBayesModel:
+    source = found.model
+    logger.debug("opening %s, a %s", source.name, source.kind)
+    if "Partitioned" in source.kind:
+        raise source.error(f"is a cross-validated model ({source.kind}) that does not hold its folds' models")
+    if source.full_kind not in _BUILDERS:
+        raise source.error(f"is a {source.kind or 'value of no known class'}; {_SUPPORTED}")
+    settings = found.settings()
+    columns = Columns(found.outer)
+    columns.check_same(Columns(source))
+    model = _BUILDERS[source.full_kind](source, columns)
+    changes = settings.predictor_arguments(columns, source)
+    if settings.response is not None:
+        changes["response"] = settings.response
+    if found.class_names is not None:
+        positions = Value(np.atleast_2d(model.classes), f"{source.name}.ClassNames")
+        changes["classes"] = positions.pick(found.class_names.labels())
+    with source.named_in_errors():
+        return replaced(model, **changes) if changes else model
+
+
+def _classifiers_in(variables: list[Value]) -> Iterator[StoredModel]:
+    """Depth first, through structs, cells and objects, but not into models or function handles."""
+    pending: list[tuple[Value, Callable[[], AppSettings]]] = [(value, AppSettings) for value in reversed(variables)]
+    entered = set()  # handle objects, such as a figure's, refer to each other
+    while pending:
+        value, settings = pending.pop()
+        if is_session(value):
+            for entry in models_in_session(value):
+                yield StoredModel(entry.number, entry.place, entry.model, entry.model, entry.settings)
+        elif value.kind == "imageCategoryClassifier" and {"Classifier", "Labels"} <= value.fields.keys():
+            model = value["Classifier"]
+            yield StoredModel(value.name, value.name, model, model, class_names=value["Labels"])
+        elif _is_classifier(value):
+            yield from _folds(value, settings) or [StoredModel(value.name, value.name, value, value, settings)]
+        elif not (_REGRESSION.fullmatch(value.kind) or value.handle() or id(value.raw) in entered):
+            if isinstance(value.raw, Object):
+                entered.add(id(value.raw))
+            if "predictFcn" in value.fields:
+                settings = partial(read_export, value)
+            pending.extend((each, settings) for each in reversed(_inside(value)))
+
+
+def _is_classifier(value: Value) -> bool:
+    if not value.kind or _REGRESSION.fullmatch(value.kind):
+        return False
+    return bool(_CLASSIFIER.fullmatch(value.kind)) or "ClassSummary" in value.fields
+
+
+def _folds(model: Value, settings: Callable[[], AppSettings]) -> list[StoredModel]:
+    """Those of a cross-validated model, by the names that they have in MATLAB."""
+    if "Partitioned" not in model.kind:
+        return []
+    ensemble = model.get("Ensemble")
+    trained = ensemble.get("Impl").get("Trained")
+    if not trained.is_cell:
+        return []
+    folds = Value(trained.raw, f"{model.name}.Trained").cells()
+    return [StoredModel(fold.name, fold.name, fold, ensemble, settings) for fold in folds if fold.kind]
+
+
+def _inside(value: Value) -> list[Value]:
+    if value.is_cell:
+        return value.cells()
+    if value.is_struct and value.raw.size > 1:
+        flat = value.raw.ravel("F")
+        return [Value(flat[i : i + 1], f"{value.name}({i + 1})") for i in range(len(flat))]
+    return [value[field] for field in value.fields]
