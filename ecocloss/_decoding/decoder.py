@@ -13,7 +13,7 @@ from .._evaluation.rows import map_rows, read_rows
 from .._evaluation.scores import Scores
 from .._inputs.arrays import Array, real_array
 from .._inputs.checks import listing
-from .._inputs.labels import Classes, as_classes
+from .._inputs.labels import Classes, as_classes, classes_in
 from .._inputs.naming import axis_names, class_order
 from .._inputs.weights import relative_prior
 from .._running.blocks import Run
@@ -126,7 +126,8 @@ class Decoder(Stored):
         """
         own = self._scores
         if prior is not None:
-            own = decoded(self._binary, self._plan, self._rule, int(_fixed_prior(prior, self._numbers).argmax()))
+            likeliest = _fixed_prior(prior, classes_in(range(own.width))).argmax()
+            own = decoded(self._binary, self._plan, self._rule, int(likeliest))
         return map_rows(_CLASS_NUMBERS, own, read_rows(own, scores), Run(workers), out)
 
     def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Integers, Floats]:
@@ -184,10 +185,6 @@ class Decoder(Stored):
     @cached_property
     def _all_scores(self) -> Output:
         return all_scores(len(self.coding))
-
-    @cached_property
-    def _numbers(self) -> Classes:
-        return as_classes(range(len(self.coding)))
 
 
 def scores_of(decoder: Decoder) -> Scores:

@@ -92,6 +92,8 @@ def ecoc_loss(
     neg_losses = scores_of(decoder)
     rows = read_rows(neg_losses, scores, y_true, sample_weight)
     if listed is None:
-        names = axis_names(coding, 0) if decoder.names is None else list(decoder.names)
+        names = None if decoder.names is None else list(decoder.names)
+        if coding is not decoder:  # whose default index may be the classes in another order
+            names = axis_names(coding, 0)
         listed = classes_of_scores(rows, neg_losses.width, names, "coding")
     return measure_rows(checked_measure(loss, listed, prior, cost), neg_losses, rows, Run(workers))

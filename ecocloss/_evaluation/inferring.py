@@ -8,8 +8,8 @@ import numpy as np
 
 from .._inputs.arrays import is_missing
 from .._inputs.checks import listing
-from .._inputs.columns import Column, as_column, column_of_length
-from .._inputs.labels import Classes, as_classes, cannot_infer, ignore_marks, in_order, label_array
+from .._inputs.columns import Column, as_column, column_of_length, holds_integers
+from .._inputs.labels import Classes, as_classes, cannot_infer, classes_in, ignore_marks, in_order, label_array
 from .._inputs.naming import class_order, classes_named
 from .._inputs.spelling import both, normal_form
 from .._running.chunks import Chunks, is_lazy
@@ -54,6 +54,8 @@ def _joined(parts: list[_Present]) -> _Present:
 
 def classes_of_scores(rows: Rows, K: int, names: list[Any] | None, what: str) -> Classes:
     """The `names` of the argument `what`, if they name the labels; or else the K sorted labels."""
+    if names is None and rows.weights is None and rows.labels is not None and _are_class_numbers(rows.labels, K):
+        return classes_in(range(K), "inferred")
     y_true, weights = (rows.lazy["y_true"], rows.lazy["sample_weight"]) if rows.lazy else (rows.labels, rows.weights)
     present = _labels_in("y_true", y_true, weights, K)
     found = present.weighted if len(present.weighted) >= K else present.anywhere
@@ -77,6 +79,11 @@ def classes_of_scores(rows: Rows, K: int, names: list[Any] | None, what: str) ->
         )
     class_order(names, labels, what)  # refuses names that are nearly the labels
     return Classes(label_array(labels), "inferred")
+
+
+def _are_class_numbers(labels: Column, K: int) -> bool:
+    """The usual case, in which nothing can be read two ways."""
+    return holds_integers(labels.values) and labels.distinct(K) == list(range(K))
 
 
 # For predicted labels, whose classes are the sorted labels of both arguments

@@ -75,9 +75,7 @@ class Measure:
 
     def row_weights(self, truth: Integers, weights: Floats | None) -> Floats:
         """The weights of all the rows under the prior. They sum to 1, and are 0 for those that do not count."""
-        tally = Tally(len(self.classes)).add(truth, weights, None, truth, None)
-        own = np.where(self.counted(truth, weights), 1.0 if weights is None else weights, 0)
-        return tally.row_weights(truth, own, self.prior)
+        return Tally(len(self.classes)).add(truth, weights, None, truth, None).row_weights(truth, weights, self.prior)
 
     def _where_counted(self, truth: Integers, weights: Floats | None) -> Integers:
         if (weights is None or weights.all()) and (not isinstance(self.prior, np.ndarray) or self.prior.all()):
@@ -174,13 +172,15 @@ class Kept:
         if self.tally and other.tally:
             self.tally.merge(other.tally)
 
-    def joined(self, field: str) -> Any:
-        """One field of all the outcomes, or None if they lack it. That of one block may be the caller's own array."""
-        parts = [getattr(block, field) for block in self.blocks if len(block.truth)] or [getattr(self.blocks[0], field)]
-        if parts[0] is None:
-            return None
-        whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return whole if self.order is None else whole[self.order]
+    def joined(self) -> Outcomes:
+        """Those of all the rows. Unless there were several blocks, their arrays may be the caller's own."""
+        if len(self.blocks) == 1:
+            return self.blocks[0]
+        blocks = [block for block in self.blocks if len(block.truth)] or self.blocks
+        truth, weights, terms, chosen = zip(*blocks)
+        fields: Any = truth, weights, terms, chosen if terms[0] is None else [None]
+        whole = [None if parts[0] is None else np.concatenate(parts) for parts in fields]
+        return Outcomes._make(each if each is None or self.order is None else each[self.order] for each in whole)
 
 
 class UsersLoss(Measure):
@@ -195,13 +195,12 @@ class UsersLoss(Measure):
 
     def result(self, summary: Kept) -> float:
         assert self.loss.function is not None
-        truth = summary.joined("truth")
-        given = summary.joined("weights")
+        truth, given, values, _ = summary.joined()
         weights = self.row_weights(truth, given)
         counted = self.counted(truth, given)
-        values = summary.joined("terms")
         is_a_copy = len(summary.blocks) > 1
         summary.blocks.clear()  # the function may need their memory
+        assert values is not None
         values = (values if is_a_copy and counted.all() else values[counted]).astype(np.float64, copy=False)
         K = len(self.classes)
         is_true = truth[counted, None] == np.arange(K)

@@ -20,7 +20,7 @@ class Output(NamedTuple):
     tail: tuple[int, ...] = ()
     dtype: Any = np.float64
     labels_only: bool = False  # whether it needs only the best classes
-    takes_out: bool = False  # whether the step may be offered a float64 array to fill
+    takes_out: bool = False  # whether the step may be offered an array of that dtype to fill
 
 
 def predictions(labels: Array | None = None) -> Output:
@@ -51,11 +51,11 @@ def best_few(k: int, n_classes: int, labels: Array | None = None) -> Output:
     """(n, k) pairs of a class, as a number or as its label, and its score; `apart` splits them."""
     pair = np.dtype([("class", np.intp if labels is None else labels.dtype), ("value", np.float64)])
     k = how_many(k, n_classes, "k")
-    return Output(partial(_top, k, labels, pair), (k,), pair, labels_only=True)
+    return Output(partial(_top, k, labels, pair), (k,), pair, labels_only=True, takes_out=True)
 
 
-def _top(k: int, labels: Array | None, pair: Any, scores: Scores, block: Any) -> Array:
-    pairs = np.empty((len(block), k), pair)
+def _top(k: int, labels: Array | None, pair: Any, scores: Scores, block: Any, out: Array | None = None) -> Array:
+    pairs = np.empty((len(block), k), pair) if out is None else out
     classes, pairs["value"] = scores.top(block, k)
     pairs["class"] = classes if labels is None else labels.take(classes)
     return pairs

@@ -13,6 +13,7 @@ from .._stored import unchecked
 from ..typing import Floats, Integers
 from .comparison import RowLosses
 from .measures import Kept, Measure, Outcomes
+from .tally import Tally
 
 
 class RowTerms(Measure):
@@ -50,35 +51,34 @@ class RowTerms(Measure):
         return Kept(outcomes, super().summary(outcomes))
 
     def result(self, summary: Kept) -> RowLosses:
-        mean = super().result(summary.tally)  # which refuses rows without any weight
-        return self._row_losses(summary, self._terms(summary), mean)
+        mean = summary.tally.mean(self.prior, self.cost)  # which refuses rows without any weight
+        outcomes = summary.joined()
+        return self._row_losses(outcomes, summary.tally, self._terms(outcomes, summary.tally), mean)
 
     def result_of_path(self, summaries: list[Kept]) -> RowLosses:
-        means = np.array([Measure.result(self, each.tally) for each in summaries])
-        return self._row_losses(summaries[0], np.array([self._terms(each) for each in summaries]), means)
+        means = np.array([each.tally.mean(self.prior, self.cost) for each in summaries])
+        terms = np.array([self._terms(each.joined(), each.tally) for each in summaries])
+        return self._row_losses(summaries[0].joined(), summaries[0].tally, terms, means)
 
-    def _terms(self, kept: Kept) -> Floats:
+    def _terms(self, outcomes: Outcomes, tally: Tally) -> Floats:
         """Those of the rows that do not count mean nothing."""
-        terms = kept.joined("terms")
+        truth, _, terms, chosen = outcomes
         if terms is not None:
             return terms
-        truth = kept.joined("truth")
-        chosen = kept.joined("chosen")
+        assert chosen is not None
         if least(chosen) < 0:
-            chosen = np.where(chosen < 0, kept.tally.likeliest(self.prior), chosen)
+            chosen = np.where(chosen < 0, tally.likeliest(self.prior), chosen)
         return (truth != chosen).astype(np.float64) if self.cost is None else self.cost[truth, chosen]
 
-    def _row_losses(self, kept: Kept, terms: Floats, mean: Any) -> RowLosses:
-        truth = kept.joined("truth")
-        given = kept.joined("weights")
-        counted = self.counted(truth, given)
-        own = given
-        if not least(counted):
-            own = np.where(counted, 1.0 if given is None else given, 0)
+    def _row_losses(self, outcomes: Outcomes, tally: Tally, terms: Floats, mean: Any) -> RowLosses:
+        truth, given, _, _ = outcomes
+        weights = tally.row_weights(truth, given, self.prior)
+        if not least(weights):
+            counted = self.counted(truth, given)
             truth = np.where(counted, truth, 0)
             terms = np.where(counted, terms, 0)
-        weights = kept.tally.row_weights(truth, own, self.prior)
-        counts = own.copy() if self.are_counts and given is not None else None
+            given = None if given is None else np.where(counted, given, 0)
+        counts = given.copy() if self.are_counts and given is not None else None
         if counts is not None:
             check_counts(counts)
         return unchecked(
@@ -104,8 +104,9 @@ class RowTerms(Measure):
         """(2, K): each class's least term, and its worst."""
         if self.cost is not None:
             return np.array([self.cost.min(axis=1), self.cost.max(axis=1)])
-        limits = np.zeros((2, len(self.classes)))
-        limits[1] = self.loss.worst(len(self.classes))
+        K = len(self.classes)
+        limits = np.zeros((2, K))
+        limits[1].fill(self.loss.worst(K))
         return limits
 
 

@@ -34,15 +34,13 @@ class Rows(NamedTuple):
     lazy: dict[str, Any] | None = None
 
 
-def read_rows(scores: Scores, data: Any, *labelling: Any) -> Rows:
-    """The `labelling` is nothing, or the labels and the weights: each a column, the `Name` of one, or None."""
+def read_rows(scores: Scores, data: Any, *labelling: Any, is_whole: bool = True) -> Rows:
+    """The `labelling` is nothing, or the labels and the weights: each a column, the `Name` of one, or None.
+
+    Only the whole of a call's scores can show that they are probabilities.
+    """
     if is_lazy(data) or (labelling and any(map(is_lazy, labelling))):
         return _read_lazily(scores, data, *labelling)
-    return _read(scores, True, data, *labelling)
-
-
-def _read(scores: Scores, is_whole: bool, data: Any, *labelling: Any) -> Rows:
-    """Only the whole of a call's scores can show that they are probabilities."""
     checked = scores.read(data)
     if scores.suspect_from and is_whole:
         refuse_as_decisions(cell_range(checked), scores.suspect_from)
@@ -93,7 +91,7 @@ def map_rows(output: Output, scores: Scores, rows: Rows, run: Run, out: Array | 
 def _fill(out: Array, output: Output, scores: Scores, *block: Any) -> Array:
     if not output.takes_out:
         out[...] = output.step(scores, *block)
-    elif out.dtype == np.float64 and out.flags.aligned:
+    elif out.dtype == output.dtype and out.flags.aligned:
         output.step(scores, *block, np.asarray(out))
     else:
         with np.errstate(all="ignore"):  # float32 may overflow
@@ -173,10 +171,10 @@ def merged(summaries: Iterable[Any]) -> Any:
 
 def _read_lazily(scores: Scores, *arguments: Any) -> Rows:
     try:
-        rows = _read(scores, False, *(stand_in(each, rows=False) for each in arguments))
+        rows = read_rows(scores, *(stand_in(each, rows=False) for each in arguments), is_whole=False)
     except ValueError:
         if all(map(rows_are_known, arguments)):  # the same complaint, with the true shapes
-            _read(scores, False, *(stand_in(each, rows=True) for each in arguments))
+            read_rows(scores, *(stand_in(each, rows=True) for each in arguments), is_whole=False)
         raise
     return rows._replace(lazy=dict(zip([scores.name, scores.label_name, "sample_weight"], arguments)))
 
@@ -206,7 +204,7 @@ def _map_chunk(output: Output, scores: Scores, run: Run, sampled: list[CellRange
     if scores.suspect_from:
         own = _range_of_chunk(scores, *chunk)
         refuse_as_decisions(joined_range(sampled if own in sampled else [own, *sampled]), scores.suspect_from)
-    return map_rows(output, scores, _read(scores, False, *chunk), run)
+    return map_rows(output, scores, read_rows(scores, *chunk, is_whole=False), run)
 
 
 def _summarise_chunks(measure: Measure, scores: Scores, lazy: dict[str, Any], run: Run) -> Any:
@@ -222,7 +220,7 @@ def _summarise_chunks(measure: Measure, scores: Scores, lazy: dict[str, Any], ru
 
 
 def _summarise_chunk(measure: Measure, scores: Scores, run: Run, *chunk: Any) -> tuple[CellRange, Any]:
-    return _range_of_chunk(scores, *chunk), summarise(measure, scores, _read(scores, False, *chunk), run)
+    return _range_of_chunk(scores, *chunk), summarise(measure, scores, read_rows(scores, *chunk, is_whole=False), run)
 
 
 def _merged_chunks(parts: Iterable[tuple[CellRange, Any]]) -> tuple[CellRange, Any]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._inputs.parameters import parameter
-from .._inputs.weights import Prior, check_weights, full_cost, shares
+from .._inputs.weights import Prior, check_weights, full_cost
 from .._kernels import scalar
 from ..typing import Floats, Integers
 
@@ -72,14 +72,11 @@ class Tally:
             raise NoWeightError(_NO_WEIGHT)
         return mean
 
-    @np.errstate(under="ignore")
     def row_weights(self, truth: Integers, weights: Floats | None, prior: Prior) -> Floats:
-        """The weights of the tallied rows under the prior, summing to 1."""
-        scaled = self.sums[:, _SCALE].take(truth)
-        if weights is not None:
-            scaled *= weights
-        scaled *= self.multipliers(prior).take(truth)
-        return shares(scaled)
+        """The weights of the tallied rows under the prior. They sum to 1, and are 0 for a row that does not count."""
+        result = np.empty(len(truth))
+        scalar.row_weights(self.sums, self.multipliers(prior), truth, weights, result)
+        return result
 
     def restore(self, sums: Any) -> None:
         """Take the `sums` that another tally of as many classes had."""

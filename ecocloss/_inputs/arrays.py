@@ -39,7 +39,7 @@ def as_array(value: Any, name: str) -> Array:
     """A plain or masked array, without a copy where the value allows it."""
     if type(value) is np.ndarray:
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return _of_list(value, name)
     if is_a(value, "torch", "Tensor"):
         value = value.detach()

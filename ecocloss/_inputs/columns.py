@@ -266,7 +266,7 @@ def as_column(values: Any, name: str) -> Column:
             if values.type.num_fields:
                 raise _nested(name, values.type)
             return _ArrowColumn(values, name)
-    array = as_array(values, name)
+    array = values if type(values) is np.ndarray else as_array(values, name)
     if array.ndim == 2 and 1 in array.shape:  # MATLAB's vectors have two axes
         array = array[:, 0] if array.shape[1] == 1 else array[0]
     if array.ndim != 1:

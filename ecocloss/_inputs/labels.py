@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
+from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
@@ -109,10 +110,9 @@ class Classes:
 
     def numbers(self, column: Column) -> Integers:
         """Each row's class number: NO_CLASS for a missing label, and UNKNOWN for one that is no class."""
-        if self._integers is not None and holds_integers(column.values):
-            codes = np.empty(len(column.values), np.intp)
-            if scalar.place_integers(column.values.astype(np.intp, copy=False), self._integers, codes):
-                return codes
+        codes = self._by_table(column.values)
+        if codes is not None:
+            return codes
         if self._sorter is not None and self._index is None and len(column.whole) < len(self) // 16:
             codes = look_up(column, self._index_of(column.distinct()))
             if UNKNOWN not in codes:
@@ -121,6 +121,13 @@ class Classes:
         if self.origin == "sampled" and UNKNOWN in codes:
             raise ValueError("the sample lacks a label")
         return codes
+
+    def _by_table(self, values: Any) -> Integers | None:
+        """The class numbers, if the labels are close integers and all of them are classes."""
+        if self._integers is None or not holds_integers(values):
+            return None
+        codes = np.empty(len(values), np.intp)
+        return codes if scalar.place_integers(values.astype(np.intp, copy=False), self._integers, codes) else None
 
     def _index_of(self, wanted: list[Any]) -> dict[Any, int]:
         """A part of the index, by bisection: those of the `wanted` labels that are classes, and of their type."""
@@ -154,7 +161,7 @@ class Classes:
 def as_classes(classes: Any) -> Classes:
     """Checked, and copied."""
     if isinstance(classes, range) and len(classes) >= 2:
-        return Classes(_read_only(np.arange(classes.start, classes.stop, classes.step)))
+        return classes_in(classes)
     if isinstance(classes, set | frozenset):
         raise TypeError("classes must be in order, got a set")
     column = as_column(classes, "classes")
@@ -168,6 +175,11 @@ def as_classes(classes: Any) -> Classes:
     if len(labels) < 2:
         raise ValueError(f"classes must list at least two labels, got {listing(labels)}")
     return Classes(label_array(labels, column))
+
+
+@lru_cache(maxsize=4)  # a training loop asks for the same ones in every batch
+def classes_in(numbers: range, origin: str = "listed") -> Classes:
+    return Classes(_read_only(np.arange(numbers.start, numbers.stop, numbers.step)), origin)
 
 
 def _many_classes(values: Any) -> Classes | None:

@@ -26,7 +26,7 @@ def axis_names(value: Any, axis: int) -> list[Any] | None:
     """The names along the first (0) or the last (-1) axis. The result is false if the library just filled them in."""
     if type(value) is np.ndarray:
         return None
-    if isinstance(value, list | tuple | deque):
+    if isinstance(value, (list, tuple, deque)):
         return _names_of_parts(value) if axis and value and type(value[0]) not in (list, tuple, np.ndarray) else None
     if is_a(value, "pandas", "DataFrame", "Series") or is_a(value, "dask.dataframe", "DataFrame"):
         index = getattr(value, "_meta", value).axes[axis]

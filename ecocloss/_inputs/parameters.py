@@ -64,5 +64,5 @@ def indices(value: Any, name: str, count: int) -> Array:
 def narrowed(array: Array, count: int) -> Array:
     """A read-only copy of whole numbers below `count`, in the narrowest type that holds them."""
     narrow = array.astype(np.min_scalar_type(count) if count < 2**32 else np.intp)
-    narrow.flags.writeable = False
+    narrow.setflags(write=False)
     return narrow

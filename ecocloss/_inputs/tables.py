@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..typing import Integers
-from .arrays import Array, as_array, first_cell, floats, is_sparse
+from .arrays import Array, as_array, first_cell, floats, is_kernel_ready, is_sparse
 from .checks import RowError, is_a, listing, option
 from .columns import Column, as_column, column_of_length
 from .frames import column_names, is_dict, is_frame, is_records, open_frame, select_columns
@@ -51,7 +51,7 @@ def labels_and_weights(
 ) -> tuple[Column, Column | None]:
     """Two columns for the rows of X; the second may be None. `names` are X's and y's."""
     labels = as_column(named_column(X, y, names[1]), names[1])
-    if len(labels) != n_rows:
+    if len(labels.values) != n_rows:
         fix = "if X is the transpose, use observations_in" if names[0] == "X" else "its transpose would fit"
         hint = f"; {fix}" if column_names(X) is None and np.shape(X)[1:] == (len(labels),) else ""
         raise ValueError(f"{names[1]} has {len(labels)} rows but {names[0]} has {n_rows}{hint}")
@@ -288,6 +288,8 @@ class Table:
         """
         if columns is not None and len(columns) == self.n_columns:
             columns = None
+        if columns is None and is_kernel_ready(self.matrix):
+            return self.matrix
         if self.matrix is not None and self.matrix.dtype.kind in "iufb":
             block = self.matrix if columns is None else self.matrix[:, columns]
             return block.astype(np.float64) if self.sparse else floats(block, "X")

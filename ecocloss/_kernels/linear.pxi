@@ -26,12 +26,16 @@ cdef inline mask add_products_of(
     return bad
 
 
-def linear_scores(X not None, const double[::1] centre not None, const double[:, ::1] weights not None, out not None):
+def linear_scores(X not None, centre not None, weights not None, out not None):
     """out = (X - centre) @ weights[:-1] + weights[-1], for an X with some columns. Returns whether it is finite."""
-    cdef Py_ssize_t t, p, j, k, v, count, B = weights.shape[1]
+    cdef Py_ssize_t t, p, j, k, v, count
+    cdef Cells centres = cells_of(centre, 1, False), table = cells_of(weights, 2, False)
+    cdef Py_ssize_t B = table.columns
     cdef Matrix source = view(X), target = view_to_fill(out, source.rows, B)
-    check(1 <= source.columns == centre.shape[0], "X must have some columns, and a centre for each")
-    check(weights.shape[0] == source.columns + 1, "the weights must have a row for each column of X, and one more")
+    check(1 <= source.columns == centres.rows, "X must have some columns, and a centre for each")
+    check(table.rows == source.columns + 1, "the weights must have a row for each column of X, and one more")
+    cdef const double* means = doubles_of(centres)
+    cdef const double* slopes = doubles_of(table)
     cdef Scratch scratch = Scratch(PANEL + B)
     cdef Tiles panel = scratch.take(PANEL), sums = scratch.take(B), x
     cdef const double* start
@@ -44,17 +48,17 @@ def linear_scores(X not None, const double[::1] centre not None, const double[:,
                 gather(&source, t * TILE, j, x)
                 for k in range(x.count):
                     for v in range(VECTORS):
-                        at(x, k)[v] = at(x, k)[v] - splat(centre[j + k])
+                        at(x, k)[v] = at(x, k)[v] - splat(means[j + k])
                 k = 0
                 while k < B:
                     count = group_of(B - k)
-                    start = NULL if p else &weights[source.columns, k]
+                    start = NULL if p else slopes + source.columns * B + k
                     if count == GROUP:
-                        bad = either(bad, add_products_of(x, &weights[j, k], B, start, part(sums, k, GROUP)))
+                        bad = either(bad, add_products_of(x, slopes + j * B + k, B, start, part(sums, k, GROUP)))
                     elif count == 2:
-                        bad = either(bad, add_products_of(x, &weights[j, k], B, start, part(sums, k, 2)))
+                        bad = either(bad, add_products_of(x, slopes + j * B + k, B, start, part(sums, k, 2)))
                     else:
-                        bad = either(bad, add_products_of(x, &weights[j, k], B, start, part(sums, k, 1)))
+                        bad = either(bad, add_products_of(x, slopes + j * B + k, B, start, part(sums, k, 1)))
                     k += count
             scatter(&target, t * TILE, sums)
     return not any_lane(bad)

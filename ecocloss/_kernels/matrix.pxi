@@ -32,6 +32,13 @@ cdef Matrix view_to_fill(array, Py_ssize_t rows, Py_ssize_t columns) except *:
     return Matrix(cells.data, rows, columns, cells.down, cells.across, False, NULL)
 
 
+cdef const double* doubles_of(Cells cells) except? NULL:
+    check(cells.kind == b"d", "a table of parameters must hold float64")
+    check(cells.rows < 2 or cells.down == 8 * cells.columns, "a table of parameters must be contiguous")
+    check(cells.columns < 2 or cells.across == 8, "a table of parameters must be stored by row")
+    return <const double*>cells.data
+
+
 cdef inline Matrix rows_from(Matrix matrix, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
     require(0 <= start <= matrix.rows)
     matrix.data += start * matrix.down

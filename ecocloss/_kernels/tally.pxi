@@ -140,27 +140,38 @@ cdef double pairwise_sum(const double* terms, Py_ssize_t n) noexcept nogil:
     return total
 
 
+cdef void make_shares(double* weights, Py_ssize_t n) noexcept nogil:
+    """Scale weights of any size to sum to 1, as `shares` of weights.py does."""
+    cdef Py_ssize_t i
+    cdef double largest = 0, total
+    cdef int exponent
+    for i in range(n):
+        largest = max(largest, weights[i])
+    frexp(largest, &exponent)
+    cdef double first = ldexp(1, -exponent // 2), second = ldexp(1, -exponent - (-exponent // 2))  # one may overflow
+    for i in range(n):
+        weights[i] = weights[i] * first * second
+    total = pairwise_sum(weights, n)
+    for i in range(n):
+        weights[i] /= total
+
+
 cdef bint find_multipliers(const double[:, ::1] sums, const double[::1] prior, double* out) except -1:
     """Returns whether any class has both some weight and some prior."""
     cdef Py_ssize_t k, K = sums.shape[0]
-    cdef double least_scale = INFINITY, largest = 0, total
-    cdef int exponent
+    cdef double least_scale = INFINITY
+    cdef bint any_counts = False
     check(sums.shape[1] == 4 and (prior is None or prior.shape[0] == K), "a class must have four sums and a prior")
     for k in range(K):
         least_scale = min(least_scale, sums[k, SCALE])
         out[k] = 0 if not sums[k, WEIGHT] > 0 else 1 if prior is None else prior[k]
-        largest = max(largest, out[k])
-    if prior is None:
-        for k in range(K):
-            out[k] = least_scale / sums[k, SCALE] if out[k] else 0
-    elif largest:
-        frexp(largest, &exponent)
-        for k in range(K):
-            out[k] = ldexp(out[k], -exponent)
-        total = pairwise_sum(out, K)
-        for k in range(K):
-            out[k] = out[k] / total / sums[k, WEIGHT] if out[k] else 0
-    return largest > 0
+        any_counts |= out[k] > 0
+    if prior is not None and any_counts:
+        make_shares(out, K)
+    for k in range(K):
+        if out[k]:
+            out[k] = least_scale / sums[k, SCALE] if prior is None else out[k] / sums[k, WEIGHT]
+    return any_counts
 
 
 def multipliers(const double[:, ::1] sums not None, const double[::1] prior, double[::1] out not None):
@@ -212,3 +223,20 @@ def add_pairs(
                 table[truth[i], chosen[i]] += weights[i] if weighted else 1
             else:
                 table[K, truth[i]] += weights[i] if weighted else 1
+
+
+def row_weights(
+    const double[:, ::1] sums not None, const double[::1] multipliers not None, const Py_ssize_t[::1] truth not None,
+    const double[::1] weights, double[::1] out not None,
+):
+    """Fill `out` with each row's weight, or 1, times its class's scale and multiplier, so that they sum to 1."""
+    cdef Py_ssize_t i, k, n = truth.shape[0]
+    cdef bint weighted = weights is not None
+    check(sums.shape[1] == 4 and multipliers.shape[0] == sums.shape[0], "a class must have four sums and a multiplier")
+    check(1 <= n == out.shape[0] and (not weighted or weights.shape[0] == n), "each row must have a weight")
+    check(all_within(truth, NO_CLASS, sums.shape[0]), "a true class is out of range")
+    with nogil:
+        for i in range(n):
+            k = truth[i]
+            out[i] = 0 if k == NO_CLASS else sums[k, SCALE] * (weights[i] if weighted else 1) * multipliers[k]
+        make_shares(&out[0], n)

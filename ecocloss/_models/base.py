@@ -124,7 +124,7 @@ class Model(Stored, ABC):
             raise ValueError("y is needed: only a model fitted on a table with its response can find y in a table")
         y = Name(self.response) if y is None else as_name(y, X)
         weights = as_name(weights, X)
-        if self.predictors is None:  # it reads every column that it is given, so these must go
+        if self.predictors is None and column_names(X):  # it reads every column that it is given, so these must go
             X, y, weights = _taken_out(X, y, weights, as_name(groups, X))
         return read_rows(scores, X, y, weights)
 

@@ -51,6 +51,7 @@ def entries():
         "tally of terms": (scalar.tally, [numbers(1, 4), classes(N), None, numbers(N), None, None], [1], [0]),
         "multipliers": (scalar.multipliers, [numbers(3, 4), numbers(3), numbers(3)], [], [2]),
         "tally_mean": (scalar.tally_mean, [numbers(3, 4), numbers(3)], [], []),
+        "row_weights": (scalar.row_weights, [numbers(3, 4), numbers(3), classes(N), numbers(N), numbers(N)], [2], [4]),
         "add_pairs": (scalar.add_pairs, [numbers(4, 3), classes(N), classes(N), numbers(N)], [1, 2], [0]),
         "place_integers": (scalar.place_integers, [classes(N), classes(1), classes(N)], [], [2]),
         "merge_tallies": (scalar.merge_tallies, [numbers(3, 4), numbers(3, 4)], [], [0]),
