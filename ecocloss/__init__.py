@@ -18,14 +18,11 @@ from ._evaluation.classification import (
     row_losses,
 )
 from ._evaluation.comparison import Comparison, RowLosses, compare
-from ._inputs.partitions import holdout, kfold
 from ._kernels import kernel_build
 from ._matlab.opening import from_matlab
 from ._models.bayes.densities import CategoricalDensity, KernelDensity, NormalDensity, TokenDensity
 from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
-from ._models.cross_validated import CrossValidated
-from ._models.crossval import cross_validate
 from ._models.ecoc.fit import fit_ecoc
 from ._models.ecoc.model import ECOCModel
 from ._models.guesses import SuspectDataError
@@ -37,8 +34,11 @@ from ._models.learners.linear.templates import LinearLogistic, LinearSVM
 from ._saving.archive import load, save
 from ._sklearn.adoption import from_sklearn
 from ._sklearn.external_bank import SharedLearner
+from ._validation.cross_validated import CrossValidated
+from ._validation.fit_folds import cross_validate
+from ._validation.partitions import holdout, kfold
 
-__version__ = "0.3.0"
+__version__ = "0.4.0.dev0"
 
 __all__ = [
     "Bank",

@@ -12,12 +12,12 @@ from ._decoding.coding import coding_matrix
 from ._decoding.decoder import Decoder
 from ._inputs.tables import Table
 from ._inputs.weights import shares
-from ._models.cross_validated import CrossValidated
 from ._sklearn.adopted_ecoc import LabelRule
 from ._sklearn.conventions import is_libsvm
 from ._sklearn.external_bank import ExternalBank
 from ._sklearn.learner_scores import natural_factor
 from ._stored import MIGRATIONS, replaced, restore
+from ._validation.cross_validated import CrossValidated
 from .typing import Integers, ScoreType
 
 

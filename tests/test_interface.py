@@ -15,10 +15,10 @@ from ecocloss._decoding import coding, rule
 from ecocloss._evaluation.losses import LOSSES
 from ecocloss._models.bayes import densities, model
 from ecocloss._models.bayes.fit import BayesRecipe
-from ecocloss._models.crossval import BayesOptions, ECOCOptions
 from ecocloss._models.ecoc.recipe import ECOCRecipe
 from ecocloss._models.learners.template import Template
 from ecocloss._models.training import TrainingSet
+from ecocloss._validation.fit_folds import BayesOptions, ECOCOptions
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = {

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,28 +16,12 @@ import pytest
 import ecocloss as ec
 from ecocloss import _kernels
 
-# A folder or file may import only those before it. The kinds of learner and of model are side by side.
+ARCHITECTURE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text(encoding="utf-8")
+TABLE = ARCHITECTURE.partition("## Layers")[2].partition("\n## ")[0]
+# From the lowest, the folders and files of each row, as the names of modules.
 LAYERS = [
-    ["typing", "_bridge"],
-    ["_kernels"],
-    ["_stored"],
-    ["_inputs"],
-    ["_running"],
-    ["_evaluation"],
-    ["_decoding"],
-    ["_models.absent", "_models.moments", "_models.training"],
-    ["_models.guesses"],
-    ["_models.learners"],
-    ["_models.learners.features"],
-    ["_models.learners.kernel"],
-    ["_models.learners.linear"],
-    ["_models.predictors"],
-    ["_models.base", "_models.steps"],
-    ["_models.recipe"],
-    ["_models.ecoc", "_models.bayes"],
-    ["_models"],
-    ["_sklearn", "_matlab", "_saving"],
-    ["_migrations"],
+    [name.removesuffix(".py").strip("/").replace("/", ".") for name in re.findall("`(.+?)`", cell)]
+    for cell in reversed(re.findall(r"(?m)^\| (`.*?) \|", TABLE))
 ]
 
 
@@ -58,11 +43,12 @@ def imports():
 
 
 def layer_of(module):
-    """Its height and its place, by the longest name that fits. The public modules are above them all."""
+    """Its height and its folder or file, by the longest name that fits."""
     fitting = [
         (h, name) for h, names in enumerate(LAYERS) for name in names if f"{module}.".startswith(f"ecocloss.{name}.")
     ]
-    return max(fitting, key=lambda each: len(each[1]), default=(len(LAYERS), ""))
+    assert fitting, f"the table of layers has no place for {module}"
+    return max(fitting, key=lambda each: len(each[1]))
 
 
 def python(source, folder, **environment):
@@ -76,6 +62,17 @@ def test_imports_run_downwards():
     for module, targets in imports().items():
         for target in targets:
             assert layer_of(target) == layer_of(module) or layer_of(target)[0] < layer_of(module)[0], (module, target)
+
+
+def test_the_table_of_layers_names_only_what_exists():
+    assert {name for names in LAYERS for name in names} == {layer_of(module)[1] for module in imports()}
+
+
+def test_only_one_folder_names_scikit_learns_modules():
+    package = Path(ec.__file__).parent
+    naming = re.compile(r"""(?m)^\s*(from|import) sklearn|["']sklearn(\.\w|["']\]|["']\))""")
+    for path in package.rglob("*.py"):
+        assert path.parent.name == "_sklearn" or not naming.search(path.read_text(encoding="utf-8")), path
 
 
 def test_no_import_is_part_of_a_cycle():

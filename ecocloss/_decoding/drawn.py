@@ -10,6 +10,7 @@ from .._kernels import scalar
 
 Coding = NDArray[np.int8]
 _CELLS = 1 << 22  # made at a time
+_ROWS = 128  # compared at a time: enough for BLAS, and few enough to give up early on a poor draw
 _STACK_CELLS = 1 << 16  # of the draws that are compared at a time
 
 
@@ -50,8 +51,8 @@ def _least_distances(codings: Coding, to_beat: float) -> NDArray[np.float32]:
     left = np.concatenate([plus, minus], axis=2)
     right = np.concatenate([minus, plus], axis=2).mT
     least = np.full(len(codings), np.inf, np.float32)
-    for start in range(0, codings.shape[1], 128):
-        distances = left[:, start : start + 128] @ right[:, :, start:]
+    for start in range(0, codings.shape[1], _ROWS):
+        distances = left[:, start : start + _ROWS] @ right[:, :, start:]
         own = np.arange(distances.shape[1])
         distances[:, own, own] = np.inf
         least = np.minimum(least, distances.min(axis=(1, 2)))
@@ -98,6 +99,7 @@ def _single_draw(K: int, B: int, entries: Sequence[int], rng: "np.random.Generat
         rows = coding[start : start + step]
         np.take(np.array(entries, np.int8), rng.integers(len(entries), size=rows.shape, dtype=np.int8), out=rows)
     alike = 1 - 2 / len(entries) ** 2  # the chance that a column does not oppose two rows
+    # Without zeros, rows that are never opposed are equal, which is fatal. With zeros they are only close.
     if K * K * alike**B > (1e-9 if 0 not in entries else 1e-2):
         coding[:, : shortest(K)] = _distinct_words(K, rng).T
     return coding
@@ -108,7 +110,7 @@ def hadamard_code(K: int, B: int, rng: "np.random.Generator") -> Coding:
     N = 1 << shortest(K)
     columns = np.arange(1, N, dtype=np.uint32)
     distance = 0
-    draws = min(_CELLS // N, 100)
+    draws = min(_CELLS // N, 100)  # the least distance takes few values, so more draws seldom raise it
     while B < N - 1 and (draws > 0 or distance == 0):
         drawn = np.sort(rng.choice(N - 1, B, replace=False) + 1).astype(np.uint32)
         least = _least_hadamard_distance(drawn, N)

@@ -25,7 +25,9 @@ class GivenBinaryScores(Scores):
     def __init__(self, coding: Coding, name: str = "scores", *, suspect: bool = False) -> None:
         self.name = name
         self.n_classes, self.width = coding.shape
-        if suspect:  # if some class has no -1, a row of that class may well have only small positive scores
+        if suspect:
+            # Decision scores have both signs, so six in [0, 1] suggest probabilities. But if some class has no -1,
+            # a few rows of that class may well have only small positive scores.
             self.suspect_from = 6 if coding.min(axis=1).max() < 0 else 32
 
     def read(self, data: Any) -> Array:

@@ -19,7 +19,7 @@ from .tally import NoWeightError
 _CLASS_NUMBERS = 50  # a batch may lack most classes, so any labels below this may be class numbers
 SAMPLED_FROM = 1 << 16  # rows, of which the sample is then an eighth at most
 _RUNS = 16  # spread over the rows, which may be sorted
-_RUN_ROWS = 1 << 9
+_RUN_ROWS = 1 << 9  # with which a label of one row in a thousand is seldom missed
 
 
 class _Present(NamedTuple):

@@ -19,7 +19,7 @@ from .probabilities import ROUNDED_SLACK
 _FLAT = 1e6  # times the widest gap: the scores then move no probability by more than a millionth of itself
 _SHARP = 750  # exp(-750) is 0 in float64
 _TOLERANCE = 1e-9  # in log T
-_MAX_STEPS = 100
+_MAX_STEPS = 100  # bisection alone reaches the tolerance in about 40
 _LOG_LEAST = math.log(sys.float_info.min)
 _LOG_GREATEST = math.log(sys.float_info.max / 4)
 

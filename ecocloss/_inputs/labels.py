@@ -113,7 +113,8 @@ class Classes:
         codes = self._by_table(column.values)
         if codes is not None:
             return codes
-        if self._sorter is not None and self._index is None and len(column.whole) < len(self) // 16:
+        is_short = len(column.whole) < len(self) // 16  # a bisection costs about as much as so many entries of a dict
+        if is_short and self._sorter is not None and self._index is None:
             codes = look_up(column, self._index_of(column.distinct()))
             if UNKNOWN not in codes:
                 return codes

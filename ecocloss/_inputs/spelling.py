@@ -56,7 +56,7 @@ def bare(value: Any) -> str:
 
 def normal_form(value: Any) -> str | Decimal:
     """A number's value, or else text without case, quotes, spaces and separators between words."""
-    if isinstance(value, float) and abs(value) < 2**23:
+    if isinstance(value, float) and abs(value) < 2**23:  # beyond which float32 has no fractions
         value = str(np.float32(value))  # a fraction may have been through float32
     text = bare(value).casefold()
     text = _BOOLEANS.get(text, text)

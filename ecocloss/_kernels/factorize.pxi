@@ -107,7 +107,7 @@ cdef (Py_ssize_t, size_t) extent(Cells values) noexcept nogil:
 
 
 cdef inline bint is_worth_a_table(size_t width, Py_ssize_t n) noexcept:
-    """Clearing an entry takes a hundredth of the time that Python takes over a value."""
+    """Clearing several entries is still much quicker than a value's turn in a dict."""
     return width < 1024 + 8 * <size_t>n
 
 

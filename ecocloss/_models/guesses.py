@@ -77,13 +77,13 @@ def _look_continuous(counts: Mapping[Any, int]) -> bool:
     """Fractions with few rows each, or values of which nearly all occur once. Real classes often have a long tail."""
     K = len(counts)
     n_large = sum(count >= _MANY_ROWS for count in counts.values())
-    if K <= _FEW or n_large >= 0.8 * K:
+    if K <= _FEW or n_large >= 0.8 * K:  # such as half-point grades, of which a few are rare
         return False
     numbers = _quantities(counts)
     if 2 * len(numbers) >= K and any(number.is_fraction for number in numbers):
         return True
     n_lone = sum(count == 1 for count in counts.values())
-    return K > 10 * _FEW and n_lone > 0.9 * K
+    return K > 100 and n_lone > 0.9 * K  # far beyond the tail of any real classes
 
 
 # Columns that give the answer away
@@ -220,6 +220,7 @@ def _two_spellings(counts: Mapping[Any, int], name: str) -> Iterator[str]:
     for texts in spellings.values():
         for usual, other in combinations(texts, 2):
             are_letters = len(bare(usual)) == len(bare(other)) == 1
+            # A slip is rare beside what was meant. Single letters are often grades or codes, whose case counts.
             is_rare = 10 * counts[other] < counts[usual] and not are_letters
             if (is_rare or bare(usual) == bare(other)) and not differ_in_decimals(usual, other):
                 yield (
@@ -248,7 +249,7 @@ def _table_of_counts(data: TrainingSet) -> Iterator[str]:
     if data.weighting or len(data.all_categories) < data.table.n_columns or (data.weights % 1).any():
         return
     mean_weight = (data.weights / len(data.weights)).sum()  # which cannot overflow this way
-    if mean_weight < 2 - 1e-9:
+    if mean_weight < 2 - 1e-9:  # lighter weights give much the same model either way
         return
     cells = np.column_stack([data.truth, *(codes[data.rows] for _, codes in data.all_categories.values())])
     if len(np.unique(cells, axis=0)) == len(cells):

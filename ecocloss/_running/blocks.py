@@ -16,7 +16,7 @@ from ..typing import Progress
 
 T = TypeVar("T")
 
-READ_IN_PLACE = 1 << 20  # cells a block where the kernel reads the caller's array, so that Python's share is under 2%
+READ_IN_PLACE = 1 << 20  # cells a block where the kernel reads the caller's array, beside which Python's part is small
 COPIED = 1 << 18  # cells a block where they pass through temporary arrays, which then stay in the cache
 LEAST_ROWS = 32  # the widest tile of any kernel
 _MAX_ROWS = 1 << 15  # whose labels, weights and chosen classes stay in the L2 cache

@@ -9,10 +9,15 @@ import numpy as np
 
 from .._inputs.checks import generator
 from .._inputs.columns import as_column
-from .._inputs.folds import as_folds, holds_splits, is_per_row
 from .._inputs.frames import column_names
 from .._inputs.groups import group_numbers, require_groups
 from .._inputs.tables import as_name, named_column, rows_first
+from .._models.bayes.fit import BayesRecipe, fit_naive_bayes
+from .._models.ecoc.fit import fit_ecoc
+from .._models.ecoc.recipe import ECOCRecipe
+from .._models.learners.template import Template
+from .._models.recipe import M, Recipe
+from .._models.training import refuse_lazy
 from .._running.blocks import Run
 from ..typing import (
     Bandwidths,
@@ -32,13 +37,8 @@ from ..typing import (
     Unseen,
     Weighting,
 )
-from .bayes.fit import BayesRecipe, fit_naive_bayes
 from .cross_validated import CrossValidated, rows_by_fold
-from .ecoc.fit import fit_ecoc
-from .ecoc.recipe import ECOCRecipe
-from .learners.template import Template
-from .recipe import M, Recipe
-from .training import refuse_lazy
+from .folds import as_folds, holds_splits, is_per_row
 
 
 class SharedOptions(TypedDict, total=False):

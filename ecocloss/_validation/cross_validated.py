@@ -24,6 +24,9 @@ from .._inputs.parameters import require, shaped
 from .._inputs.tables import Table
 from .._inputs.weights import as_prior
 from .._kernels import NO_CLASS
+from .._models.base import Model
+from .._models.ecoc.model import ECOCModel
+from .._models.recipe import M
 from .._running.blocks import ALONE, Run
 from .._stored import Stored
 from ..typing import (
@@ -39,9 +42,6 @@ from ..typing import (
     Progress,
     Weighting,
 )
-from .base import Model
-from .ecoc.model import ECOCModel
-from .recipe import M
 
 T = TypeVar("T")
 

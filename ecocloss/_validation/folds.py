@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import _bridge
+from .._inputs.checks import RowError, integer
+from .._inputs.columns import Column, column_of_length
+from .._inputs.labels import rows_by_class, values_present
 from ..typing import Integers
-from .checks import RowError, integer
-from .columns import Column, column_of_length
-from .labels import rows_by_class, values_present
 from .partitions import kfold
 
 

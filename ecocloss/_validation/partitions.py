@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs.checks import generator, integer
+from .._inputs.columns import as_column
+from .._inputs.labels import look_up, rows_by_class, values_present
 from ..typing import Integers, Random
-from .checks import generator, integer
-from .columns import as_column
-from .labels import look_up, rows_by_class, values_present
 
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 

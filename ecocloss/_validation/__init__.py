@@ -1,0 +1,1 @@
+"""Splitting the rows, fitting a model for each fold, and the results of those models."""
