@@ -27,7 +27,7 @@ from .neg_losses import GivenBinaryScores, decoded
 from .plan import Plan
 from .rule import Rule
 
-_CLASS_NUMBERS = predictions()
+_PREDICTED_NUMBERS = predictions()
 
 
 class Decoder(Stored):
@@ -128,7 +128,7 @@ class Decoder(Stored):
         if prior is not None:
             likeliest = _fixed_prior(prior, classes_in(range(own.width))).argmax()
             own = decoded(self._binary, self._plan, self._rule, int(likeliest))
-        return map_rows(_CLASS_NUMBERS, own, read_rows(own, scores), Run(workers), out)
+        return map_rows(_PREDICTED_NUMBERS, own, read_rows(own, scores), Run(workers), out)
 
     def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Integers, Floats]:
         """The (n, k) best class numbers and their negated losses; see `ecocloss.top_k`.

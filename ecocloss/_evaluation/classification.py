@@ -28,7 +28,7 @@ from .rows import Rows, map_rows, measure_rows, read_rows
 from .temperature import best_temperature, refuse_probabilities
 
 _ANY_SCORES = GivenScores()  # which serves to read them
-_CLASS_NUMBERS = predictions()
+_PREDICTED_NUMBERS = predictions()
 
 
 def classification_loss(
@@ -167,7 +167,7 @@ def classify(y_score: Any, *, classes: Any = None, cost: Matrix | None = None) -
     K = rows.data.shape[-1]
     names = axis_names(y_score, -1) if classes is None else None
     if classes is None and not names and cost is None:
-        return map_rows(_CLASS_NUMBERS, GivenScores(K), rows, ALONE)
+        return map_rows(_PREDICTED_NUMBERS, GivenScores(K), rows, ALONE)
     known = as_classes(names or range(K) if classes is None else classes)
     order = None if classes is None else column_order(y_score, known)
     scores = GivenScores(K, order, as_cost(cost, known.of_length(K)))

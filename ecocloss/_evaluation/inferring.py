@@ -16,7 +16,7 @@ from .._running.chunks import Chunks, is_lazy
 from .rows import Rows
 from .tally import NoWeightError
 
-_CLASS_NUMBERS = 50  # a batch may lack most classes, so any labels below this may be class numbers
+_HIGHEST_CLASS_NUMBER = 50  # a batch may lack most classes, so any labels below this may be class numbers
 SAMPLED_FROM = 1 << 16  # rows, of which the sample is then an eighth at most
 _RUNS = 16  # spread over the rows, which may be sorted
 _RUN_ROWS = 1 << 9  # with which a label of one row in a thousand is seldom missed
@@ -160,7 +160,7 @@ def _refuse_other_names(true: set[Any], predicted: set[Any]) -> None:
 
 def _refuse_marks(labels: list[Any], never_predicted: Collection[Any], y_true: Any, weights: Any) -> None:
     """A mark for rows to ignore, beside class numbers, would count as a class that is always missed."""
-    for mark in ignore_marks(labels, max(len(labels), _CLASS_NUMBERS)):
+    for mark in ignore_marks(labels, max(len(labels), _HIGHEST_CLASS_NUMBER)):
         if mark in never_predicted and mark in _labels_in("y_true", y_true, weights).weighted:
             raise ValueError(
                 f"y_true holds {mark} beside class numbers, so it looks like a mark for rows to ignore. Give those "

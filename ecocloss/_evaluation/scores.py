@@ -103,7 +103,7 @@ class Derived(Scores):
         return self.inner.values(block, out)
 
 
-class Path(Derived):
+class PathScores(Derived):
     """The scores at each point of a model's regularisation path."""
 
     def __init__(self, points: Sequence[Scores]) -> None:

@@ -18,7 +18,7 @@ from ..._evaluation.losses import EDGE, Loss, Reads, as_loss
 from ..._evaluation.measures import Confusion
 from ..._evaluation.outputs import all_scores, apart, best_few, margins
 from ..._evaluation.rows import map_rows, measure_rows, read_rows
-from ..._evaluation.scores import Path, Scores
+from ..._evaluation.scores import PathScores, Scores
 from ..._inputs.arrays import Array
 from ..._inputs.checks import integer, option
 from ..._inputs.labels import as_classes
@@ -285,7 +285,7 @@ class ECOCModel(Model):
         return rule_for(self._score_types, self.binary_loss, binary_loss, decoding)
 
     def _along_path(self, scores_at: Callable[[int], Scores]) -> Scores:
-        return Path([scores_at(point) for point in range(*self.bank.path)]) if self.bank.path else scores_at(0)
+        return PathScores([scores_at(point) for point in range(*self.bank.path)]) if self.bank.path else scores_at(0)
 
     def _learner_scores(self, rule: Rule, point: int) -> LearnerScores:
         return LearnerScores(self._predictors, self.bank, point, self.sigmoid, rule.score_type, len(self.classes))
