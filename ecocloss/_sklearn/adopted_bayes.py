@@ -17,9 +17,8 @@ from .._inputs.frames import is_frame
 from .._inputs.parameters import require
 from .._inputs.tables import Table
 from .._models.bayes.densities import CategoricalDensity
-from .._models.bayes.likelihood import Likelihood
+from .._models.bayes.likelihood import Lead, Likelihood
 from .._models.bayes.model import NaiveBayesModel
-from .._models.bayes.normal import Lead
 from .._models.bayes.packed import MixedDensities, PackedDensities, TokenDensities, pack
 from .._models.bayes.posteriors import BayesLabelRule
 from .._models.predictors import Step
@@ -62,10 +61,9 @@ def adopt_naive_bayes(
         rule = CategoricalLabels(estimator.class_log_prior_, estimator.feature_log_prob_)
         transformers = [*transformers, Truncation()]
 
-    if prior is not None:  # the labels are then meant to differ from the estimator's
-        return NaiveBayesModel(rule.densities(), prior=prior, transformers=transformers, **description)
-    prior = estimator.class_prior_ if kind == "GaussianNB" else _exp(estimator.class_log_prior_)
-    description |= {"label_rule": rule, "prior_rows": _prior_rows(kind, estimator)}
+    if prior is None:  # with another, the labels are meant to differ from the estimator's
+        prior = estimator.class_prior_ if kind == "GaussianNB" else _exp(estimator.class_log_prior_)
+        description |= {"label_rule": rule, "prior_rows": _prior_rows(kind, estimator)}
     return NaiveBayesModel(rule.densities(), prior=prior, transformers=transformers, **description)
 
 
@@ -108,18 +106,17 @@ class EstimatorLabels(BayesLabelRule):
         """The estimator's (n, K) joint log likelihoods, rounded as it rounds them."""
 
     @cached_property
-    def _lead(self) -> Lead | None:
+    def _lead(self) -> Lead:
         """What rounding cannot overturn: another log plus its error stays below the best log less its own."""
         if self.error >= 1:
-            return None
+            return Lead(floor=np.inf, stretch=1, gap=0)  # which no row has
         stretch = (1 + self.error) / (1 - self.error)
         return Lead(self.floor, stretch, gap=2 * self.error * self.magnitude / (1 - self.error))
 
     def best(self, likelihood: Likelihood, table: Table) -> Integers:
-        found = None if self._lead is None else likelihood.clear_best(table, self._lead)
-        if found is None:
+        chosen, all_clear = likelihood.clear_best(table, self._lead)
+        if chosen is None:
             return self._best_from_joint(likelihood, table)
-        chosen, all_clear = found
         if not all_clear:
             again = np.flatnonzero(chosen < 0)
             with np.errstate(all="ignore"):
@@ -144,9 +141,7 @@ class EstimatorLabels(BayesLabelRule):
 
     def _leaders(self, logs: Floats) -> tuple[Integers, Array]:
         """Each row's best class, and whether rounding could put another first; if so, that class means nothing."""
-        n_classes, n_rows = logs.shape
-        if self._lead is None:
-            return np.zeros(n_rows, np.intp), np.ones(n_rows, bool)
+        n_classes = len(logs)
         floor, stretch, gap = self._lead
         best = logs.max(axis=0)
         contends = (logs >= best * stretch - gap).view(np.uint8)
@@ -192,7 +187,7 @@ class GaussianLabels(EstimatorLabels):
             variance=variance,
             error=(p + _SPARE_ROUNDINGS) * float(precision.eps),
             magnitude=magnitude,
-            floor=float(magnitude - largest_square / 4),
+            floor=float(magnitude - largest_square / 4),  # above it, no square comes within half of overflowing
         )
 
     def densities(self) -> PackedDensities:

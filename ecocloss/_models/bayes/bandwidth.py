@@ -9,7 +9,7 @@ from ...typing import Floats
 _NORMAL_MEDIAN_DEVIATION = 0.6745  # in standard deviations, to the digits that MATLAB uses
 
 
-class Sample(NamedTuple):
+class RepeatedValues(NamedTuple):
     """Values, and the whole number of times that each occurs. Every statistic is that of the repeated values."""
 
     values: Floats
@@ -38,16 +38,16 @@ class Sample(NamedTuple):
         return float(np.sqrt(self.counts @ scaled**2 / (n - 1)) * span)
 
 
-def rule_of_thumb(sample: Sample, column: Sample, as_matlab: bool) -> float:
+def rule_of_thumb(sample: RepeatedValues, column: RepeatedValues, as_matlab: bool) -> float:
     """Silverman's bandwidth for one class's `sample` of a `column`, or 1 if no spread can be found."""
     spread = _spread(sample, column, as_matlab)
     return float(spread * (4 / (3 * sample.counts.sum())) ** 0.2) if spread else 1.0
 
 
-def _spread(sample: Sample, column: Sample, as_matlab: bool) -> float:
+def _spread(sample: RepeatedValues, column: RepeatedValues, as_matlab: bool) -> float:
     """An estimate of the standard deviation, from the median deviation unless that is 0."""
     deviations = np.abs(sample.values - sample.median())
-    median_deviation = Sample(deviations, sample.counts).median()
+    median_deviation = RepeatedValues(deviations, sample.counts).median()
     if median_deviation:
         return median_deviation / _NORMAL_MEDIAN_DEVIATION
     if as_matlab:
@@ -56,5 +56,5 @@ def _spread(sample: Sample, column: Sample, as_matlab: bool) -> float:
     if not apart.any():
         return column.std()
     # The cap keeps one wild value from flattening the peak.
-    cap, _ = Sample(deviations[apart], sample.counts[apart]).middle()
+    cap, _ = RepeatedValues(deviations[apart], sample.counts[apart]).middle()
     return min(sample.std(), cap / _NORMAL_MEDIAN_DEVIATION)

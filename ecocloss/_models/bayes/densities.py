@@ -18,6 +18,7 @@ LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 LOG_UNDERFLOW = -1075 * math.log(2)  # the exponential of anything lower rounds to 0
 SMALLEST_WIDTH = np.finfo(np.float64).tiny  # its reciprocal is finite
 _SLACK = 1e-3  # in a sum of probabilities, which may have been copied to four digits
+NOT_DENSE = "X must be dense unless distribution='mn', got a sparse matrix; pass X.toarray()"
 
 Support = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
@@ -86,7 +87,7 @@ class CategoricalDensity(Stored):
             hint = "; its transpose would fit" if probability.ndim == 2 and len(probability) == m else ""
             raise ValueError(f"probability must have shape (K, {m}), classes by levels; got {probability.shape}{hint}")
         if m:  # a column that was empty in training has no levels
-            check_distributions(probability, "the levels")
+            check_probability_rows(probability, "the levels")
         self._set(levels=levels, probability=probability)
 
 
@@ -188,7 +189,7 @@ def unbounded(x: Floats, support: Support) -> tuple[Floats, Floats]:
     mapped = log_above - log_below
     half_length = high / 2 - low / 2
     if half_length < math.inf:
-        # Near the middle of the support, that difference of logs would cancel.
+        # Near the middle of the support, that difference of logs would cancel. Near its ends, the centring would.
         centred = (x - (low / 2 + high / 2)) / half_length
         mapped = np.where(np.abs(centred) < 0.5, 2 * np.arctanh(centred), mapped)
         log_jacobian += math.log(half_length) + math.log(2)
@@ -219,7 +220,7 @@ def check_normal(mean: Floats, std: Floats) -> None:
     require(is_width(std) | empty | constant, std, "std", "positive and finite")
 
 
-def check_distributions(probability: Floats, over: str) -> None:
+def check_probability_rows(probability: Floats, over: str) -> None:
     """Each class's row of `probability` must be a distribution."""
     _check_probabilities(probability)
     totals = probability.sum(axis=1)
@@ -245,7 +246,7 @@ def _tidy_sample(x: Floats, weights: Any, k: int, support: Support) -> tuple[Flo
     require(w >= 0, w, f"weights[{k}]", "non-negative")
     if not w.any():
         raise ValueError(f"weights[{k}] must be positive for some value, got all zeros")
-    if not abs(w.sum() - 1) < 1e-9:
+    if not abs(w.sum() - 1) < 1e-9:  # more than the rounding in a sum of shares
         w = shares(w)
     if not (x[1:] > x[:-1]).all():
         x, places = np.unique(x, return_inverse=True)

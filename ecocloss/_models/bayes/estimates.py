@@ -15,7 +15,7 @@ from ..._inputs.weights import shares
 from ...typing import Floats, Integers
 from ..moments import weighted_moments
 from ..training import TrainingSet
-from .bandwidth import Sample, rule_of_thumb
+from .bandwidth import RepeatedValues, rule_of_thumb
 from .densities import CategoricalDensity, KernelDensity, is_width, unbounded
 from .likelihood import without_gaps
 from .options import KernelOptions
@@ -126,7 +126,7 @@ def fit_kernel(data: TrainingSet, j: int, options: KernelOptions) -> KernelDensi
         problem = f"{data.table.name(j)} must lie strictly inside its support {options.support}, got {x[row]}"
         raise RowError(data.rows[row], problem)
     sizes = _sizes(data)
-    column = Sample(mapped[present], sizes[present])
+    column = RepeatedValues(mapped[present], sizes[present])
     span = np.ptp(column.values)
 
     samples = []
@@ -141,7 +141,7 @@ def fit_kernel(data: TrainingSet, j: int, options: KernelOptions) -> KernelDensi
         weights.append(np.bincount(places, shares(data.weights[rows])))
         if np.isnan(bandwidth[k]):
             occurrences = np.bincount(places, sizes[rows]).astype(np.float64)
-            sample = Sample(unbounded(distinct, options.support)[0], occurrences)
+            sample = RepeatedValues(unbounded(distinct, options.support)[0], occurrences)
             bandwidth[k] = rule_of_thumb(sample, column, options.as_matlab)
     if not (is_width(bandwidth).all() and span < np.inf):
         raise _unrepresentable(data, j)

@@ -1,24 +1,36 @@
 """The log of prior times density, for every class and a block of rows."""
 
+import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import _kernels
 from ..._evaluation.scores import best_class
 from ..._inputs.arrays import Array, is_sparse, rows_with_gaps
 from ..._inputs.checks import RowError
 from ..._inputs.levels import Levels
 from ..._inputs.tables import Table
-from ..._kernels import MET_INFINITY, MET_NAN
+from ..._kernels import MET_INFINITY, MET_NAN, MET_NO_ANSWER
 from ...typing import Floats, Integers
-from .densities import CategoricalDensity, KernelDensity
-from .far import FAR, Square, relative_to_best
-from .normal import Lead, NormalColumns
+from .densities import KERNELS, LOG_UNDERFLOW, NOT_DENSE, CategoricalDensity, KernelDensity, unbounded
+from .normal import FAR, NormalColumns, Square, relative_to_best
 from .packed import MixedDensities, PackedDensities, TokenDensities
-from .smoother import Smoother
 
 _POINTS_A_CELL = 256  # of a kernel density's sample, which count as one cell in the size of a block
+_NEGLIGIBLE = 37  # e^-37 is 1e-16
+
+
+class Lead(NamedTuple):
+    """A row's best log is clear if it is above `floor`, and every other is below ``best * stretch - gap``."""
+
+    floor: float
+    stretch: float
+    gap: float
+
+
+_NOT_FAR = Lead(FAR, stretch=1, gap=-np.inf)  # any best log will do, even in a tie, unless its row is far
 
 
 class Joint:
@@ -55,11 +67,15 @@ class Likelihood(ABC):
 
     def best(self, table: Table) -> Integers:
         """Each row's likeliest class."""
-        return best_class(self.log_weights(table))
+        chosen, all_clear = self.clear_best(table, _NOT_FAR)
+        return chosen if all_clear and chosen is not None else best_class(self.log_weights(table))
 
-    def clear_best(self, table: Table, lead: Lead) -> tuple[Integers, bool] | None:
-        """As `NormalColumns.clear_best`, or None if it takes the `joint` to tell."""
-        return None
+    def clear_best(self, table: Table, lead: Lead) -> tuple[Integers | None, bool]:
+        """Each row's likeliest class, negative without that `lead`, and whether all have it. No logs are stored.
+
+        The classes are None if it takes the `joint` to tell.
+        """
+        return None, False
 
     def _give_prior_if_impossible(self, logs: Floats) -> None:
         logs[:, logs.max(axis=0) == -np.inf] = self.log_prior[:, None]
@@ -103,6 +119,68 @@ class LevelLogs:
         self.logs = np.zeros((len(density.probability), len(density.levels) + 2))
         with np.errstate(divide="ignore"):
             self.logs[:, :-2] = np.log(density.probability)
+
+
+class Parts(NamedTuple):
+    """The log density is ``rest - ((mapped - centre) / bandwidth)^2 / 2``, of which only the square is unbounded."""
+
+    mapped: Floats  # (n,): x on the scale to which the support is mapped
+    centre: Floats  # (K, n)
+    rest: Floats  # (K, n)
+
+
+class Smoother:
+    """A `KernelDensity`, laid out for the compiled loop. If it `underflows`, a density too small for float64 is 0."""
+
+    def __init__(self, density: KernelDensity, underflows: bool) -> None:
+        self.kernel = density.kernel
+        self.support = density.support
+        self.weights = density.weights
+        self.bandwidth = density.bandwidth
+        self.underflows = underflows
+        self.points = [unbounded(sample, self.support)[0] for sample in density.samples]
+        shape = KERNELS[self.kernel]
+        with np.errstate(under="ignore"):
+            self.log_height = np.log(shape.height / self.bandwidth)[:, None]
+
+        # How far from x the points are summed, in each class.
+        self.reach = []
+        for weights, width in zip(self.weights, self.bandwidth.tolist()):
+            # Beyond this, all of a normal kernel's terms together are negligible beside the nearest one.
+            normal_reach = math.sqrt(2 * (_NEGLIGIBLE - math.log(weights.min())))
+            own_reach = shape.half_width * 1.001  # a little over, so that rounding loses no point at the very edge
+            self.reach.append(width * min(own_reach, normal_reach))
+
+    @np.errstate(all="ignore")
+    def parts(self, x: Floats) -> Parts:
+        """For ascending x."""
+        mapped, log_jacobian = unbounded(x, self.support)
+        is_inside = log_jacobian > -np.inf
+        places = np.flatnonzero(is_inside)
+        inside = slice(places[0], places[-1] + 1) if len(places) else slice(0)
+        mapped = np.where(is_inside, mapped, 0)
+        centre, mass = np.zeros((2, len(self.bandwidth), len(x)))
+        kind = _kernels.vector.KERNELS.index(self.kernel)
+        for k, (width, reach) in enumerate(zip(self.bandwidth, self.reach)):
+            _kernels.vector.kernel_mass(
+                self.points[k], self.weights[k], kind, width, reach, mapped[inside], centre[k, inside], mass[k, inside]
+            )
+        if self.kernel != "normal":  # the other kernels have no square
+            centre[:] = mapped
+        return Parts(mapped, centre, np.log(mass) + self.log_height + log_jacobian)
+
+    @np.errstate(all="ignore")
+    def log_density(self, x: Floats) -> Floats:
+        """(K, n), with 0 where x is missing. Each distinct x is worked out once."""
+        distinct, places = np.unique(x, return_inverse=True)
+        mapped, centre, rest = self.parts(distinct[~np.isnan(distinct)].astype(np.float64))
+        exponent = ((mapped - centre) / self.bandwidth[:, None]) ** 2 / -2
+        present = rest + exponent
+        if self.underflows:
+            present[np.minimum(exponent, present) < LOG_UNDERFLOW] = -np.inf
+        logs = np.zeros((len(rest), len(distinct)))
+        logs[:, : len(mapped)] = present  # NaN sorts last
+        return logs.take(places, axis=1)
 
 
 class MixedLikelihood(Likelihood):
@@ -164,21 +242,20 @@ class MixedLikelihood(Likelihood):
             logs[:, joint.unseen] = self.log_prior[:, None]
         return logs.T
 
-    def best(self, table: Table) -> Integers:
-        if self.is_plain_normal:
-            chosen = self.normal.best(self._normal_cells(table), self.log_prior)
-            if chosen is not None:
-                return chosen
-        return super().best(table)
-
-    def clear_best(self, table: Table, lead: Lead) -> tuple[Integers, bool] | None:
+    def clear_best(self, table: Table, lead: Lead) -> tuple[Integers | None, bool]:
         if not self.is_plain_normal:
-            return None
-        return self.normal.clear_best(self._normal_cells(table), self.log_prior, lead)
+            return None, False
+        x = self._normal_cells(table)
+        normal = self.normal
+        chosen = np.empty(len(x), np.intp)
+        met = _kernels.vector.normal_joint(x, normal.parameters, normal.constants, self.log_prior, None, chosen, *lead)
+        if met & MET_INFINITY or (met & MET_NAN and met & MET_NO_ANSWER):  # a row without the lead may have a gap
+            return None, False
+        return chosen, not met & MET_NO_ANSWER
 
     def _normal_cells(self, table: Table) -> Array:
         if table.sparse:
-            raise TypeError("X must be dense unless distribution='mn', got a sparse matrix; pass X.toarray()")
+            raise TypeError(NOT_DENSE)
         if not self.normal.columns:
             return np.empty((len(table), 0))
         return table.numbers(self.normal.columns)

@@ -1,4 +1,4 @@
-"""Evaluating a model's normal densities, all at once."""
+"""Evaluating normal densities, even for rows so far out that their squares overflow, or swamp the differences."""
 
 import math
 from functools import cached_property
@@ -8,21 +8,62 @@ import numpy as np
 
 from ... import _kernels
 from ..._inputs.arrays import Array
-from ..._kernels import MET_INFINITY, MET_NAN, MET_NO_ANSWER, PANEL
+from ..._kernels import PANEL
 from ...typing import Floats, Integers
 from .densities import LOG_ROOT_TWO_PI, LOG_UNDERFLOW
-from .far import FAR, Square
 from .packed import MixedDensities, columns_of
+
+FAR = -(2.0**20)  # below this, rounding in a log density starts to show in the posterior (2e-10)
+_LARGEST_EXPONENT = 480  # of a scaled z, so that sums of products of two stay finite
 
 _NEAR = 64  # standard deviations from every class's mean, within which a cell cannot make its row far
 
 
-class Lead(NamedTuple):
-    """A row's best log is clear if it is above `floor`, and every other is below ``best * stretch - gap``."""
+class Square(NamedTuple):
+    """A term -z^2 / 2 of some rows' log weights, with z = (x - centre) / width."""
 
-    floor: float
-    stretch: float
-    gap: float
+    x: Floats  # (n,), NaN in a row that has no such term
+    centre: Floats  # (K, n)
+    width: Floats  # (K, n)
+
+    def exponent(self) -> Integers:
+        """For each row, the power of two by which to divide its z."""
+        _, of_distance = np.frexp(np.nan_to_num(self.x / 2 - self.centre / 2))
+        _, of_width = np.frexp(self.width)
+        return np.maximum(of_distance - of_width - _LARGEST_EXPONENT, 0).max(axis=0)
+
+    def excess(self, best: Integers, exponent: Integers) -> Floats:
+        """(K, n): each class's z^2 / 2 less that of the row's `best` class, divided by 4^exponent.
+
+        That is (z_k - z_best)(z_k + z_best) / 2, whose first factor is formed without subtracting large numbers.
+        """
+        x, centre, width = self
+        every_row = np.arange(len(x))
+        best_centre = centre[best, every_row]
+        best_width = width[best, every_row]
+        z = (np.ldexp(x, -exponent) - np.ldexp(best_centre, -exponent)) / best_width
+        difference = z * ((best_width - width) / width) + np.ldexp(best_centre - centre, -exponent) / width
+        return np.where(np.isnan(x), 0, difference * (z + difference / 2))
+
+
+def relative_to_best(rest: Floats, squares: list[Square]) -> Floats:
+    """The (K, n) log weights ``rest - sum(z^2) / 2``, less the best class's squares."""
+    exponents = [square.exponent() for square in squares]
+    largest = np.max(exponents, axis=0) if squares else 0
+    best = rest.argmax(axis=0)
+    for _ in rest:  # each pass moves to a likelier class, until there is none
+        excess = np.zeros(rest.shape)
+        scaled_excess = np.zeros(rest.shape)  # settles inf - inf between columns
+        for square, exponent in zip(squares, exponents):
+            term = square.excess(best, exponent)
+            excess += np.ldexp(term, 2 * exponent)
+            scaled_excess += np.ldexp(term, 2 * (exponent - largest))
+        logs = rest - np.where(np.isnan(excess), np.ldexp(scaled_excess, 2 * largest), excess)
+        logs[rest == -np.inf] = -np.inf
+        if np.array_equal(logs.argmax(axis=0), best):
+            break
+        best = logs.argmax(axis=0)
+    return np.minimum(logs, np.finfo(np.float64).max)
 
 
 class NormalColumns:
@@ -51,23 +92,6 @@ class NormalColumns:
     def write(self, x: Array, start: Floats, logs: Floats) -> int:
         """Fill the (K, n) `logs` with `start` plus the log densities of the cells present. Returns MET_ bits."""
         return _kernels.vector.normal_joint(x, self.parameters, self.constants, start, logs.T)
-
-    def best(self, x: Array, log_prior: Floats) -> Integers | None:
-        """Each row's likeliest class, without storing its log weights; or None if a row is far or infinite."""
-        chosen = np.empty(len(x), np.intp)
-        met = _kernels.vector.normal_joint(x, self.parameters, self.constants, log_prior, None, chosen, FAR)
-        return None if met & (MET_INFINITY | MET_NO_ANSWER) else chosen
-
-    def clear_best(self, x: Array, log_prior: Floats, lead: Lead) -> tuple[Integers, bool] | None:
-        """Each row's likeliest class, negative without that `lead`, and whether all have it.
-
-        None if a cell is infinite, or if a row without the lead may have a missing one.
-        """
-        chosen = np.empty(len(x), np.intp)
-        met = _kernels.vector.normal_joint(x, self.parameters, self.constants, log_prior, None, chosen, *lead)
-        if met & MET_INFINITY or (met & MET_NAN and met & MET_NO_ANSWER):
-            return None
-        return chosen, not met & MET_NO_ANSWER
 
     @np.errstate(all="ignore")
     def underflowing(self, x: Array) -> Array:

@@ -13,7 +13,7 @@ from ..._inputs.parameters import parameter, require
 from ..._inputs.tables import Table
 from ...typing import Floats, Integers
 from ..training import TrainingSet
-from .densities import DISTRIBUTIONS, KERNELS, UNBOUNDED, Support, as_support, by_class, is_width
+from .densities import DISTRIBUTIONS, KERNELS, NOT_DENSE, UNBOUNDED, Support, as_support, by_class, is_width
 
 
 class Distributions(NamedTuple):
@@ -43,9 +43,11 @@ class ByColumn:
     def __init__(self, given: Any, name: str, table: Table, check: Callable[[Any], Any], default: Any) -> None:
         self.codes = np.zeros(table.n_columns, np.intp)  # each column's place in `values`
         self.named: list[int] = []  # the columns to which a mapping gives a value
-        given = _series_as_mapping(given)
+        given = series_as_mapping(given)
         if isinstance(given, Mapping):
-            entries = {j: entry for j, entry in zip(_numbers(given, name, table), given.values()) if entry is not None}
+            entries = {
+                j: entry for j, entry in zip(_column_numbers(given, name, table), given.values()) if entry is not None
+            }
             self.named = list(entries)
             self.codes[self.named] = np.arange(1, len(entries) + 1)
             values = [None, *entries.values()]
@@ -71,9 +73,8 @@ class ByColumn:
 def distributions(distribution: Any, data: TrainingSet) -> Distributions:
     """Each column's distribution, as stated or else by its type."""
     table = data.table
-    stated = ByColumn(
-        distribution, "distribution", table, partial(option, name="distribution", valid=DISTRIBUTIONS), None
-    )
+    check = partial(option, name="distribution", valid=DISTRIBUTIONS)
+    stated = ByColumn(distribution, "distribution", table, check, None)
     # If a single distribution is named for all the columns, those in categorical= still use mvmn.
     overridden = ("normal", "kernel") if isinstance(distribution, str) else ()
     for j in data.declared:
@@ -87,7 +88,7 @@ def distributions(distribution: Any, data: TrainingSet) -> Distributions:
         other = table.name(int(tokens.argmin()))
         raise ValueError(f"distribution 'mn' applies to all columns or none, and {other} does not have it")
     if table.sparse:
-        raise TypeError("X must be dense unless distribution='mn', got a sparse matrix; pass X.toarray()")
+        raise TypeError(NOT_DENSE)
 
     declared = stated.where("mvmn")
     declared[list(data.declared)] = True
@@ -134,7 +135,7 @@ def _bandwidths(bandwidth: Any, table: Table, K: int) -> tuple[Floats, ByColumn]
             return option(entry, "bandwidth", ["matlab"], " or numbers")
         return by_class(entry, "bandwidth", K)
 
-    bandwidth = _series_as_mapping(bandwidth)
+    bandwidth = series_as_mapping(bandwidth)
     is_by_name = isinstance(bandwidth, Mapping | str) or (isinstance(bandwidth, list) and str in map(type, bandwidth))
     rules = ByColumn(bandwidth if is_by_name else None, "bandwidth", table, check, None)
     if is_by_name:
@@ -148,12 +149,12 @@ def _bandwidths(bandwidth: Any, table: Table, K: int) -> tuple[Floats, ByColumn]
     return np.broadcast_to(widths, (K, p)), rules
 
 
-def _series_as_mapping(value: Any) -> Any:
+def series_as_mapping(value: Any) -> Any:
     """A series indexed by column name, such as one made from ``frame.dtypes``, is a mapping."""
     return value.to_dict() if is_a(value, "pandas", "Series") and value.index.inferred_type == "string" else value
 
 
-def _numbers(mapping: Mapping[Any, Any], name: str, table: Table) -> list[int]:
+def _column_numbers(mapping: Mapping[Any, Any], name: str, table: Table) -> list[int]:
     """The numbers of the columns that a mapping's keys stand for."""
     keys = range(table.n_columns) if table.names is None else table.names
     places = dict(zip(keys, range(table.n_columns)))

@@ -17,8 +17,8 @@ from .densities import (
     KernelDensity,
     NormalDensity,
     TokenDensity,
-    check_distributions,
     check_normal,
+    check_probability_rows,
 )
 
 Ragged = KernelDensity | CategoricalDensity  # whose parameters differ in size from column to column
@@ -41,7 +41,7 @@ class TokenDensities(Stored):
         probability = parameter(probability, "probability", finite=False)
         if probability.ndim != 2 or not probability.size:
             raise ValueError(f"probability must have shape (K, p), classes by columns; got {probability.shape}")
-        check_distributions(probability, "the TokenDensity columns")
+        check_probability_rows(probability, "the TokenDensity columns")
         self._set(probability=probability, n_classes=len(probability), n_columns=probability.shape[1])
 
     def unpacked(self) -> tuple[Density, ...]:

@@ -83,7 +83,7 @@ class BayesPosteriors(Scores):
     def log_true(self, block: Table, truth: Integers) -> Floats:
         """From the logs, so that a posterior which underflows still gives a finite loss."""
         logs = self.ranking(block)
-        largest, log_sum = _summarise(logs)
+        largest, log_sum = _largest_and_log_sum(logs)
         return true_scores(logs, truth) - largest - log_sum
 
     @np.errstate(all="ignore")
@@ -99,14 +99,14 @@ class BayesPosteriors(Scores):
 
     def log_densities(self, block: Table) -> Floats:
         joint = self.likelihood.joint(self._transformed(block))
-        largest, log_sum = _summarise(joint.logs.T)
+        largest, log_sum = _largest_and_log_sum(joint.logs.T)
         logs = np.where(joint.unseen | (largest == -np.inf), -np.inf, largest + log_sum)
         logs[joint.incomplete] = np.nan
         return logs
 
 
 @np.errstate(all="ignore")
-def _summarise(logs: Floats) -> tuple[Floats, Floats]:
+def _largest_and_log_sum(logs: Floats) -> tuple[Floats, Floats]:
     """Each row's largest entry, and the log of its sum of exp(entry - largest)."""
     summary = np.empty((2, len(logs)))
     _kernels.vector.normalise(logs, None, summary.T)
