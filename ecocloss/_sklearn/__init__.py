@@ -4,7 +4,7 @@ from .. import _bridge
 from . import scorer  # noqa: F401 (so that a stored one opens before anything else is imported)
 from .conventions import is_splitter, splits_of, with_callers_settings
 from .learner import ExternalTemplate
-from .pipelines import pipeline_of
+from .native_input import pipeline_of
 
 _bridge.template_of = ExternalTemplate
 _bridge.pipeline_of = pipeline_of

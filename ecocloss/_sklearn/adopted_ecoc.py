@@ -1,5 +1,6 @@
 """The labels and the posteriors of an adopted estimator."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -12,15 +13,16 @@ from .._evaluation.scores import Derived, Scores, best_class
 from .._inputs.arrays import Array
 from .._inputs.checks import flag, option
 from .._inputs.columns import as_column
+from .._inputs.frames import column_names
 from .._inputs.labels import as_classes
 from .._inputs.tables import Table, take_rows
 from .._models.learners.bank import Adopted
 from .._stored import HoldsEstimators, Stored
 from ..typing import Floats, Integers
+from .conventions import recorded_names
 from .fast_scores import EPSILON, FastScores
 from .learner_scores import result_of
-from .native_input import private_copy
-from .pipelines import as_spelled_in, input_for, recorded_names
+from .native_input import input_for, private_copy
 
 _RULES = ("largest", "nearest", "votes", "confidence")
 
@@ -78,7 +80,10 @@ class AdoptedEstimator(Adopted):
         return _ItsPosteriors(like, self, transformed)
 
     def names_in(self, X: Any, names: Sequence[Hashable]) -> list[Hashable]:
-        return as_spelled_in(X, names)
+        """A booster may know the column "col a" only as "col_a"."""
+        present = set(column_names(X) or ())
+        others = {_as_a_word(name): name for name in present.difference(names)}
+        return [name if name in present else others.get(_as_a_word(name), name) for name in names]
 
     @np.errstate(all="ignore")
     def predict(self, plan: Plan, table: Table) -> Integers:
@@ -144,6 +149,10 @@ class _WithItsLabels(_OfEstimator):
         self.answer(block, chosen)
         values[np.arange(len(values)), chosen] = np.inf
         return values
+
+
+def _as_a_word(name: Hashable) -> str:
+    return re.sub(r"\W", "_", str(name))
 
 
 def _leader(values: Floats, slack: Floats) -> tuple[Integers, Array]:

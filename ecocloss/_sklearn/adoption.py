@@ -12,11 +12,18 @@ from .._models.ecoc.model import ECOCModel
 from .._stored import replaced
 from .adopted_bayes import adopt_naive_bayes
 from .adopted_ecoc import LabelRule
-from .conventions import innermost, is_ours, is_pipeline, is_stock, layers
+from .conventions import (
+    USE_THE_SCORER,
+    first_reader,
+    innermost,
+    is_pipeline,
+    is_stock,
+    layers,
+    recorded_names,
+    refuse_missing_labels,
+)
 from .external_bank import ExternalBank
 from .learner_scores import natural_factor, natural_loss
-from .pipelines import first_reader, recorded_names, transformers_in
-from .scorer import refuse_missing_labels
 
 _SUPPORTED = {
     "sklearn.svm": ("SVC", "NuSVC", "LinearSVC"),
@@ -71,7 +78,7 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
         "n_predictors": getattr(reader, "n_features_in_", None),
     }
     logger.debug("adopting a %s behind %d pipeline steps", kind, len(steps))
-    if is_ours(classifier):
+    if kind in _SUPPORTED["ecocloss._sklearn.estimators"]:
         return _adopt_our_own(classifier._as_model(), prior, cost, inputs if steps else {})
     adopt = adopt_naive_bayes if kind in _SUPPORTED["sklearn.naive_bayes"] else _adopt_ecoc
     return adopt(kind, classifier, prior, classes=classifier.classes_, cost=cost, **inputs)
@@ -95,10 +102,8 @@ def _check_wrappers(estimator: Any) -> None:
     """A model keeps only the steps and the classifier, so what is around them must do nothing of its own."""
     for wrapper in layers(estimator)[:-1]:
         if not is_stock(wrapper, *_WRAPPER_METHODS):
-            raise TypeError(
-                f"{type(wrapper).__name__} predicts in its own way, which a model of its parts would lose; "
-                "for its loss, call ecocloss.sklearn.loss_scorer()(estimator, X, y), which gives it negated"
-            )
+            name = type(wrapper).__name__
+            raise TypeError(f"{name} predicts in its own way, which a model of its parts would lose; {USE_THE_SCORER}")
 
 
 def _steps_in_front(estimator: Any) -> list[Any]:
@@ -106,8 +111,15 @@ def _steps_in_front(estimator: Any) -> list[Any]:
     steps = []
     for pipeline in filter(is_pipeline, layers(estimator)):
         for _, step in pipeline.steps[:-1]:
-            steps += transformers_in(step)
+            steps += _transformers_in(step)
     return steps
+
+
+def _transformers_in(step: Any) -> list[Any]:
+    """The transformers in a step, which may be a pipeline, "passthrough" or a sampler."""
+    if is_pipeline(step) and is_stock(step, "transform", "_iter"):
+        return [each for _, inner in step.steps for each in _transformers_in(inner)]
+    return [step] if hasattr(step, "transform") else []
 
 
 def _adopt_our_own(model: Any, prior: Any, cost: Any, inputs: dict[str, Any]) -> ECOCModel | NaiveBayesModel:

@@ -7,13 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._inputs.arrays import is_missing
 from .._inputs.checks import is_a
+from .._inputs.columns import as_column
 from ..typing import Integers
 
 T = TypeVar("T")
 
-# imbalanced-learn's Pipeline has its own methods, but they only skip its samplers, as `transformers_in` does.
+# imbalanced-learn's Pipeline has its own methods, but they only skip its samplers, as adoption does.
 _STOCK_LIBRARIES = ("sklearn.", "imblearn.pipeline")
+USE_THE_SCORER = "for its loss, call ecocloss.sklearn.loss_scorer()(estimator, X, y), which gives it negated"
 
 
 def is_pipeline(estimator: Any) -> bool:
@@ -30,10 +33,6 @@ def is_frozen(estimator: Any) -> bool:
 
 def is_libsvm(estimator: Any) -> bool:
     return is_a(estimator, "sklearn.svm", "SVC", "NuSVC")
-
-
-def is_ours(estimator: Any) -> bool:
-    return is_a(estimator, "ecocloss._sklearn.estimators", "ECOCClassifier", "NaiveBayesClassifier")
 
 
 def is_stock(estimator: Any, *methods: str) -> bool:
@@ -70,6 +69,26 @@ def innermost(estimator: Any) -> Any:
     return layers(estimator)[-1]
 
 
+def first_reader(estimator: Any) -> Any:
+    """The part of a fitted estimator that saw the training columns, and so may have recorded them."""
+    if is_pipeline(estimator):
+        parts = [step for _, step in estimator.steps if hasattr(step, "transform") or hasattr(step, "predict")]
+        readers = [first_reader(part) for part in parts]
+        return next((reader for reader in readers if not is_pipeline(reader)), estimator)  # past any that do nothing
+    if is_a(estimator, "sklearn.pipeline", "FeatureUnion"):  # it reports only its first part, which may not know
+        readers = [first_reader(part) for _, part in estimator.transformer_list]
+        return next((reader for reader in readers if hasattr(reader, "n_features_in_")), estimator)
+    if is_a(estimator, "sklearn.multiclass", "OneVsRestClassifier", "OutputCodeClassifier"):  # they pass X on
+        return first_reader(estimator.estimators_[0])
+    _, *wrapped = layers(estimator)
+    return first_reader(wrapped[0]) if wrapped else estimator
+
+
+def recorded_names(estimator: Any) -> Any:
+    """The names of the columns that it was fitted on, or None if it did not record any."""
+    return getattr(first_reader(estimator), "feature_names_in_", None)
+
+
 def contents(estimator: Any) -> Iterator[Any]:
     """The estimator and all that it holds, however deep: settings, other estimators, and the grids of searches."""
     waiting = [estimator]
@@ -86,6 +105,16 @@ def contents(estimator: Any) -> Iterator[Any]:
             waiting += value
         elif hasattr(value, "fit") and not isinstance(value, type):
             waiting += getattr(value, "__dict__", {}).values()
+
+
+def refuse_missing_labels(labels: Any, name: str) -> None:
+    """The models would leave such rows out, but scikit-learn counts every row, and takes "" for a class."""
+    _, values = as_column(labels, name).factorize()
+    if missing := [value for value in values if is_missing(value)]:
+        raise ValueError(
+            f"{name} holds {missing[0]!r}, which ecocloss reads as a missing label, like NaN; "
+            "give that class a name, or leave its rows out"
+        )
 
 
 def is_splitter(folds: Any) -> bool:

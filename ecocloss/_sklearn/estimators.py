@@ -18,8 +18,9 @@ from .._inputs.checks import is_a, listing
 from .._inputs.columns import Column, as_column, column_of_length
 from .._inputs.frames import column_names, is_dict, is_records
 from .._inputs.labels import in_order, label_array
-from .._inputs.naming import axis_names, classes_named, places_of
+from .._inputs.naming import classes_named, places_of
 from .._models.bayes.model import NaiveBayesModel
+from .._models.bayes.options import series_as_mapping
 from .._models.bayes.recipe import BayesRecipe
 from .._models.ecoc.binary_scores import rule_for
 from .._models.ecoc.model import ECOCModel
@@ -47,11 +48,10 @@ from ..typing import (
     Unseen,
     Weighting,
 )
-from .conventions import is_pipeline, layers
-from .scorer import refuse_missing_labels
+from .conventions import USE_THE_SCORER, is_pipeline, layers, refuse_missing_labels
+from .scorer import class_names_in
 
 _DESIGNS_OF_ANY_LENGTH = "denserandom", "sparserandom", "hadamard"
-_USE_THE_SCORER = "for its loss, call ecocloss.sklearn.loss_scorer()(estimator, X, y), which gives it negated"
 
 
 def _checked_labels(y: Any) -> Array:
@@ -62,11 +62,6 @@ def _checked_labels(y: Any) -> Array:
         check_classification_targets(y)
     refuse_missing_labels(y, "y")
     return y
-
-
-def _names_in(setting: Any) -> list[Any] | None:
-    """The classes that a prior, a cost or a coding matrix names."""
-    return list(setting) if isinstance(setting, Mapping) else axis_names(setting, 0)
 
 
 def _as_labels(names: list[Any], example: Any) -> list[Any]:
@@ -141,7 +136,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if weights is not None:
             weighted = y.distinct(None, column_of_length(weights, "sample_weight", len(y), "y"))
         for name, setting in self._class_settings().items():
-            if weighted and (named := classes_named(_names_in(setting), weighted)):
+            if weighted and (named := classes_named(class_names_in(setting), weighted)):
                 named = _as_labels(named, weighted[0])
                 return named if name == "coding" and not y.declared else self._ordered(named, y)
         sizes = set(map(len, self._class_settings().values()))
@@ -155,7 +150,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def _advice(self, labels: list[Any], classes: Any) -> str | None:
         """What to do about a setting that does not suit the labels which a meta-estimator passed on."""
         for name, setting in self._class_settings().items():
-            names = as_column(setting, name).distinct() if name == "classes" else _names_in(setting)
+            names = as_column(setting, name).distinct() if name == "classes" else class_names_in(setting)
             if names and places_of(labels, names) is None and set(labels) <= set(range(len(names))):
                 return (
                     "Bagging, stacking and cross_val_predict pass on the numbers of the sorted labels. If that is "
@@ -176,7 +171,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         for method in ("predict", "predict_proba", "decision_function"):
             owner = next((kind for kind in type(self).__mro__ if method in vars(kind)), _Classifier)
             if owner.__module__ != __name__:
-                raise TypeError(f"{owner.__name__} has its own {method}, which a model would lose; {_USE_THE_SCORER}")
+                raise TypeError(f"{owner.__name__} has its own {method}, which a model would lose; {USE_THE_SCORER}")
         return self.model_
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -354,7 +349,7 @@ class ECOCClassifier(_Classifier):
         if not (y.ranked and is_covered):
             check_order(categories)
         for name, setting in self._class_settings().items():
-            if categories != ordered and not _names_in(setting):
+            if categories != ordered and not class_names_in(setting):
                 raise ValueError(
                     f"{name} may be in the order of y's categories, {listing(categories)}, or of the sorted classes_; "
                     "pass classes= to say which"
@@ -368,7 +363,7 @@ class ECOCClassifier(_Classifier):
         if callable(self.binary_loss) or not (is_even or self.decoding.lower() == "lossweighted"):
             raise ValueError(
                 "a model cannot hold this estimator's binary_loss or decoding as its default. Pass them to the "
-                f"methods of its model_; or, {_USE_THE_SCORER}"
+                f"methods of its model_; or, {USE_THE_SCORER}"
             )
         return replaced(model, binary_loss=self.binary_loss or model.binary_loss)
 
@@ -426,8 +421,8 @@ class ECOCClassifier(_Classifier):
 
 def _without(columns: set[Any], setting: Any) -> Any:
     """A setting, less any entries that name these columns."""
-    is_by_name = is_a(setting, "pandas", "Series") and setting.index.inferred_type == "string"
-    if not (is_by_name or isinstance(setting, Mapping)):
+    setting = series_as_mapping(setting)
+    if not isinstance(setting, Mapping):
         return setting
     return {column: value for column, value in setting.items() if column not in columns}
 

@@ -16,9 +16,8 @@ from ..typing import Floats, Integers
 from .adopted_ecoc import AdoptedEstimator, LabelRule
 from .conventions import is_libsvm
 from .fast_scores import FastScores, fast_scores_for
-from .learner_scores import decision_scores, offered_scores, probabilities, sigmoid_input
-from .native_input import native, private_copy
-from .pipelines import input_for, with_known_gaps
+from .learner_scores import decision_scores, offered_scores, second_probability, sigmoid_input
+from .native_input import input_for, native, private_copy, with_known_gaps
 
 
 class SharedLearner(NamedTuple):
@@ -166,7 +165,7 @@ class ExternalBank(Bank, HoldsEstimators):
             own = private_copy(X) if self.columns is None else X[:, self.columns[j]]
             out = scores[:, j * width : (j + 1) * width]
             if score_type == "probability":
-                out[:] = probabilities(estimator, own, n_rows)
+                out[:] = second_probability(estimator, own, n_rows)
             elif score_type == "decision" or self._is_shared:
                 out[:] = decision_scores(estimator, own, n_rows, width)
                 out *= self.factors[j]

@@ -19,6 +19,7 @@ EPSILON = 2.0**-52  # two roundings: one of ours, and one of theirs
 _SINGLE_EPSILON = 2.0**-23  # the same, for an estimator that computes in float32
 _UNDERFLOW = 1e-300  # more than all the terms that are too small to be held
 _GROWTH = 64  # how many times its own size a sparse model may take up as a dense one; past that libsvm is as fast
+_SMALL = 1 << 20  # cells of a dense model that is worth making in any case; 8 MB
 _SCORING_METHODS = (
     "decision_function",
     "_decision_function",
@@ -100,23 +101,23 @@ def _is_known_svm(svm: Any) -> bool:
         return False
     if svm.kernel == "linear":
         return True
-    is_ours = svm.kernel == "rbf" or (svm.kernel == "poly" and svm.degree > 0)
-    return is_ours and 0 < svm._gamma < np.inf
+    is_known = svm.kernel == "rbf" or (svm.kernel == "poly" and svm.degree > 0)
+    return is_known and 0 < svm._gamma < np.inf
 
 
 def _of_linear_classifiers(estimators: Sequence[Any]) -> FastScores:
     coefs = [np.atleast_2d(each.coef_) for each in estimators]
     intercept = np.concatenate([np.broadcast_to(each.intercept_, len(coef)) for each, coef in zip(estimators, coefs)])
     coef = np.vstack(coefs)
-    p = coef.shape[1]
     epsilon = _SINGLE_EPSILON if any(each.dtype == np.float32 for each in coefs) else EPSILON
-    error = (p + 4) * epsilon
-    return FastScores(
-        LinearBank(coef, intercept, mean=0, scale=1, encoding=Encoding.plain(p)),
-        floor=error * float(np.abs(intercept).max()),
-        factor=error,
-        reach=np.abs(coef, dtype=np.float64).max(axis=0),
-    )
+    error = (coef.shape[1] + 4) * epsilon  # a rounding for each column, and a few for the products and the intercept
+    return _of_slopes(coef, intercept, np.abs(coef, dtype=np.float64), error)
+
+
+def _of_slopes(slopes: Any, intercept: Any, sizes: Any, error: float) -> FastScores:
+    """The (B, p) `sizes` are those of the terms that make up each slope, and the `error` is relative to them."""
+    bank = LinearBank(slopes, intercept, mean=0, scale=1, encoding=Encoding.plain(len(slopes[0])))
+    return FastScores(bank, floor=error * float(np.abs(intercept).max()), factor=error, reach=np.max(sizes, axis=0))
 
 
 @np.errstate(all="ignore")
@@ -142,13 +143,7 @@ def _of_linear_svms(svms: Sequence[Any], learners: list[_BinarySVM], error: floa
         vectors = svms[learner.owner].support_vectors_[learner.support]
         slopes.append(learner.coef @ vectors)
         sizes.append(np.abs(learner.coef) @ abs(vectors))
-    intercept = [each.intercept for each in learners]
-    return FastScores(
-        LinearBank(slopes, intercept, mean=0, scale=1, encoding=Encoding.plain(len(slopes[0]))),
-        floor=error * np.abs(intercept).max(),
-        factor=error,
-        reach=np.max(sizes, axis=0),
-    )
+    return _of_slopes(slopes, [each.intercept for each in learners], sizes, error)
 
 
 def _of_kernel_svms(svms: Sequence[Any], learners: list[_BinarySVM], error: float) -> FastScores:
@@ -188,7 +183,7 @@ def _is_too_sparse(svms: Sequence[Any], n_learners: int) -> bool:
     matrices = [each.support_vectors_ for each in svms]
     n_dense_rows = n_learners if svms[0].kernel == "linear" else sum(each.shape[0] for each in matrices)
     n_stored = sum(each.size for each in matrices)
-    return any(map(is_sparse, matrices)) and n_dense_rows * matrices[0].shape[1] > max(1 << 20, _GROWTH * n_stored)
+    return any(map(is_sparse, matrices)) and n_dense_rows * matrices[0].shape[1] > max(_SMALL, _GROWTH * n_stored)
 
 
 def _binary_svms(svm: Any, owner: int) -> Iterator[_BinarySVM]:

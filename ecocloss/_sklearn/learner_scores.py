@@ -33,7 +33,7 @@ def result_of(estimator: Any, method: str, X: Any, shape: tuple[int, int]) -> Ar
     return result.reshape(shape)
 
 
-def probabilities(estimator: Any, X: Any, n_rows: int) -> Array:
+def second_probability(estimator: Any, X: Any, n_rows: int) -> Array:
     """(n, 1): the probability of its second class."""
     return result_of(estimator, "predict_proba", X, (n_rows, 2))[:, 1:]
 
@@ -44,7 +44,7 @@ def decision_scores(estimator: Any, X: Any, n_rows: int, width: int = 1) -> Arra
     if "decision" in offered:
         return result_of(estimator, "decision_function", X, (n_rows, width))
     if "probability" in offered:
-        return 2.0 * probabilities(estimator, X, n_rows) - 1
+        return 2.0 * second_probability(estimator, X, n_rows) - 1
     return 2.0 * result_of(estimator, "predict", X, (n_rows, width)) - 1
 
 
@@ -74,7 +74,7 @@ def sigmoid_input(estimator: Any, X: Any, n_rows: int, factor: float, limit: flo
     if not has_only_probabilities(estimator):
         return decision_scores(estimator, X, n_rows).astype(np.float64) * factor
     if limit is None:
-        return probabilities(estimator, X, n_rows).astype(np.float64)
+        return second_probability(estimator, X, n_rows).astype(np.float64)
     return log_odds(estimator, X, n_rows).clip(-limit, limit)
 
 

@@ -1,10 +1,11 @@
-"""A table's rows in the form that another library's estimator expects.
+"""A table's rows in the form that another library's estimator expects, and through the steps of its pipeline.
 
 The rows may be the caller's own memory, so hand over a `private_copy`.
 """
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._inputs.checks import is_a
 from .._inputs.columns import Column
 from .._inputs.frames import is_frame, select_columns
 from .._inputs.tables import Table, take_rows
+from .conventions import contents, first_reader, is_stock
 
 
 def native(table: Table, names: Sequence[Hashable] | None, like: Any = None) -> Any:
@@ -27,7 +29,7 @@ def native(table: Table, names: Sequence[Hashable] | None, like: Any = None) -> 
     if names is None or library is None or table.sparse:
         return _as_matrix(table)
     if library == own:
-        frame = as_given(table)
+        frame = _as_given(table)
     else:
         frame = _frame_of({name: table.column(j) for j, name in enumerate(names)}, library)
     return frame if like is None else _with_types_of(like, frame)
@@ -43,7 +45,7 @@ def without_rows(X: Any) -> Any:
     return X.schema.empty_table() if is_frame(X) else None
 
 
-def as_given(table: Table) -> Any:
+def _as_given(table: Table) -> Any:
     """The caller's own kind of frame or series; a matrix if X was neither."""
     X = table.source
     if table.names is not None and is_frame(X):
@@ -124,3 +126,65 @@ def _as_matrix(table: Table) -> Any:
         return table.numbers()
     factorized = (table.column(j).factorize() for j in range(table.n_columns))
     return np.column_stack([np.array(values, dtype=object)[codes] for codes, values in factorized])
+
+
+def input_for(estimator: Any, table: Table, names: Sequence[Hashable] | None) -> Any:
+    """Some rows, for an estimator that was fitted elsewhere, on the columns `names` if those are known.
+
+    No names do not mean no frame: scikit-learn does not record names that are numbers, and a user's own transformer
+    seldom records any. So a frame stays as it is, unless the estimator is known to have been fitted on a matrix.
+    """
+    if names is None and not _was_fitted_without(table.names or (), first_reader(estimator)):
+        return _as_given(table)
+    X = native(table, names)
+    return X if is_a(table.source, "pandas", "DataFrame") else with_known_gaps(X, estimator)
+
+
+def with_known_gaps(X: Any, estimator: Any) -> Any:
+    """A pandas frame with its missing text written as in training. To an encoder, None and NaN are two categories."""
+    if not is_a(X, "pandas", "DataFrame"):
+        return X
+    gaps = X.isna()
+    may_be_text = gaps.all() | np.array([kind.kind == "O" and kind != "category" for kind in X.dtypes])
+    names = X.columns[may_be_text & gaps.any()]
+    if names.empty:
+        return X
+    X = X.copy()
+    for name, gap in _gaps_known_to(estimator).items():
+        if name in names:
+            cells = np.where(gaps[name], np.array(gap, object), X[name].to_numpy(object))
+            X[name] = type(gaps[name])(cells, X.index, object)  # pandas would infer text, and so write NaN
+    return X
+
+
+def _gaps_known_to(estimator: Any) -> dict[Hashable, Any]:
+    """What stands for a missing cell in each column that one of its encoders or imputers read as text."""
+    gaps: dict[Hashable, Any] = {}
+    for part in contents(estimator):
+        names = getattr(part, "__dict__", {}).get("feature_names_in_", ())
+        if is_a(part, "sklearn.impute", "SimpleImputer") and len(names) and part.statistics_.dtype == object:
+            gaps |= dict.fromkeys(names, part.missing_values if is_missing(part.missing_values) else np.nan)
+        elif len(names) and hasattr(part, "categories_"):
+            for name, levels in zip(names, part.categories_):
+                known = [level for level in levels.tolist() if level is None or level != level] or [np.nan]
+                if levels.dtype == object and len(known) == 1:  # if it knows both, each stays what it is
+                    gaps.setdefault(name, known[0])
+    return gaps
+
+
+def _was_fitted_without(names: Sequence[Hashable], reader: Any) -> bool:
+    """Whether a reader that recorded no names would have recorded these."""
+    keeps_records = hasattr(reader, "n_features_in_") and is_stock(reader, "fit")
+    return keeps_records and any(isinstance(name, str) for name in names)
+
+
+def pipeline_of(steps: Sequence[Any], names: Sequence[Hashable] | None) -> Callable[[Table], Table]:
+    """What runs the transformers on a block. `names` are the columns that the first was fitted on."""
+    return partial(_transformed, steps, names)
+
+
+def _transformed(steps: Sequence[Any], names: Sequence[Hashable] | None, table: Table) -> Table:
+    X = private_copy(input_for(steps[0], table, names))
+    for step in steps:
+        X = step.transform(X)
+    return Table(X, documents=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._evaluation.classification import classification_loss
 from .._evaluation.losses import as_loss
-from .._inputs.arrays import Array, as_array, is_missing
+from .._inputs.arrays import Array, as_array
 from .._inputs.checks import is_a, listing, option
 from .._inputs.columns import as_column
 from .._inputs.labels import as_classes, in_order, label_array
@@ -20,7 +20,7 @@ from .._inputs.naming import axis_names, places_of
 from .._inputs.parameters import parameter, require
 from .._stored import Stored
 from ..typing import Floats, LossFunction, LossName, Matrix, Prior
-from .conventions import innermost
+from .conventions import innermost, refuse_missing_labels
 
 
 class LossScorer(Stored):
@@ -73,10 +73,7 @@ class LossScorer(Stored):
                 "the estimator shows its scorer one class only, so every candidate would score as perfect; "
                 "if it is a RidgeClassifierCV on two classes, pass it cv=5"
             )
-        if isinstance(self.prior, Mapping):
-            names = list(self.prior)
-        else:
-            names = axis_names(self.prior, 0) or axis_names(self.cost, 0) or []
+        names = class_names_in(self.prior) or class_names_in(self.cost)
         if not names or numbers != list(range(len(numbers))):
             return numbers
         if len(names) != len(numbers):
@@ -180,14 +177,9 @@ class LossScorer(Stored):
         return routing
 
 
-def refuse_missing_labels(labels: Any, name: str) -> None:
-    """The models would leave such rows out, but scikit-learn counts every row, and takes "" for a class."""
-    _, values = as_column(labels, name).factorize()
-    if missing := [value for value in values if is_missing(value)]:
-        raise ValueError(
-            f"{name} holds {missing[0]!r}, which ecocloss reads as a missing label, like NaN; "
-            "give that class a name, or leave its rows out"
-        )
+def class_names_in(setting: Any) -> list[Any] | None:
+    """The classes that a prior, a cost or a coding matrix names."""
+    return list(setting) if isinstance(setting, Mapping) else axis_names(setting, 0)
 
 
 def _is_a_stand_in(estimator: Any) -> bool:
