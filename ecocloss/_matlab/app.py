@@ -138,14 +138,14 @@ def models_in_session(session: Value) -> list[SessionModel]:
         if stored.get("TrainedModel").empty:
             continue
         number = stored["ModelNumber"].text()
-        layers = _layers(stored["TrainedModel"], number)
+        layers = _unwrapped(stored["TrainedModel"], number)
         if not any(layer.kind.startswith(_UNTRAINED) for layer in layers):
             entries.append(SessionModel(session, stored.name, number, layers))
     # Nine digits at a time, since int refuses the very long numbers that a damaged file may hold.
     return sorted(entries, key=lambda entry: [int(part) for part in re.findall(r"\d{1,9}", entry.number)])
 
 
-def _layers(outermost: Value, number: str) -> list[Value]:
+def _unwrapped(outermost: Value, number: str) -> list[Value]:
     layers: list[Value] = []
     layer = outermost
     while not layer.empty:
@@ -173,7 +173,7 @@ def read_export(export: Value) -> AppSettings:
         naming = _NAMES_COLUMNS.fullmatch(body) or _CHOOSES_COLUMNS.fullmatch(body)
         pca = _PCA.fullmatch(body)
         if naming and settings.components is None:
-            settings.included = _chosen(_captured(step, naming[1]), settings.included)
+            settings.included = _columns_left(_captured(step, naming[1]), settings.included)
             settings.offered = settings.offered or settings.included
         elif pca and not _captured(step, pca["categorical"]).empty:
             settings.add_pca(*(_captured(step, pca[part]) for part in ("centre", "coef", "categorical")))
@@ -219,7 +219,7 @@ def _captured(step: Value, name: str) -> Value:
     return Value(value.raw, f"predictFcn's {name}")
 
 
-def _chosen(selector: Value, names: list[str] | None) -> list[str] | None:
+def _columns_left(selector: Value, names: list[str] | None) -> list[str] | None:
     """The columns that are left, if that can be told. The selector holds names, a mask or positions."""
     if not selector.is_numeric:
         return selector.names() or None

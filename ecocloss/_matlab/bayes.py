@@ -1,6 +1,5 @@
 """MATLAB's naive Bayes models."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from .._inputs.arrays import Array
 from .._models.bayes.densities import (
     KERNELS,
+    UNBOUNDED,
     CategoricalDensity,
     Density,
     KernelDensity,
@@ -171,4 +171,4 @@ def _is_standardised(density: KernelDensity, prior: Floats) -> bool:
     moments = [[w @ x, w @ x**2] for x, w in zip(density.samples, density.weights)]
     mean, square = prior @ moments / prior.sum()
     has_unit_variance = square == 0 or 0.5 <= square < 1 + _ROUNDING  # (n - 1) / n, for n from 2
-    return density.support == (-math.inf, math.inf) and abs(mean) < _ROUNDING and has_unit_variance
+    return density.support == UNBOUNDED and abs(mean) < _ROUNDING and has_unit_variance

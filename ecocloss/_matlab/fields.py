@@ -51,19 +51,11 @@ class Columns:
                 raise stored.error("holds no names")
             self.names = names
             self.count = len(names)
-        self.categorical = self._categorical()
+        marked = self.summary.get("CategoricalPredictors")
+        self.categorical = sorted(set(marked.places(self.count))) if marked.any() else []
         stated = self.summary.get("NumPredictors")
         if not stated.empty and not self.categorical and stated.count() != self.count:
             raise stated.error(f"is {stated.count()}, but PredictorNames is for {self.count}")
-
-    def _categorical(self) -> list[int]:
-        marked = self.summary.get("CategoricalPredictors")
-        if not marked.any():
-            return []
-        positions = marked.vector().tolist()
-        if not all(1 <= each <= self.count and each.is_integer() for each in positions):
-            raise marked.error(f"must hold positions from 1 to {self.count}")
-        return sorted({int(each) - 1 for each in positions})
 
     @property
     def response(self) -> str | None:

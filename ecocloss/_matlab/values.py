@@ -211,12 +211,16 @@ class Value:
             raise self.error("must hold names")
         return [] if self.empty else self.labels().tolist()
 
+    def places(self, count: int) -> list[int]:
+        """Among `count` things, and from 0. MATLAB's count from 1."""
+        positions = self.vector().tolist()
+        if not all(1 <= each <= count and each.is_integer() for each in positions):
+            raise self.error(f"must hold positions from 1 to {count}")
+        return [int(each) - 1 for each in positions]
+
     def pick(self, labels: Array) -> Array:
-        """The labels at these positions, which count from 1."""
-        positions = self.vector()
-        if not np.isin(positions, np.arange(1, len(labels) + 1)).all():
-            raise self.error(f"must hold positions from 1 to {len(labels)}")
-        return labels[positions.astype(np.intp) - 1]
+        """The labels at these `places`."""
+        return labels[self.places(len(labels))]
 
     def handle(self) -> "Value | None":
         """The record of a function handle, if this is one. An object's property has it second in a cell of two."""

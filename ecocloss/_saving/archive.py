@@ -21,8 +21,8 @@ from .description import PLAIN_KINDS, Builder, Describer, check_shape, is_saveab
 DESCRIPTION = "description.json"
 _FIRST_FORMAT = 3  # the earlier ones were pickles only
 # `save` does not compress. A file that was packed again may unpack to this many times its size, and this much more.
-_GROWTH = 100
-_ALLOWANCE = 1 << 20
+_GROWTH = 100  # a tenth of what deflate reaches on a run of one byte
+_ALLOWANCE = 1 << 20  # so that a small file is never refused for packing well
 # What stops a draft or its renaming, though the file itself may be written: its folder, its owner, or a mount on it.
 _NO_RENAMING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)
 
@@ -54,7 +54,7 @@ def save(obj: Any, file: str | os.PathLike[str] | BinaryIO) -> None:
     content = _zipped(json.dumps({"format": FORMAT, "root": root}), describer.arrays)
     if not isinstance(file, str | os.PathLike):
         _write_to_stream(_binary(file, "write"), content)
-    elif not _replaced(os.fspath(file), content):
+    elif not _saved_by_renaming(os.fspath(file), content):
         with open(file, "wb") as opened:
             opened.write(content)
 
@@ -88,7 +88,7 @@ def _write_to_stream(file: BinaryIO, content: bytes) -> None:
         file.truncate()  # the end of a longer file would be read in place of ours
 
 
-def _replaced(path: str, content: bytes) -> bool:
+def _saved_by_renaming(path: str, content: bytes) -> bool:
     """Write beside the path and rename, if that comes to the same as writing to it. Return whether it did."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".{os.urandom(8).hex()}.tmp"

@@ -14,7 +14,7 @@ from matio import load_from_mat
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ecocloss as ec
-from ecocloss._matlab.reading import variables_in
+from ecocloss._matlab.opening import variables_in
 from ecocloss._matlab.values import Value
 
 import shared
