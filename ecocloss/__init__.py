@@ -36,7 +36,7 @@ from ._sklearn.adoption import from_sklearn
 from ._sklearn.external_bank import SharedLearner
 from ._validation.cross_validated import CrossValidated
 from ._validation.fit_folds import cross_validate
-from ._validation.partitions import holdout, kfold
+from ._validation.folds import holdout, kfold
 
 __version__ = "0.4.0.dev0"
 

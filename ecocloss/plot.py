@@ -41,7 +41,7 @@ _COLOURS = (_BLUE, "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#000000", _ORANG
 _DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (3, 3)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)))
 
 _MAX_WRITTEN = 30  # classes whose cells still have room for their values
-_MAX_TICKS = 40
+_MAX_TICKS = 40  # names that fit along an axis and can still be read
 
 
 def _axes(ax: Axes | None, xlabel: str, ylabel: str, inches: tuple[float, float] | None = None) -> Axes:
@@ -125,7 +125,7 @@ def confusion_matrix(
         values = values / np.where(totals > 0, totals, 1)
 
     K = len(values)
-    side = min(4 + K / 6, 9)
+    side = min(4 + K / 6, 9)  # in inches; it stops growing where the cells stop showing their values
     ax = _axes(ax, "predicted class", "true class", inches=(side, side))
     is_right = np.eye(K, dtype=bool)
     shades = _shades(values, is_right)
@@ -133,13 +133,14 @@ def confusion_matrix(
     ax.imshow(1 - shades[..., None] * (1 - hues), interpolation="nearest")
     _name_classes(ax, list(map(str, labels.tolist())))
     if K <= _MAX_WRITTEN:
-        _write_cells(ax, values, is_dark=is_right & (shades > 0.6))
+        _write_cells(ax, values, is_dark=is_right & (shades > 0.6))  # there white reads better than black
     return ax
 
 
 def _shades(values: Array, is_right: Array) -> Array:
     """From 0 to 1. Errors have a scale of their own, so that a few still show beside many right answers."""
     largest_error = values[~is_right].max(initial=0)
+    # It reaches at least a quarter of the largest cell, so a stray error stays pale. 0.12 can be told from white.
     peak = np.where(is_right, values[is_right].max(), max(largest_error, values.max() / 4))
     return np.where(values > 0, 0.12 + 0.88 * values / np.where(peak > 0, peak, 1), 0)
 
@@ -148,8 +149,8 @@ def _name_classes(ax: Axes, names: list[str]) -> None:
     """Along both axes; of many classes, only some."""
     ticks = range(0, len(names), math.ceil(len(names) / _MAX_TICKS))
     shown = [names[k] for k in ticks]
-    size = min(10, 200 / len(ticks))
-    is_crowded = len(shown) * max(map(len, shown)) > 40 + len(names)
+    size = min(10, 200 / len(ticks))  # in points, of which the shortest axis has about 200
+    is_crowded = len(shown) * max(map(len, shown)) > 40 + len(names)  # the letters that fit, as the figure grows
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(ticks, shown, parse_math=False, fontsize=size, **slant)
     ax.set_yticks(ticks, shown, parse_math=False, fontsize=size)
@@ -161,7 +162,7 @@ def _write_cells(ax: Axes, values: Array, is_dark: Array) -> None:
     for i, j in np.argwhere(values > 0):
         value = values[i, j]
         text = f"{value:.0f}" if are_counts or value >= 100 else f"{value:.2g}".removeprefix("0")
-        size = min(12, 620 / len(values) / max(len(text), 3))
+        size = min(12, 620 / len(values) / max(len(text), 3))  # in points, so that the text fits its cell
         ax.text(j, i, text, ha="center", va="center", color="white" if is_dark[i, j] else "black", fontsize=size)
 
 

@@ -19,8 +19,16 @@ from .._inputs.weights import full_cost
 from .._stored import Stored
 from ..typing import Floats, Integers, Mean
 from .losses import LOSSES
-from .tails import mcnemar_p
-from .uncertainty import Sampling, as_fewer_rows, interval, p_value, spread_of, standard_error, typical_extreme
+from .uncertainty import (
+    Sampling,
+    as_fewer_rows,
+    interval,
+    mcnemar_p,
+    p_value,
+    spread_of,
+    standard_error,
+    typical_extreme,
+)
 
 _SAME_WEIGHT = 1e-9  # relative: a prior that is the rows' own shares changes their weights only by rounding
 _COSTS_OF_LABELS = ("classiferror", "classifcost", "mincost")  # they differ in how a label is chosen, not in its cost
@@ -109,7 +117,7 @@ class RowLosses(Stored):
             raise ValueError(f"terms must have shape (n,) or (L, n), got {terms.shape}")
         weights = shaped(weights, "weights", terms.shape[-1:])
         require((weights >= 0) & (weights <= 1), weights, "weights", "from 0 to 1")
-        if abs(weights.sum() - 1) > 1e-9:
+        if abs(weights.sum() - 1) > 1e-9:  # more than the rounding in a sum of shares
             raise ValueError(f"weights must sum to 1, got {weights.sum()}")
         labels = as_column(classes, "classes")
         limits = shaped(limits, "limits", (2, len(labels)))
@@ -435,7 +443,8 @@ def _checked_mean(mean: Any, terms: Floats, weights: Floats) -> Mean:
     stated = parameter(mean, "mean", finite=False)
     if stated.shape != terms.shape[:-1]:
         raise ValueError(f"mean must have shape {terms.shape[:-1]}, got {stated.shape}")
-    rounding = 1e-6 * (np.abs(terms) @ weights) + 1e-280 * (1 + np.abs(terms).max())  # the sums may underflow
+    # This is to catch a wrong mean, so it leaves ample room for sums in another order, and for sums that underflow.
+    rounding = 1e-6 * (np.abs(terms) @ weights) + 1e-280 * (1 + np.abs(terms).max())
     if (np.abs(stated - terms @ weights) > rounding).any():
         raise ValueError(f"mean must be terms @ weights, {terms @ weights}; got {stated}")
     return stated if stated.ndim else float(stated)

@@ -34,13 +34,13 @@ class _Gaps(NamedTuple):
 
 
 class _Survey(NamedTuple):
-    """What one pass shows. A row's rival is its best class below the top."""
+    """What one pass shows. A row's second is its best class below the top."""
 
     weight: float
     square_weight: float
     target: float  # the weighted sum of the targets' gaps
-    rival: float  # and of the rivals'
-    log_rival: float  # and of their logs
+    second: float  # and of the seconds'
+    log_second: float  # and of their logs
     narrowest: float
     widest: float
 
@@ -59,10 +59,8 @@ def best_temperature(
     """
 
     def blocks() -> Iterator[_Gaps]:
-        size = block_rows(n_classes)
-        for start in range(0, len(truth), size):
-            rows = slice(start, min(start + size, len(truth)))
-            yield _gaps(scores(rows), truth[rows], weights[rows])
+        for rows in _slices(len(truth), n_classes):
+            yield _gaps_of(scores(rows), truth[rows], weights[rows])
 
     survey = _survey(blocks(), smoothing)
     if not survey.weight:
@@ -71,7 +69,7 @@ def best_temperature(
     if not target:
         # No row is wrong, so the loss falls all the way to T = 0. As Platt does, allow for one error in n + 2 rows.
         n_rows = survey.weight**2 / survey.square_weight if survey.square_weight else 1
-        target = survey.rival / (n_rows + 2)
+        target = survey.second / (n_rows + 2)
 
     # If the scores are no better than chance there is no root, and the search ends at the upper limit.
     low = max(math.log(survey.narrowest) - math.log(_SHARP), _LOG_LEAST)
@@ -82,16 +80,14 @@ def best_temperature(
         mean, variance = sum((_moments(block, math.exp(log_t)) for block in blocks()), np.zeros(2))
         return np.log(mean) + log_t - np.log(target), variance / mean
 
-    return 2 * math.exp(_root(excess, survey.log_rival / survey.weight, low, high))
+    return 2 * math.exp(_root(excess, survey.log_second / survey.weight, low, high))
 
 
 @np.errstate(all="ignore")
 def refuse_probabilities(scores: Callable[[slice], Array], n_classes: int, weights: Floats) -> None:
     """Their softmax is not themselves at any temperature. Other scores show themselves in the first block."""
-    size = block_rows(n_classes)
     varies = False
-    for start in range(0, len(weights), size):
-        rows = slice(start, start + size)
+    for rows in _slices(len(weights), n_classes):
         values = scores(rows)[weights[rows] > 0]
         sums = np.nansum(values, axis=1)[~np.isnan(values).all(axis=1)]
         if (values < 0).any() or (np.abs(sums - 1) > ROUNDED_SLACK).any():
@@ -104,7 +100,12 @@ def refuse_probabilities(scores: Callable[[slice], Array], n_classes: int, weigh
         )
 
 
-def _gaps(scores: Array, truth: Integers, weights: Floats) -> _Gaps:
+def _slices(n_rows: int, n_classes: int) -> list[slice]:
+    size = block_rows(n_classes)
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def _gaps_of(scores: Array, truth: Integers, weights: Floats) -> _Gaps:
     possible = scores > -np.inf
     halves = np.where(possible, np.multiply(scores, 0.5, dtype=np.float64), -np.inf)
     best = halves.max(axis=1, keepdims=True)
@@ -124,9 +125,9 @@ def _survey(blocks: Iterator[_Gaps], smoothing: float) -> _Survey:
         if smoothing:
             even = (gaps / possible.sum(axis=1, keepdims=True)).sum(axis=1)
             targets = (1 - smoothing) * targets + smoothing * even
-        rivals = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
-        sums += [weights.sum(), weights @ weights, weights @ targets, weights @ rivals, weights @ np.log(rivals)]
-        narrowest = rivals.min(initial=narrowest)
+        seconds = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+        sums += [weights.sum(), weights @ weights, weights @ targets, weights @ seconds, weights @ np.log(seconds)]
+        narrowest = seconds.min(initial=narrowest)
         widest = gaps.max(initial=widest)
     return _Survey._make([*sums, narrowest, widest])
 

@@ -1,14 +1,21 @@
 """How sure a weighted mean of rows is. One variance gives its standard error, its interval and its p-value."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..typing import Floats, Integers
-from .tails import least_where, student_quantile, student_tail
 
 _ALONE = 1 + 1e-6  # fewer effective rows, or groups, show nothing of their own spread
+
+# For `student_tail`. The trapezoid rule errs by about exp(-π² / 2 step), and the integrand falls as exp(-|s|): both
+# are below 1e-16.
+_STEP = 1 / 8
+_NODES = np.arange(-48, 48, _STEP)
+_INVERSE_SINES_SQUARED = 1 + np.exp(2 * _NODES)
+_WIDTHS = _STEP / math.pi / np.cosh(_NODES)
 
 
 class Sampling(NamedTuple):
@@ -47,7 +54,7 @@ def spread_of(terms: Floats, sampling: Sampling) -> Spread:
     """That of the weighted mean of the `terms`."""
     unit = _unit(terms)
     terms = terms / unit
-    strata = _summarise(terms, sampling)
+    strata = _strata_of(terms, sampling)
     own = _variance_of_mean(strata)
 
     # A grouping adds only what the rows, and any finer grouping, have not shown. Just that excess rests on the few
@@ -101,7 +108,7 @@ def p_value(spread: Spread, limits: Floats, mean: float) -> float:
         low, high = _ends(spread, limits, t)
         return low <= 0 if mean > 0 else high >= 0
 
-    return student_tail(least_where(reaches_zero), spread.dof)
+    return student_tail(_least_where(reaches_zero), spread.dof)
 
 
 @np.errstate(all="ignore")
@@ -170,7 +177,7 @@ def _variance_of_mean(strata: _Strata) -> np.float64:
     return (strata.weight**2 * strata.variance / strata.n_rows).sum()
 
 
-def _summarise(terms: Floats, sampling: Sampling) -> _Strata:
+def _strata_of(terms: Floats, sampling: Sampling) -> _Strata:
     """A stratum of one row is given the variance of all the rows, which is NaN if there is no other."""
     weights, counts, strata, *_ = sampling
     weight = _sums(strata, weights)
@@ -182,7 +189,7 @@ def _summarise(terms: Floats, sampling: Sampling) -> _Strata:
     variance = n_rows * _sums(strata, (shares * (terms - mean[strata])) ** 2 / counts / shrinkage)
     alone = n_rows < _ALONE
     if alone.any():
-        variance[alone] = _summarise(terms, _as_one_stratum(sampling)).variance if len(alone) > 1 else np.nan
+        variance[alone] = _strata_of(terms, _as_one_stratum(sampling)).variance if len(alone) > 1 else np.nan
     return _Strata(weight, n_rows, mean, variance)
 
 
@@ -229,6 +236,59 @@ def _variance_from_prior(strata: _Strata, sampling: Sampling) -> float:
         return variance
     pooled = _as_one_stratum(sampling)
     of_rows = deviations[sampling.strata]
-    independent = _variance_of_mean(_summarise(of_rows, pooled))
+    independent = _variance_of_mean(_strata_of(of_rows, pooled))
     grouped = max(_between(of_rows, pooled, groups)[1] for groups in sampling.groupings)
     return variance * np.fmax(grouped / independent, 1)
+
+
+# The two-sided tails of Student's t and of the binomial, in NumPy alone.
+
+
+@np.errstate(under="ignore")
+def student_tail(t: float, dof: float) -> float:
+    """The chance of a value beyond ±t, with `dof` degrees of freedom. Infinitely many give the normal distribution.
+
+    It is Craig's form, 2/π ∫ (1 + t² / (dof sin² θ))^(-dof / 2) dθ from 0 to π/2, with cot θ = exp(s).
+    """
+    if dof == math.inf:
+        return math.erfc(t / math.sqrt(2))
+    heights = np.exp(-dof / 2 * np.log1p(t * t / dof * _INVERSE_SINES_SQUARED))
+    return min(float(heights @ _WIDTHS), 1.0)
+
+
+def student_quantile(level: float, dof: float) -> float:
+    """The t for which a value lies within ±t with probability `level`."""
+    from statistics import NormalDist  # here, since it is slow to import
+
+    if dof == math.inf:
+        return -NormalDist().inv_cdf((1 - level) / 2)
+    return _least_where(lambda t: student_tail(t, dof) <= 1 - level)
+
+
+def _least_where(holds: Callable[[float], bool]) -> float:
+    """The t from which on a condition holds, by bisecting its exponent. Beyond 2^±64, a tail is 1 or next to 0."""
+    low = -64.0
+    high = 64.0
+    for _ in range(52):  # t is then right to 2e-14
+        middle = (low + high) / 2
+        if holds(2**middle):
+            high = middle
+        else:
+            low = middle
+    return 2**high
+
+
+def mcnemar_p(wins: int, losses: int) -> float:
+    """The two-sided mid-p value of the rows on which just one of two classifiers is right (Fagerland et al. 2013)."""
+    if wins == losses:
+        return 1.0
+    n = wins + losses
+    k = min(wins, losses)
+    if n > 1e8:  # only counts come to so many. The logs below would lose more digits than the normal limit does.
+        return student_tail((n - 2 * k) / math.sqrt(n), math.inf)
+    log_mass = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) - n * math.log(2)
+    # The binomial masses at k - 1, k - 2, ..., as multiples of that at k. Ten deviations down they are nothing.
+    counts = np.arange(k, max(k - 5 * math.isqrt(n) - 5, 0), -1)
+    with np.errstate(under="ignore"):
+        below = np.cumprod(counts / (n - counts + 1)).sum()
+    return min(math.exp(log_mass + math.log(1 + 2 * below)), 1.0)

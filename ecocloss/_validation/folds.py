@@ -1,5 +1,11 @@
-"""The forms of a cross-validation's `folds`. Each becomes fold numbers from 0, with -1 for a row without a label."""
+"""Splitting the rows: `holdout` and `kfold`, which draw as MATLAB's ``cvpartition`` does, and any form of `folds`.
 
+Each form becomes fold numbers from 0, with -1 for a row without a label.
+"""
+
+from __future__ import annotations
+
+import math
 from collections.abc import Iterator
 from numbers import Real
 from typing import Any
@@ -7,22 +13,131 @@ from typing import Any
 import numpy as np
 
 from .. import _bridge
-from .._inputs.checks import RowError, integer
-from .._inputs.columns import Column, column_of_length
-from .._inputs.labels import rows_by_class, values_present
-from ..typing import Integers
-from .partitions import kfold
+from .._inputs.arrays import Array
+from .._inputs.checks import RowError, generator, integer
+from .._inputs.columns import Column, as_column, column_of_length
+from .._inputs.labels import look_up, rows_by_class, values_present
+from ..typing import Integers, Random
+
+_NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 
 
-def as_folds(folds: Any, X: Any, y: Column, groups: Integers | None, rng: "np.random.Generator") -> Integers:
+def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple[Integers, Integers]:
+    """Split the rows into a training set and a test set, class by class.
+
+    Parameters
+    ----------
+    y : (n,) labels, or the number of rows
+        Rows with a missing label go into neither set. Every class keeps a training row. A number gives a split that
+        takes no account of classes.
+    test_fraction : float
+        Strictly between 0 and 1.
+    rng : seed, Generator or RandomState, optional
+        ``np.random.RandomState(s)`` gives the partitions of MATLAB's ``rng(s)``; use 5489 for ``rng default``.
+        As there, classes of plain text are then taken in order of first appearance.
+
+    Returns
+    -------
+    train_index, test_index : ascending integer arrays
+
+    Examples
+    --------
+    >>> train, test = holdout(list("aaaabbbb"), 0.25, rng=0)
+    >>> len(train), len(test)
+    (6, 2)
+    """
+    if not isinstance(test_fraction, Real):
+        raise TypeError(f"test_fraction must be a number, got {test_fraction!r}")
+    if not 0 < test_fraction < 1:
+        raise ValueError(f"test_fraction must be strictly between 0 and 1, got {test_fraction}")
+    fraction = float(test_fraction)
+    random = generator(rng)
+    n_classes, codes = _strata(y, rng)
+    members = rows_by_class(codes, n_classes)
+
+    def permutation(size: int) -> Integers:
+        return random.random(size).argsort(kind="stable")
+
+    # Each class's share is rounded down, and classes drawn at random make up the shortfall with a row each.
+    sizes = np.array([len(rows) for rows in members], np.intp)
+    tested = np.floor(fraction * sizes + _NUDGE).astype(np.intp)
+    shortfall = math.floor(fraction * sizes.sum() + _NUDGE) - tested.sum()
+    if shortfall > 0:
+        tested += permutation(n_classes) < shortfall
+
+    is_test = np.zeros(len(codes), bool)
+    for rows, kept in zip(members, np.maximum(sizes - tested, 1)):
+        is_test[rows] = permutation(len(rows)) >= kept
+    return np.flatnonzero(~is_test & (codes >= 0)), np.flatnonzero(is_test)
+
+
+def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
+    """Deal the rows out to k folds, class by class.
+
+    Parameters
+    ----------
+    y : (n,) labels, or the number of rows
+        A number gives folds that take no account of classes.
+    k : int
+        From 2 to the number of rows with a label, which is leave-one-out.
+    rng : seed, Generator or RandomState, optional
+        ``np.random.RandomState(s)`` gives the partitions of MATLAB's ``rng(s)``; use 5489 for ``rng default``.
+        As there, classes of plain text are then taken in order of first appearance.
+
+    Returns
+    -------
+    (n,) integer array
+        Each row's fold, from 0 to k - 1, or -1 if it has no label.
+
+    Examples
+    --------
+    >>> sorted(kfold(list("aaaabb"), 2, rng=0)[:4].tolist())
+    [0, 0, 1, 1]
+    """
+    k = integer(k, "the number of folds")
+    _, codes = _strata(y, rng)
+    rows = np.flatnonzero(codes >= 0)
+    if not 2 <= k <= len(rows):
+        raise ValueError(f"the number of folds must be from 2 to the {len(rows)} rows that have a label, got {k}")
+    draws = generator(rng).random(len(rows))
+    by_class_and_draw = rows[np.lexsort((draws, codes[rows]))]
+    folds = np.full(len(codes), -1, np.intp)
+    folds[by_class_and_draw] = np.arange(1, len(rows) + 1) % k
+    return folds
+
+
+def _strata(y: Any, rng: Random | None) -> tuple[int, Integers]:
+    """How many classes there are, and each row's, or -1 without a label. A count of rows stands for one class."""
+    if isinstance(y, int | np.integer):
+        n_rows = integer(y, "y, unless it holds labels,")
+        if n_rows < 2:
+            raise ValueError(f"y must be labels, or a count of at least 2 rows; got {n_rows}")
+        return 1, np.zeros(n_rows, np.intp)
+    column = as_column(y, "y")
+    labels, codes = values_present(column)
+    is_plain_text = not column.declared and set(map(type, labels)) <= {str, bytes}
+    if is_plain_text and _is_random_state(rng):  # MATLAB sorts numbers, and keeps a categorical's own order
+        by_appearance = {label: k for k, label in enumerate(column.distinct())}
+        codes = look_up(column, by_appearance)
+    return len(labels), codes
+
+
+def _is_random_state(rng: Random | None) -> bool:
+    """Also once it is wrapped in a Generator. Only a seeded RandomState's bits come from no SeedSequence."""
+    if isinstance(rng, np.random.Generator):
+        return rng.bit_generator.seed_seq is None
+    return isinstance(rng, np.random.RandomState)
+
+
+def as_folds(folds: Any, X: Any, y: Column, groups: Integers | None, rng: np.random.Generator) -> Integers:
     """From any form. Each of the `groups` is kept within one fold; -1 is a row without a group."""
-    if holds_splits(folds):
-        numbers = _of_splits(folds, X, y, groups)
-    elif is_per_row(folds):
-        numbers = _of_rows(folds, y)
-    else:
+    if not (holds_splits(folds) or is_per_row(folds)):
         k = integer(folds, "folds, unless it has a fold number for each row,")
         return kfold(y, k, rng=rng) if groups is None else _dealt_by_group(y, groups, k, rng)
+    _, classes = values_present(y)
+    if holds_splits(folds):
+        folds = _of_splits(folds, X, classes, groups)
+    numbers = _of_rows(folds, labelled=classes >= 0)
     if groups is not None:
         _check_whole(groups, numbers)
     return numbers
@@ -34,7 +149,7 @@ def is_per_row(folds: Any) -> bool:
     return has_rows and not holds_splits(folds)
 
 
-def _dealt_by_group(y: Column, groups: Integers, k: int, rng: "np.random.Generator") -> Integers:
+def _dealt_by_group(y: Column, groups: Integers, k: int, rng: np.random.Generator) -> Integers:
     """Each group in turn joins the fold that has the least of its classes so far, or of those the smallest."""
     labels, classes = values_present(y)
     labelled = classes >= 0
@@ -71,22 +186,20 @@ def _check_whole(groups: Integers, folds: Integers) -> None:
         )
 
 
-def _of_rows(folds: Any, y: Column) -> Integers:
+def _of_rows(folds: Any, labelled: Array) -> Integers:
     """From each row's fold, by number or by name."""
-    _, classes = values_present(y)
-    labelled = classes >= 0
-    groups, codes = values_present(column_of_length(folds, "folds", len(y), "X"), labelled)
-    for group in groups:
-        if isinstance(group, Real) and not (float(group) >= 0 and group % 1 == 0):
+    names, codes = values_present(column_of_length(folds, "folds", len(labelled), "X"), labelled)
+    for name in names:
+        if isinstance(name, Real) and not (float(name) >= 0 and name % 1 == 0):
             raise ValueError(
-                f"folds must be whole numbers from 0, or names of groups; got {group} for a row with a label"
+                f"folds must be whole numbers from 0, or names of groups; got {name} for a row with a label"
             )
     if codes.min(initial=0) < 0:
         raise ValueError(f"folds is missing for row {np.flatnonzero(labelled)[codes.argmin()]}, which has a label")
-    if len(groups) < 2:
-        got = f"only {groups[0]!r}" if groups else "no row with a label"
+    if len(names) < 2:
+        got = f"only {names[0]!r}" if names else "no row with a label"
         raise ValueError(f"folds must hold at least two different folds, got {got}")
-    numbers = np.full(len(y), -1, np.intp)
+    numbers = np.full(len(labelled), -1, np.intp)
     numbers[labelled] = codes
     return numbers
 
@@ -102,16 +215,15 @@ def _is_a_split(pair: Any) -> bool:
     return isinstance(pair, list | tuple) and len(pair) == 2 and all(np.ndim(rows) == 1 for rows in pair)
 
 
-def _of_splits(folds: Any, X: Any, y: Column, groups: Integers | None) -> Integers:
+def _of_splits(folds: Any, X: Any, classes: Integers, groups: Integers | None) -> Integers:
     """From splits whose test sets partition the labelled rows. The folds are numbered in the splits' order."""
-    _, classes = values_present(y)
     labelled = classes >= 0
     splits = _bridge.splits_of(folds, X, classes, groups) if _bridge.is_splitter(folds) else folds
-    numbers = np.full(len(y), -1, np.intp)
+    numbers = np.full(len(classes), -1, np.intp)
     for number, pair in enumerate(splits):
         if not _is_a_split(pair):
             raise TypeError(f"folds must give (train, test) pairs of row numbers, got {pair!r}")
-        train, test = (_rows_in(rows, len(y), number) & labelled for rows in pair)
+        train, test = (_rows_in(rows, len(classes), number) & labelled for rows in pair)
         again = test & (numbers >= 0)
         if again.any():
             raise _not_a_partition(f"row {again.argmax()} is in two test sets")
@@ -123,10 +235,10 @@ def _of_splits(folds: Any, X: Any, y: Column, groups: Integers | None) -> Intege
     untested = labelled & (numbers < 0)
     if untested.any():
         raise _not_a_partition(f"row {untested.argmax()} is in no test set")
-    return _of_rows(numbers, y)
+    return numbers
 
 
-def _rows_in(rows: Any, n_rows: int, split: int) -> Any:
+def _rows_in(rows: Any, n_rows: int, split: int) -> Array:
     """An (n,) mask, from row numbers or a mask."""
     array = np.asarray(rows)
     if array.dtype == bool and len(array) == n_rows:

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import ecocloss as ec
-from ecocloss._evaluation.tails import student_quantile, student_tail
+from ecocloss._evaluation.uncertainty import student_quantile, student_tail
 from ecocloss._stored import replaced
 
 from awkward import TABLES
