@@ -34,13 +34,13 @@ class _Gaps(NamedTuple):
 
 
 class _Survey(NamedTuple):
-    """What one pass shows. A row's second is its best class below the top."""
+    """What one pass shows. A row's least gap is that of its best class below the top."""
 
     weight: float
     square_weight: float
     target: float  # the weighted sum of the targets' gaps
-    second: float  # and of the seconds'
-    log_second: float  # and of their logs
+    least: float  # and of the least gaps
+    log_least: float  # and of their logs
     narrowest: float
     widest: float
 
@@ -69,7 +69,7 @@ def best_temperature(
     if not target:
         # No row is wrong, so the loss falls all the way to T = 0. As Platt does, allow for one error in n + 2 rows.
         n_rows = survey.weight**2 / survey.square_weight if survey.square_weight else 1
-        target = survey.second / (n_rows + 2)
+        target = survey.least / (n_rows + 2)
 
     # If the scores are no better than chance there is no root, and the search ends at the upper limit.
     low = max(math.log(survey.narrowest) - math.log(_SHARP), _LOG_LEAST)
@@ -80,7 +80,7 @@ def best_temperature(
         mean, variance = sum((_moments(block, math.exp(log_t)) for block in blocks()), np.zeros(2))
         return np.log(mean) + log_t - np.log(target), variance / mean
 
-    return 2 * math.exp(_root(excess, survey.log_second / survey.weight, low, high))
+    return 2 * math.exp(_root(excess, survey.log_least / survey.weight, low, high))
 
 
 @np.errstate(all="ignore")
@@ -125,9 +125,9 @@ def _survey(blocks: Iterator[_Gaps], smoothing: float) -> _Survey:
         if smoothing:
             even = (gaps / possible.sum(axis=1, keepdims=True)).sum(axis=1)
             targets = (1 - smoothing) * targets + smoothing * even
-        seconds = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
-        sums += [weights.sum(), weights @ weights, weights @ targets, weights @ seconds, weights @ np.log(seconds)]
-        narrowest = seconds.min(initial=narrowest)
+        least = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+        sums += [weights.sum(), weights @ weights, weights @ targets, weights @ least, weights @ np.log(least)]
+        narrowest = least.min(initial=narrowest)
         widest = gaps.max(initial=widest)
     return _Survey._make([*sums, narrowest, widest])
 

@@ -68,7 +68,9 @@ class Likelihood(ABC):
     def best(self, table: Table) -> Integers:
         """Each row's likeliest class."""
         chosen, all_clear = self.clear_best(table, _NOT_FAR)
-        return chosen if all_clear and chosen is not None else best_class(self.log_weights(table))
+        if chosen is None or not all_clear:
+            return best_class(self.log_weights(table))
+        return chosen
 
     def clear_best(self, table: Table, lead: Lead) -> tuple[Integers | None, bool]:
         """Each row's likeliest class, negative without that `lead`, and whether all have it. No logs are stored.

@@ -15,7 +15,6 @@ from .packed import MixedDensities, columns_of
 
 FAR = -(2.0**20)  # below this, rounding in a log density starts to show in the posterior (2e-10)
 _LARGEST_EXPONENT = 480  # of a scaled z, so that sums of products of two stay finite
-
 _NEAR = 64  # standard deviations from every class's mean, within which a cell cannot make its row far
 
 

@@ -45,9 +45,8 @@ class ByColumn:
         self.named: list[int] = []  # the columns to which a mapping gives a value
         given = series_as_mapping(given)
         if isinstance(given, Mapping):
-            entries = {
-                j: entry for j, entry in zip(_column_numbers(given, name, table), given.values()) if entry is not None
-            }
+            columns = _column_numbers(given, name, table)
+            entries = {j: entry for j, entry in zip(columns, given.values()) if entry is not None}
             self.named = list(entries)
             self.codes[self.named] = np.arange(1, len(entries) + 1)
             values = [None, *entries.values()]
