@@ -23,13 +23,13 @@ from ._matlab.opening import from_matlab
 from ._models.bayes.densities import CategoricalDensity, KernelDensity, NormalDensity, TokenDensity
 from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
-from ._models.ecoc.fit import fit_ecoc
+from ._models.ecoc.ecoc_fit import fit_ecoc
 from ._models.ecoc.model import ECOCModel
 from ._models.guesses import SuspectDataError
 from ._models.learners.bank import Bank
-from ._models.learners.kernel.bank import KernelLearner
+from ._models.learners.kernel.kernel_bank import KernelLearner
 from ._models.learners.kernel.template import KernelSVM
-from ._models.learners.linear.bank import LinearLearner
+from ._models.learners.linear.linear_bank import LinearLearner
 from ._models.learners.linear.templates import LinearLogistic, LinearSVM
 from ._saving.archive import load, save
 from ._sklearn.adoption import from_sklearn

@@ -12,10 +12,9 @@ from .._inputs.parameters import require
 from .._models.ecoc.model import ECOCModel
 from .._models.learners.bank import Bank
 from .._models.learners.encoding import Encoding
-from .._models.learners.features.bank import FeatureBank, FeatureLearner
-from .._models.learners.features.fastfood import Fastfood
-from .._models.learners.kernel.bank import KernelBank, KernelLearner
-from .._models.learners.linear.bank import LinearBank, LinearLearner
+from .._models.learners.kernel.fastfood import Fastfood, FeatureBank, FeatureLearner
+from .._models.learners.kernel.kernel_bank import KernelBank, KernelLearner
+from .._models.learners.linear.linear_bank import LinearBank, LinearLearner
 from ..typing import Floats, SVMKernel
 from .fields import Columns, Sigmoid, check_function, classes_of, common_arguments, places_in_prior, sigmoid_of
 from .values import Value, function_name, identifier

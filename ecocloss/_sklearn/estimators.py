@@ -23,8 +23,8 @@ from .._models.bayes.model import NaiveBayesModel
 from .._models.bayes.options import series_as_mapping
 from .._models.bayes.recipe import BayesRecipe
 from .._models.ecoc.binary_scores import rule_for
+from .._models.ecoc.ecoc_fit import ECOCRecipe, check_order
 from .._models.ecoc.model import ECOCModel
-from .._models.ecoc.recipe import ECOCRecipe, check_order
 from .._models.learners.linear.templates import LinearSVM
 from .._models.learners.template import BuiltInTemplate
 from .._models.recipe import Recipe

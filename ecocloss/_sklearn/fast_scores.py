@@ -10,8 +10,8 @@ from .._inputs.arrays import is_sparse
 from .._inputs.tables import Table
 from .._models.learners.bank import Bank
 from .._models.learners.encoding import Encoding
-from .._models.learners.kernel.bank import KernelBank, pooled
-from .._models.learners.linear.bank import LinearBank
+from .._models.learners.kernel.kernel_bank import KernelBank, pooled
+from .._models.learners.linear.linear_bank import LinearBank
 from ..typing import Floats, Integers, SVMKernel
 from .conventions import is_libsvm, is_stock
 

@@ -13,8 +13,7 @@ from .._inputs.frames import column_names
 from .._inputs.groups import group_numbers, require_groups
 from .._inputs.tables import as_name, named_column, rows_first
 from .._models.bayes.fit import BayesRecipe, fit_naive_bayes
-from .._models.ecoc.fit import fit_ecoc
-from .._models.ecoc.recipe import ECOCRecipe
+from .._models.ecoc.ecoc_fit import ECOCRecipe, fit_ecoc
 from .._models.learners.template import Template
 from .._models.recipe import M, Recipe
 from .._models.training import refuse_lazy

@@ -20,8 +20,7 @@ from scipy.io import loadmat, savemat
 import ecocloss as ec
 from ecocloss._matlab import objects
 from ecocloss._models.learners.encoding import Encoding
-from ecocloss._models.learners.features.bank import FeatureBank, FeatureLearner
-from ecocloss._models.learners.features.fastfood import Fastfood
+from ecocloss._models.learners.kernel.fastfood import Fastfood, FeatureBank, FeatureLearner
 from ecocloss._models.steps import ColumnSelection, PrincipalComponents
 
 from matlab_layouts import (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ecocloss._models.learners.kernel.bank import KERNELS, KernelLearner
+from ecocloss._models.learners.kernel.kernel_bank import KERNELS, KernelLearner
 
 from expansions import assert_follows_formula, model_of
 

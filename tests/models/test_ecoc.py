@@ -324,7 +324,7 @@ def test_the_default_code_is_refused_for_very_many_classes():
 
 
 def test_a_code_that_is_named_is_fitted_whatever_its_length(iris, monkeypatch):
-    monkeypatch.setattr("ecocloss._models.ecoc.recipe.MAX_DEFAULT_LEARNERS", 2)
+    monkeypatch.setattr("ecocloss._models.ecoc.ecoc_fit.MAX_DEFAULT_LEARNERS", 2)
     with pytest.raises(ValueError, match="3 learners"):
         ec.fit_ecoc(*iris)
     assert ec.fit_ecoc(*iris, coding="onevsone").coding.shape == (3, 3)

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models.learners.kernel.bank import KERNELS, KernelBank, KernelLearner
+from ecocloss._models.learners.kernel.kernel_bank import KERNELS, KernelBank, KernelLearner
 from ecocloss._models.learners.kernel.matrix import WIDE
 from ecocloss.sklearn import ECOCClassifier
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import ecocloss as ec
 from ecocloss._models.learners.encoding import Encoding
-from ecocloss._models.learners.kernel.bank import KernelBank
+from ecocloss._models.learners.kernel.kernel_bank import KernelBank
 
 
 def terms(learner, X):

@@ -177,8 +177,7 @@ def from_matlabs_parts():
     """Random features behind a column selection and a PCA, as `from_matlab` makes them."""
     import ecocloss as ec
     from ecocloss._models.learners.encoding import Encoding
-    from ecocloss._models.learners.features.bank import FeatureBank, FeatureLearner
-    from ecocloss._models.learners.features.fastfood import Fastfood
+    from ecocloss._models.learners.kernel.fastfood import Fastfood, FeatureBank, FeatureLearner
     from ecocloss._models.steps import ColumnSelection, PrincipalComponents
 
     directions = Fastfood([[1, 0.5], [0.7, 1.2]], [[0.3, -1], [0.8, 0.2]], [[0.4, -0.4], [0.4, 0.4]], [[1, 0], [0, 1]])

@@ -44,7 +44,7 @@ from ...typing import (
 from ..base import Model
 from ..learners.bank import Bank
 from ..learners.encoding import Encoding
-from ..learners.linear.bank import LinearBank
+from ..learners.linear.linear_bank import LinearBank
 from ..predictors import Predictors
 from .binary_scores import LearnerScores, rule_for
 from .posterior import Completed, Softmax, coupling_of, trained_rows

@@ -13,6 +13,7 @@ from ..._inputs.tables import Table
 from ..._running.blocks import block_rows
 from ..._stored import Stored
 from ...typing import Floats
+from .encoding import Encoding
 
 
 class Adopted(ABC):
@@ -80,6 +81,34 @@ class Bank(Stored, ABC):
     def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...] | None:
         """The names of the columns that the learners read, given those of the predictors; None if unknown."""
         return None
+
+
+class EncodedBank(Bank):
+    """Learners that read the coded columns of an `Encoding`."""
+
+    encoding: Encoding
+
+    @abstractmethod
+    def _coded_scores(self, coded: Any, point: int) -> Floats:
+        """The scores of complete rows of coded columns, which may be sparse."""
+
+    def _set_encoding(self, encoding: Any) -> int:
+        """Returns the number of coded columns."""
+        if not isinstance(encoding, Encoding):
+            raise TypeError(f"encoding must be an Encoding, got {type(encoding).__name__}")
+        self._set(encoding=encoding, n_predictors=len(encoding.levels), needs_table=encoding.needs_table)
+        return encoding.width
+
+    def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...]:
+        return self.encoding.names(names)
+
+    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
+        coded, incomplete = self.encoding.encode(table)
+        scores = self._coded_scores(coded, point)
+        refuse_overflow(scores, self.kind)
+        if incomplete is not None:
+            scores[incomplete] = np.nan
+        return scores
 
 
 def refuse_overflow(scores: Floats, kind: str) -> None:

@@ -140,12 +140,6 @@ class Encoding(Stored):
         return coded, incomplete
 
 
-def checked_encoding(encoding: Any) -> Encoding:
-    if not isinstance(encoding, Encoding):
-        raise TypeError(f"encoding must be an Encoding, got {type(encoding).__name__}")
-    return encoding
-
-
 def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
     """Learn the levels and the means of the rows that count."""
     categorical = list(data.all_categories)

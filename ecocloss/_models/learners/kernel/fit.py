@@ -11,9 +11,9 @@ from ..encoding import fit_encoding
 from ..problems import Problem, Problems
 from ..standardising import Standardisation, spread, standardisation
 from ..template import Trainer, shape_of_path
-from .bank import KernelBank
 from .dual import Dual
 from .expansion import Shape, unit_for
+from .kernel_bank import KernelBank
 from .matrix import MAX_SHARED, WIDE, KernelMatrix, products_of, scores_of, typical_point
 from .scale import automatic_scale
 

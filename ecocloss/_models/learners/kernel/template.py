@@ -7,8 +7,8 @@ from ...._inputs.parameters import positive
 from ....typing import SVMKernel, Vector
 from ..problems import Problems
 from ..template import BuiltInTemplate, path_setting, shape_of_path
-from .bank import KERNELS, polynomial_order
 from .fit import KernelTrainer
+from .kernel_bank import KERNELS, polynomial_order
 
 
 class KernelSVM(BuiltInTemplate):

@@ -12,7 +12,7 @@ from ..kernel.matrix import MAX_SHARED, products_of, typical_point
 from ..problems import Problem, Problems
 from ..standardising import Standardisation, standardisation
 from ..template import Trainer
-from .bank import LinearBank
+from .linear_bank import LinearBank
 from .solve import MAX_CELLS, MAX_RANGE, Objective, solve
 
 # The cells of a problem at which a second thread was measured to begin to help.

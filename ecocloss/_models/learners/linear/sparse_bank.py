@@ -15,7 +15,7 @@ from ...._running.blocks import block_rows
 from ...._stored import replaced
 from ....typing import Floats, Integers
 from ..bank import Bank, path_of, refuse_overflow
-from .bank import LinearLearner
+from .linear_bank import LinearLearner
 
 
 class SparseLinearLearner(LinearLearner):

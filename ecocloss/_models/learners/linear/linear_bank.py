@@ -12,8 +12,8 @@ from ...._inputs.tables import Table
 from ...._running.blocks import block_rows
 from ...._stored import Stored, replaced
 from ....typing import Floats
-from ..bank import Bank, refuse_overflow
-from ..encoding import Encoding, checked_encoding
+from ..bank import Bank, EncodedBank
+from ..encoding import Encoding
 
 
 class LinearLearner(Stored):
@@ -46,7 +46,7 @@ class LinearLearner(Stored):
         )
 
 
-class LinearBank(Bank):
+class LinearBank(EncodedBank):
     """B linear learners.
 
     Attributes
@@ -61,14 +61,13 @@ class LinearBank(Bank):
     intercept: Floats
     mean: Floats
     scale: Floats
-    encoding: Encoding
     _centre: Floats
     _weights: Floats  # (L, p + 1, B): the last row is the intercept
 
     @np.errstate(all="ignore")
     def __init__(self, coef: Any, intercept: Any, mean: Any, scale: Any, encoding: Encoding) -> None:
         coef = parameter(coef, "coef")
-        p = checked_encoding(encoding).width
+        p = self._set_encoding(encoding)
         if coef.ndim not in (2, 3) or coef.shape[-1] != p or not coef.size:
             raise ValueError(f"coef must have shape (B, {p}) or (L, B, {p}), got {coef.shape}")
         B = coef.shape[-2]
@@ -88,11 +87,8 @@ class LinearBank(Bank):
             intercept=intercept,
             mean=mean,
             scale=scale,
-            encoding=encoding,
             path=coef.shape[:-2],
             n_learners=B,
-            n_predictors=len(encoding.levels),
-            needs_table=encoding.needs_table,
             _centre=centre,
             _weights=weights,
         )
@@ -115,9 +111,6 @@ class LinearBank(Bank):
     def select(self, point: int) -> Bank:
         return replaced(self, coef=self.coef[point], intercept=self.intercept[point])
 
-    def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...]:
-        return self.encoding.names(names)
-
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         return block_rows(width if table.sparse else max(width, self.encoding.width))
 
@@ -126,13 +119,10 @@ class LinearBank(Bank):
             scores, finite = self._product(table.numbers(), point)
             if finite:
                 return scores
-        coded, incomplete = self.encoding.encode(table)
-        scores, finite = self._product(coded, point)
-        if not finite:
-            refuse_overflow(scores, self.kind)
-        if incomplete is not None:
-            scores[incomplete] = np.nan
-        return scores
+        return super().scores(table, point, score_type)
+
+    def _coded_scores(self, coded: Any, point: int) -> Floats:
+        return self._product(coded, point)[0]
 
     def _product(self, X: Any, point: int) -> tuple[Floats, bool]:
         """The scores, and whether they are all finite."""

@@ -7,14 +7,15 @@ from typing import Any, get_args
 
 import numpy as np
 
+from ...._inputs.arrays import is_sparse
 from ...._inputs.checks import flag, integer, option
 from ...._inputs.parameters import divisors, indices, parameter, positive, shaped
 from ...._inputs.tables import Table
 from ...._running.blocks import block_rows
 from ...._stored import Stored, replaced
 from ....typing import Floats, Integers, SVMKernel
-from ..bank import Bank, path_of, refuse_overflow
-from ..encoding import Encoding, checked_encoding
+from ..bank import Bank, EncodedBank, path_of
+from ..encoding import Encoding
 from ..standardising import Standardisation
 from .expansion import Expansion, Shape, Terms, unit_for
 
@@ -78,7 +79,7 @@ class KernelLearner(Stored):
         )
 
 
-class KernelBank(Bank):
+class KernelBank(EncodedBank):
     """B kernel SVMs over one pool of support vectors. `of` makes one from `KernelLearner` objects.
 
     Attributes
@@ -106,7 +107,6 @@ class KernelBank(Bank):
     kernel_scale: Floats
     kernel: tuple[SVMKernel, ...]
     order: tuple[int, ...]
-    encoding: Encoding
     offset: Floats
     raw: bool
 
@@ -127,7 +127,7 @@ class KernelBank(Bank):
     ) -> None:
         vectors = _matrix(vectors, "vectors")
         B = len(support)
-        p = checked_encoding(encoding).width
+        p = self._set_encoding(encoding)
         path = path_of(intercept)
         if vectors.shape[1] != p:
             raise ValueError(f"the support vectors have {vectors.shape[1]} columns, and the predictors make {p}")
@@ -144,13 +144,10 @@ class KernelBank(Bank):
             kernel_scale=positive(kernel_scale, "kernel_scale", (B,)),
             kernel=tuple(option(each, "kernel", KERNELS) for each in kernel),
             order=tuple(map(polynomial_order, order)),
-            encoding=encoding,
             offset=np.broadcast_to(shaped(offset, "offset", (B,), ()), B),
             raw=flag(raw, "raw"),
             path=path,
             n_learners=B,
-            n_predictors=len(encoding.levels),
-            needs_table=encoding.needs_table,
         )
 
     @classmethod
@@ -233,21 +230,13 @@ class KernelBank(Bank):
             expansions.append(Expansion(self.vectors, learners, raw=self.raw))
         return expansions
 
-    def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...]:
-        return self.encoding.names(names)
-
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         """Whole strips of 32 rows, and few enough for workers to share and for an interrupt to be prompt."""
         work = sum(each.work for each in self._expansions)
         return block_rows(max(width, self.encoding.width, work / 2048))
 
-    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
-        coded, incomplete = self.encoding.encode(table)
-        scores = self._expansions[point].scores(coded.toarray() if table.sparse else coded)
-        refuse_overflow(scores, self.kind)
-        if incomplete is not None:
-            scores[incomplete] = np.nan
-        return scores
+    def _coded_scores(self, coded: Any, point: int) -> Floats:
+        return self._expansions[point].scores(coded.toarray() if is_sparse(coded) else coded)
 
 
 def pooled(matrices: Sequence[Floats]) -> tuple[Floats, list[Integers]]:

@@ -1,6 +1,10 @@
-"""Fitted learners on random features, as MATLAB's ``ClassificationKernel``: one, and all of a model's."""
+"""Fitted learners on the random features of Fastfood (Le, Sarlos and Smola, 2013), which approximate a Gaussian kernel.
+
+They are MATLAB's ``ClassificationKernel``, and are only opened from its files.
+"""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,12 +14,83 @@ from ...._inputs.parameters import divisors, parameter, shaped
 from ...._inputs.tables import Table
 from ...._running.blocks import block_rows
 from ...._stored import Stored
-from ....typing import Floats
-from ..bank import Bank, refuse_overflow
-from ..encoding import Encoding, checked_encoding
-from .fastfood import Fastfood
+from ....typing import Floats, Integers
+from ..bank import EncodedBank
+from ..encoding import Encoding
 
 _LEARNERS_A_BLOCK = 16  # with more than these, a block has fewer rows, so that an interrupt stays prompt
+_RADIX = 32  # the largest Hadamard matrix that is formed
+
+
+class Fastfood(Stored):
+    """b blocks of o random directions, which are never formed as a matrix. Each parameter is also an attribute.
+
+    With x padded by zeros to length o, and H Sylvester's Hadamard matrix, block k gives
+    ``(H @ w) * last[k]``, where ``w[places[k]] = (H @ (x * first[k])) * middle[k]``.
+
+    Parameters
+    ----------
+    first, middle, last : (b, o) arrays
+        o is a power of two.
+    places : (b, o) array
+        Each row is a permutation of ``range(o)``.
+    """
+
+    first: Floats
+    middle: Floats
+    last: Floats
+    places: Integers
+    _sources: Integers  # the inverse of `places`, over all the blocks end to end
+
+    def __init__(self, first: Any, middle: Any, last: Any, places: Any) -> None:
+        first = parameter(first, "first")
+        if first.ndim != 2 or not first.size or first.shape[1].bit_count() != 1:
+            raise ValueError(f"first must have shape (b, o), where o is a power of two; got {first.shape}")
+        n_blocks, length = first.shape
+        places = shaped(places, "places", first.shape)
+        if (np.sort(places) != np.arange(length)).any():
+            raise ValueError(f"each row of places must be a permutation of the numbers below {length}")
+        places = places.astype(np.intp)
+        places.flags.writeable = False
+        self._set(
+            first=first,
+            middle=shaped(middle, "middle", first.shape),
+            last=shaped(last, "last", first.shape),
+            places=places,
+            _sources=(places.argsort() + length * np.arange(n_blocks)[:, None]).ravel(),
+        )
+
+    def project(self, X: Floats) -> Floats:
+        """The (n, b o) projections of rows that have at most o columns."""
+        n, p = X.shape
+        blocks = np.zeros((n, *self.first.shape))
+        np.multiply(X[:, None], self.first[:, :p], out=blocks[:, :, :p])
+        blocks = _hadamard(blocks)
+        blocks *= self.middle
+        shuffled = blocks.reshape(n, self.first.size).take(self._sources, axis=1)
+        blocks = _hadamard(shuffled.reshape(blocks.shape))
+        blocks *= self.last
+        return blocks.reshape(n, self.first.size)
+
+
+def _hadamard(x: Floats) -> Floats:
+    """The transform of the last axis. H is a Kronecker product of smaller ones, each for one digit of the index."""
+    shape = x.shape
+    done = min(shape[-1], _RADIX)
+    x = x.reshape(-1, done) @ _sylvester(done)
+    while done < shape[-1]:
+        radix = min(shape[-1] // done, _RADIX)
+        x = _sylvester(radix) @ x.reshape(-1, radix, done)
+        done *= radix
+    return x.reshape(shape)
+
+
+@cache
+def _sylvester(size: int) -> Floats:
+    if size == 1:
+        return np.ones((1, 1))
+    half = _sylvester(size // 2)
+    return np.block([[half, half], [half, -half]])
 
 
 class FeatureLearner(Stored):
@@ -71,7 +146,7 @@ class FeatureLearner(Stored):
         return scores
 
 
-class FeatureBank(Bank):
+class FeatureBank(EncodedBank):
     """B learners on random features. Each has directions of its own, so they share no work.
 
     Parameters
@@ -82,11 +157,10 @@ class FeatureBank(Bank):
 
     kind = "random-feature"
     members: tuple[FeatureLearner, ...]
-    encoding: Encoding
 
     def __init__(self, members: Sequence[FeatureLearner], encoding: Encoding) -> None:
         members = tuple(members)
-        width = checked_encoding(encoding).width
+        width = self._set_encoding(encoding)
         if not members:
             raise ValueError("a bank needs at least one learner")
         for j, learner in enumerate(members):
@@ -94,29 +168,15 @@ class FeatureBank(Bank):
                 raise TypeError(f"members must each be a FeatureLearner, got {type(learner).__name__}")
             if len(learner.mean) != width:
                 raise ValueError(f"learner {j} has {len(learner.mean)} columns, and the predictors make {width}")
-        self._set(
-            members=members,
-            encoding=encoding,
-            n_learners=len(members),
-            n_predictors=len(encoding.levels),
-            needs_table=encoding.needs_table,
-        )
+        self._set(members=members, n_learners=len(members))
 
     def learners(self) -> tuple[FeatureLearner, ...]:
         return self.members
-
-    def coded_predictors(self, names: Sequence[Any]) -> tuple[str, ...]:
-        return self.encoding.names(names)
 
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
         n_directions = [learner.coef.shape[1] for learner in self.members]
         return block_rows(max(width, *n_directions, sum(n_directions) / _LEARNERS_A_BLOCK))
 
-    def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
-        coded, incomplete = self.encoding.encode(table)
+    def _coded_scores(self, coded: Any, point: int) -> Floats:
         dense = coded.toarray() if is_sparse(coded) else coded
-        scores = np.column_stack([learner.scores(dense) for learner in self.members])
-        refuse_overflow(scores, self.kind)
-        if incomplete is not None:
-            scores[incomplete] = np.nan
-        return scores
+        return np.column_stack([learner.scores(dense) for learner in self.members])

@@ -1,1 +1,0 @@
-"""Linear learners on random features, which approximate a Gaussian kernel."""
