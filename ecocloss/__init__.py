@@ -20,8 +20,8 @@ from ._evaluation.classification import (
 from ._evaluation.comparison import Comparison, RowLosses, compare
 from ._kernels import kernel_build
 from ._matlab.opening import from_matlab
+from ._models.bayes.bayes_fit import fit_naive_bayes
 from ._models.bayes.densities import CategoricalDensity, KernelDensity, NormalDensity, TokenDensity
-from ._models.bayes.fit import fit_naive_bayes
 from ._models.bayes.model import NaiveBayesModel
 from ._models.ecoc.ecoc_fit import fit_ecoc
 from ._models.ecoc.model import ECOCModel

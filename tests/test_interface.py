@@ -14,7 +14,7 @@ import ecocloss.sklearn
 from ecocloss._decoding import coding, rule
 from ecocloss._evaluation.losses import LOSSES
 from ecocloss._models.bayes import densities, model
-from ecocloss._models.bayes.fit import BayesRecipe
+from ecocloss._models.bayes.bayes_fit import BayesRecipe
 from ecocloss._models.ecoc.ecoc_fit import ECOCRecipe
 from ecocloss._models.learners.template import Template
 from ecocloss._models.training import TrainingSet

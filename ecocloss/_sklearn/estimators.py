@@ -19,9 +19,9 @@ from .._inputs.columns import Column, as_column, column_of_length
 from .._inputs.frames import column_names, is_dict, is_records
 from .._inputs.labels import in_order, label_array
 from .._inputs.naming import classes_named, places_of
+from .._models.bayes.bayes_fit import BayesRecipe
 from .._models.bayes.model import NaiveBayesModel
 from .._models.bayes.options import series_as_mapping
-from .._models.bayes.recipe import BayesRecipe
 from .._models.ecoc.binary_scores import rule_for
 from .._models.ecoc.ecoc_fit import ECOCRecipe, check_order
 from .._models.ecoc.model import ECOCModel

@@ -12,7 +12,7 @@ from .._inputs.columns import as_column
 from .._inputs.frames import column_names
 from .._inputs.groups import group_numbers, require_groups
 from .._inputs.tables import as_name, named_column, rows_first
-from .._models.bayes.fit import BayesRecipe, fit_naive_bayes
+from .._models.bayes.bayes_fit import BayesRecipe, fit_naive_bayes
 from .._models.ecoc.ecoc_fit import ECOCRecipe, fit_ecoc
 from .._models.learners.template import Template
 from .._models.recipe import M, Recipe
