@@ -18,8 +18,14 @@ from .tally import NoWeightError
 
 _HIGHEST_CLASS_NUMBER = 50  # a batch may lack most classes, so any labels below this may be class numbers
 SAMPLED_FROM = 1 << 16  # rows, of which the sample is then an eighth at most
+_ROW_NUMBERS = ("index", "id", "level_0", "Unnamed: 0")  # what pandas and its users call a column of them
+_TELLING_ROWS = 8  # fewer may be one class off by chance
 _RUNS = 16  # spread over the rows, which may be sorted
 _RUN_ROWS = 1 << 9  # with which a label of one row in a thousand is seldom missed
+_INTO_LABELS = (
+    "Turn the predictions into labels, as classify does when it is given classes; "
+    "or, if they are labels already, pass classes= with every label"
+)
 
 
 class _Present(NamedTuple):
@@ -62,6 +68,7 @@ def classes_of_scores(rows: Rows, K: int, names: list[Any] | None, what: str) ->
     if not found:  # nothing to match: margins are NaN, and a loss says that no row has any weight
         return as_classes(range(K))
     if names and (named := classes_named(names, found)):
+        _refuse_row_numbers(named, found, what)
         return as_classes(named)
 
     labels = in_order(found, None, "y_true")
@@ -81,6 +88,16 @@ def classes_of_scores(rows: Rows, K: int, names: list[Any] | None, what: str) ->
     return Classes(label_array(labels), "inferred")
 
 
+def _refuse_row_numbers(names: list[Any], labels: list[Any], what: str) -> None:
+    """A name that no row has is a class that this batch lacks, unless it is that of an index."""
+    for name in set(names).difference(labels):
+        if normal_form(name) in map(normal_form, _ROW_NUMBERS):
+            raise ValueError(
+                f"{what} has a column {name!r}, which is no label and looks like the rows' numbers. Leave it out "
+                "(itertuples has index=False); or, if it is a class, pass classes="
+            )
+
+
 def _are_class_numbers(labels: Column, K: int) -> bool:
     """The usual case, in which nothing can be read two ways."""
     return holds_integers(labels.values) and labels.distinct(K) == list(range(K))
@@ -91,7 +108,10 @@ def _are_class_numbers(labels: Column, K: int) -> bool:
 
 def classes_of_labels(y_true: Any, y_score: Any, weights: Any, order_matters: bool) -> Classes:
     """There may be only one."""
-    labels = _union(_labels_in("y_true", y_true), _labels_in("y_score", y_score), y_true, weights, order_matters)
+    of_truth = _labels_in("y_true", y_true)
+    labels = _union(of_truth, _labels_in("y_score", y_score), y_true, weights, order_matters)
+    if len(labels) > len(of_truth.anywhere) and not (is_lazy(y_true) or is_lazy(y_score)):
+        _refuse_shift(as_column(y_true, "y_true").values, as_column(y_score, "y_score").values)
     return Classes(label_array(labels))
 
 
@@ -147,15 +167,26 @@ def _refuse_other_names(true: set[Any], predicted: set[Any]) -> None:
     from_one = set(range(1, len(true) + 1))
     if predicted.isdisjoint(true):
         problem = "shares no value with"
-    elif predicted <= from_zero or (true == from_zero and predicted in (from_one, {-1, 1})):
+    elif set(map(normal_form, predicted)) <= from_zero or (true == from_zero and predicted in (from_one, {-1, 1})):
         problem = "looks like the classes numbered in another way than in"
     else:
         return
     raise ValueError(
         f"y_score, which holds {listing(in_order(predicted, None, 'y_score'))}, {problem} y_true, which holds "
-        f"{listing(in_order(true, None, 'y_true'))}. Turn the predictions into labels, as classify does "
-        "when it is given classes; or, if they are labels already, pass classes= with every label"
+        f"{listing(in_order(true, None, 'y_true'))}. {_INTO_LABELS}"
     )
+
+
+def _refuse_shift(truth: Any, predicted: Any) -> None:
+    """In a batch that lacks a class, only the rows show that one side counts from 0 and the other from 1."""
+    if not (holds_integers(truth) and holds_integers(predicted) and len(truth) == len(predicted) >= _TELLING_ROWS):
+        return
+    for higher, lower in (truth, predicted), (predicted, truth):
+        if higher.min() > 0 and 2 * np.count_nonzero(higher - 1 == lower) > len(truth):
+            raise ValueError(
+                "y_score is one off y_true in most rows, so it looks like the classes numbered in another way. "
+                + _INTO_LABELS
+            )
 
 
 def _refuse_marks(labels: list[Any], never_predicted: Collection[Any], y_true: Any, weights: Any) -> None:

@@ -47,12 +47,23 @@ def _field_names(row: Any) -> Iterable[Hashable] | None:
         return row.dtype.names
     if hasattr(row, "_fields"):
         return row._fields
+    if is_a(row, "xarray", "DataArray"):
+        return names_along(row, 0) if row.ndim == 1 else None
     has_keys = hasattr(row, "keys") and getattr(row, "ndim", 1) == 1 and not is_sparse(row)
     return list(row.keys()) if has_keys else None
 
 
 def _as_dict(row: Any) -> Mapping[Hashable, Any]:
-    return row if isinstance(row, Mapping) else dict(zip(_field_names(row) or (), row))
+    if isinstance(row, Mapping):
+        return row
+    return dict(zip(_field_names(row) or (), row.values if is_a(row, "xarray", "DataArray") else row))
+
+
+def lost_names(names: Sequence[Hashable]) -> str:
+    """The end of a message, if these are a named tuple's fields, of which some stand in for what is no identifier."""
+    if not any(name == f"_{j}" for j, name in enumerate(names) if isinstance(name, str)):
+        return ""
+    return ". A named tuple loses a name that is no identifier; pass the frame itself, or its to_dict('records')"
 
 
 def column_names(X: Any) -> list[Any] | None:
@@ -67,6 +78,8 @@ def column_names(X: Any) -> list[Any] | None:
         return X.schema.names
     if is_records(X):
         return _keys_of(X)
+    if is_a(X, "polars", "Series") and hasattr(X.dtype, "fields"):  # a struct for each row
+        return X.struct.fields
     if is_a(X, "xarray", "DataArray"):
         return names_along(X, 1) if X.ndim == 2 else None
     if hasattr(type(X), "columns") and hasattr(X, "__array__"):  # Polars, Narwhals, or any other library's frame
@@ -158,6 +171,8 @@ def open_frame(X: Any, names: list[Hashable], places: Integers | None) -> Frame:
         return _Pandas(X, names, places)
     if is_a(X, "polars", "DataFrame"):
         return _Polars(X, names, places)
+    if is_a(X, "polars", "Series"):
+        return _Polars(X.struct.unnest(), names, places)
     if is_a(X, "pyarrow", "Table", "RecordBatch"):
         return _Arrow(X, names, places)
     if is_a(X, "xarray", "DataArray"):

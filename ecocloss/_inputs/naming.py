@@ -9,7 +9,7 @@ import numpy as np
 
 from ..typing import Integers
 from .checks import is_a, listing
-from .frames import column_names, names_along
+from .frames import column_names, lost_names, names_along
 from .spelling import normal_form, text_form
 
 _Reading = list[Hashable]  # what each of some names or labels may stand for
@@ -55,6 +55,8 @@ def _names_of_parts(parts: Sequence[Any]) -> list[Any] | None:
 
     first = names(parts[0])
     if first is not None:
+        if hint := lost_names(first):
+            raise ValueError(f"the rows of a list have the fields {listing(first)}{hint}")
         for place, part in enumerate(parts):
             if names(part) != first:
                 raise ValueError(

@@ -11,7 +11,7 @@ from ..typing import Integers
 from .arrays import Array, as_array, first_cell, floats, is_kernel_ready, is_sparse
 from .checks import RowError, is_a, listing, option
 from .columns import Column, as_column, column_of_length
-from .frames import column_names, is_dict, is_frame, is_records, open_frame, select_columns
+from .frames import column_names, is_dict, is_frame, is_records, lost_names, open_frame, select_columns
 from .spelling import normal_form
 
 _FIELD_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -146,7 +146,7 @@ def _places(names: list[Hashable], present: list[Hashable]) -> Integers | None:
         return np.fromiter(map(place_of.__getitem__, names), np.intp, len(names))
     except KeyError:
         absent = [name for name in names if name not in place_of]
-        hint = unsplit_hint(present) or _header_hint(absent, present)
+        hint = unsplit_hint(present) or lost_names(present) or _header_hint(absent, present)
         raise ValueError(f"X lacks the columns {listing(absent)}; it has {listing(place_of)}{hint}") from None
 
 

@@ -293,7 +293,8 @@ def _checked_weights(column: Column, weighting: str | None) -> Floats:
 def _classes_with_rows(labels: Column, weighted: Array, names: list[Any] | None) -> Classes:
     found = in_order(labels.distinct(), labels.order, "y") if weighted.all() else values_present(labels, weighted)[0]
     if len(found) < 2:
-        raise ValueError(f"y must hold at least two classes with some weight, got {len(found)} class: {found}")
+        got = f"1 class: {found}" if found else "none, since the label of every such row is missing"
+        raise ValueError(f"y must hold at least two classes with some weight, got {got}")
     named = classes_named(names, found) if names is not None and len(names) == len(found) else None
     return Classes(label_array(named or found, labels))
 

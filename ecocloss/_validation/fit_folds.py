@@ -109,7 +109,7 @@ def cross_validate(
         Shows a tqdm bar, or is called with (done, total).
     **options
         The keywords of `fit`. Weights follow their rows, and all the folds share one code and one class order.
-        ``weighting="counts"`` needs `groups`, or a fold for each row.
+        ``weighting="counts"`` needs `groups`, or folds that are groups of rows, such as sites.
 
     Examples
     --------
@@ -142,6 +142,8 @@ def cross_validate(
     # The folds are drawn before a random code is, as in MATLAB.
     by_row = rows_first(X, options.get("observations_in", "rows"))
     fold_of_row = as_folds(given_folds, by_row, labels, group_of_row, random)
+    if groups is None and fold_of_row.max() + 1 == np.count_nonzero(fold_of_row >= 0):  # leave-one-out
+        _refuse_counts(options)
     settings: dict[str, Any] = {**options, "groupings": groupings}
     recipe: Recipe[Any] = ECOCRecipe(X, y, rng=random, **settings) if fit is fit_ecoc else BayesRecipe(X, y, **settings)
     data = recipe.data

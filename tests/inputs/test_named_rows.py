@@ -54,6 +54,7 @@ NAMED = {
     "another library": OtherFrame,
     "narwhals": lambda frame: pytest.importorskip("narwhals").from_native(frame),
     "a coordinate": lambda frame: data_array(frame, "name"),
+    "rows of a DataArray": lambda frame: list(data_array(frame, "column")),
     "a dropped index": lambda frame: data_array(frame, "column").drop_indexes("column"),
 }
 
@@ -116,3 +117,30 @@ def test_coordinates_that_do_not_settle_the_names():
     with pytest.raises(ValueError, match="set_index"):
         ec.fit_naive_bayes(two, Y)
     assert ec.fit_naive_bayes(two.set_index(column="name"), Y).predictors == tuple("abcd")
+
+
+def test_a_series_of_structs_is_read_by_name():
+    structs = pytest.importorskip("polars").DataFrame(FRAME[list("dcba")].to_dict("list")).to_struct()
+    assert ec.fit_naive_bayes(FRAME, Y).loss(structs, Y) == pytest.approx(0.04)
+    assert ec.cross_validate(ec.fit_naive_bayes, structs, Y, folds=np.arange(150)).loss() == pytest.approx(7 / 150)
+
+
+def test_named_tuples_that_lost_their_names_are_refused():
+    frame = FRAME.add_suffix(" (cm)")
+    model = ec.fit_naive_bayes(frame, Y == "setosa")
+    with pytest.raises(ValueError, match="no identifier"):
+        model.predict(list(frame.itertuples(index=False)))
+    scores = pd.DataFrame(model.predict_proba(frame)[:, ::-1], columns=[True, False])
+    with pytest.raises(ValueError, match="no identifier"):
+        ec.classification_loss(Y == "setosa", list(scores.itertuples(index=False)))
+
+
+@pytest.mark.parametrize(
+    "indexed", [lambda P: list(P.itertuples()), pd.DataFrame.reset_index, lambda P: P.assign(ID=1)]
+)
+def test_an_index_among_the_scores_is_no_class(indexed):
+    model = ec.fit_naive_bayes(X, Y)
+    scores = pd.DataFrame(model.predict_proba(X), columns=model.classes)
+    with pytest.raises(ValueError, match="rows' numbers"):
+        ec.classification_loss(Y, indexed(scores))
+    assert ec.classification_loss(Y[:100], scores[:100]) == pytest.approx(0.03)

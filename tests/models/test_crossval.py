@@ -469,7 +469,7 @@ def test_bad_groups(options, message):
 
 
 @both
-@pytest.mark.parametrize("folds", [2, 10, KFold(2)])
+@pytest.mark.parametrize("folds", [2, 10, KFold(2), np.arange(4)])
 def test_a_table_of_counts_is_refused_and_its_repeated_rows_are_not(fit, folds):
     X = pd.DataFrame({"test": ["pos", "neg"] * 2, "state": ["ill", "ill", "well", "well"], "n": [99, 1, 20, 880]})
     with pytest.raises(ValueError, match=r"X.iloc\[np.repeat\(range\(len\(X\)\), X\['n'\]\)\].drop\(columns='n'\)"):
