@@ -21,6 +21,7 @@ MODULES: dict[str, list[str]] = {"scalar": [], "baseline": []}
 if PLATFORM.endswith(("x86_64", "amd64")) and "arm64" not in os.environ.get("ARCHFLAGS", ""):
     MODULES |= {"baseline": ["-mssse3"], "avx2": ["-mavx2", "-mfma"]}
     MODULES |= {"avx512": ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mfma"]}
+MODULES |= {f"solvers_{name}": instructions for name, instructions in MODULES.items() if name != "scalar"}
 if WINDOWS:  # GCC for Windows does not align its stack for the wide vectors (its bug 54412)
     FLAGS += ["-DMS_WIN64", "-Wa,-muse-unaligned-vector-move"]
 

@@ -1,5 +1,6 @@
 """Fitting kernel SVMs, beside libsvm at its default tolerance and Intel's solver."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -10,15 +11,15 @@ import numpy as np
 import ecocloss as ec
 
 from .harness import Figure, blobs, geometric_mean, peak_megabytes, print_table, ratio, seconds
-from .problems import Split, adult, banking77, images, standardised, tables
+from .problems import Split, adult, banking77, digits, images, one_hot, standardised, tables
 
 KERNELS = {"gaussian": "rbf", "polynomial": "poly"}
 VALUES_OF_C = [0.1, 1, 10, 100, 1000]
 
 
 def _scale(X: Any) -> float:
-    """What scikit-learn's default comes to on standardised columns."""
-    return float(X.var(axis=0).sum() ** 0.5)
+    """That of scikit-learn's default gamma."""
+    return float((X.shape[1] * X.var()) ** 0.5)
 
 
 def _peers() -> dict[str, Any]:
@@ -36,12 +37,14 @@ def against_libsvm() -> Iterator[Figure]:
     X, y = images(6000)
     rows = []
     speedups = []
-    for data in [*tables(), adult(), Split.of(standardised(X), y, "784 columns", 4000)]:
+    for data in filter(
+        None, [*tables(), one_hot("nursery"), adult(), Split.of(standardised(X), y, "784 columns", 4000)]
+    ):
         scale = _scale(data.X)
         for kernel, theirs in KERNELS.items():
             models = [kind(kernel=theirs, gamma=scale**-2, coef0=1) for kind in peers.values()]
             fit = partial(ec.fit_ecoc, data.X, data.y, learner=ec.KernelSVM(kernel=kernel, scale=scale))
-            rounds = 20 if len(data.y) < 1000 else 1 if data.name.startswith("adult") else 2
+            rounds = 20 if len(data.y) < 1000 else 2 if data.name.startswith("pendigits") else 1
             ours, *times = seconds(fit, *(partial(model.fit, data.X, data.y) for model in models), rounds=rounds)
             error = data.error(fit(), binary_loss="hamming")
             np.testing.assert_allclose([data.error(model) for model in models], error, atol=0.005)
@@ -50,6 +53,23 @@ def against_libsvm() -> Iterator[Figure]:
     print_table(["kernel fit", "seconds", *(f"speed-up over {name}" for name in peers)], rows)
     for name, values in zip(peers, np.transpose(speedups)):
         yield Figure(f"kernel fit speed-up over {name}, geometric mean of {len(values)}", geometric_mean(values))
+    yield Figure("kernel fit speed-up over SVC, least", min(each[0] for each in speedups))
+
+
+def posteriors() -> Iterator[Figure]:
+    from sklearn.svm import SVC
+
+    data = digits()
+    scale = _scale(data.X)
+    for name, learner, peer in [
+        ("linear", ec.LinearSVM(), SVC(kernel="linear", probability=True)),
+        ("Gaussian", ec.KernelSVM(scale=scale), SVC(gamma=scale**-2, probability=True)),
+    ]:
+        fit = partial(ec.fit_ecoc, data.X, data.y, learner=learner, fit_posterior=True)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # scikit-learn is retiring the option
+            speedup = ratio(partial(peer.fit, data.X, data.y), fit, rounds=5)
+        np.testing.assert_allclose(data.error(fit()), data.error(peer), atol=0.015)
+        yield Figure(f"fit_posterior speed-up over SVC(probability=True), {name}, digits", speedup)
 
 
 def paths() -> Iterator[Figure]:
@@ -91,7 +111,7 @@ def threads_and_memory() -> Iterator[Figure]:
         f"a one-vs-all linear SVM, {text.name}": partial(ec.fit_ecoc, text.X, text.y, coding="onevsall"),
         f"a one-vs-one linear SVM, {letters.name}": partial(ec.fit_ecoc, letters.X, letters.y),
     }.items():
-        yield Figure(f"speed-up of workers=2, {name}", ratio(call, partial(call, workers=2), rounds=2))
+        yield Figure(f"speed-up of workers=2, {name}", ratio(call, partial(call, workers=2), rounds=3))
     yield Figure(
         "peak memory of a process that fits a Gaussian SVM to 50,000 rows",
         peak_megabytes("kernel_fits", "large_fit"),

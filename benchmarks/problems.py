@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ecocloss.datasets import load_iris
+
 from .harness import blobs, letter, read_table, real_set
 
 
@@ -22,6 +24,33 @@ class Split(NamedTuple):
     def error(self, model: Any, **options: Any) -> float:
         return float((model.predict(self.X_test, **options) != self.y_test).mean())
 
+    def first_classes(self, count: int) -> "Split":
+        classes = np.unique(self.y)[:count]
+        train = np.isin(self.y, classes)
+        test = np.isin(self.y_test, classes)
+        return Split(self.name, self.X[train], self.y[train], self.X_test[test], self.y_test[test])
+
+    def split_in_two(self) -> "Split":
+        """Every other class against the rest."""
+        half = np.unique(self.y)[::2]
+        name = f"{self.name}, split in two"
+        return Split(name, self.X, np.isin(self.y, half), self.X_test, np.isin(self.y_test, half))
+
+
+def overlapping(n: int, p: int, K: int) -> Split:
+    """Normal classes, whose centres are about 2.8 deviations apart whatever the number of columns."""
+    rng = np.random.default_rng(0)
+    y = np.r_[rng.permutation(n), 0:2000] % K
+    X = rng.normal(size=(K, p))[y] * 2 / p**0.5 + rng.normal(size=(len(y), p))
+    return Split.of(X, y, f"({n}, {p}, {K})", n)
+
+
+def digits() -> Split:
+    from sklearn.datasets import load_digits
+
+    X, y = load_digits(return_X_y=True)
+    return Split.of(np.ascontiguousarray(X), y, "digits", 1400)
+
 
 def images(n: int) -> tuple[Any, Any]:
     """Ten overlapping classes in 784 columns that, like pixels, vary mostly in a few directions."""
@@ -35,14 +64,43 @@ def standardised(X: Any) -> Any:
     return np.ascontiguousarray((X - X.mean(axis=0)) / X.std(axis=0))
 
 
-def tables() -> Iterator[Split]:
-    """Each with its usual training rows, standardised."""
+def tables(prepare: Any = standardised) -> Iterator[Split]:
+    """Each with its usual training rows."""
     for (X, y, name), n_train in [
         (letter(), 16_000),
         (real_set("pendigits", 10_992, 16, 10), 7494),
         (real_set("vowel", 990, 10, 11), 528),
     ]:
-        yield Split.of(standardised(X), y, name, n_train)
+        yield Split.of(prepare(X), y, name, n_train)
+
+
+def raw_tables() -> Iterator[Split]:
+    """Real tables, with their numbers as they come, except for adult's."""
+    X, y = load_iris()
+    yield Split("iris", X, y, X, y)
+    yield from tables(np.ascontiguousarray)
+    yield digits()
+    yield adult()
+    for name in ("nursery", "soybean", "hypothyroid"):
+        if data := one_hot(name):
+            yield data
+
+
+def one_hot(name: str) -> Split | None:
+    """Four fifths of a table's rows, with its numbers standardised and a 0/1 column for each level."""
+    cells = read_table(name)
+    if cells is None:
+        return None
+    cells = np.random.default_rng(0).permutation(cells).astype(str)
+    parts = []
+    for column in cells.T[:-1]:
+        levels = np.setdiff1d(column, [""])
+        if len(levels) > 20:
+            numbers = np.where(column == "", "nan", column).astype(float)
+            parts.append(np.nan_to_num((numbers - np.nanmean(numbers)) / np.nanstd(numbers)))
+        else:
+            parts.append(column[:, None] == levels)
+    return Split.of(np.column_stack(parts).astype(float), cells[:, -1], name, len(cells) * 4 // 5)
 
 
 def adult() -> Split:
@@ -71,13 +129,22 @@ def generated_text(n: int) -> tuple[Any, Any]:
     return X, y
 
 
-def banking77() -> Split:
-    from sklearn.feature_extraction.text import TfidfVectorizer
+def banking77(*, counts: bool = False) -> Split:
+    """Words and pairs of words, as TF-IDF or as counts."""
+    from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
     train = read_table("banking77_train")
     if train is None:
         return Split.of(*generated_text(13_000), "generated text", 10_000)
     test = read_table("banking77_test")
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+    if counts:
+        words = CountVectorizer(ngram_range=(1, 2), dtype=np.float64)
     X = words.fit_transform(train[:, 0])
-    return Split("banking77", X, train[:, 1].astype(str), words.transform(test[:, 0]), test[:, 1].astype(str))
+    return Split(
+        "banking77's counts" if counts else "banking77",
+        X,
+        train[:, 1].astype(str),
+        words.transform(test[:, 0]),
+        test[:, 1].astype(str),
+    )

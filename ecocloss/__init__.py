@@ -28,9 +28,9 @@ from ._models.ecoc.model import ECOCModel
 from ._models.guesses import SuspectDataError
 from ._models.learners.bank import Bank
 from ._models.learners.kernel.kernel_bank import KernelLearner
-from ._models.learners.kernel.template import KernelSVM
+from ._models.learners.kernel.kernel_fits import KernelSVM
 from ._models.learners.linear.linear_bank import LinearLearner
-from ._models.learners.linear.templates import LinearLogistic, LinearSVM
+from ._models.learners.linear.linear_fits import LinearLogistic, LinearSVM
 from ._saving.archive import load, save
 from ._sklearn.adoption import from_sklearn
 from ._sklearn.external_bank import SharedLearner

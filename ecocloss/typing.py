@@ -59,6 +59,7 @@ Prior: TypeAlias = Literal["uniform", "empirical"] | Mapping[Any, float] | Vecto
 ObservationsIn: TypeAlias = Literal["rows", "columns"]
 Categorical: TypeAlias = str | int | Iterable[Hashable]
 Weighting: TypeAlias = Literal["relative", "counts"]
+Penalty: TypeAlias = Literal["ridge", "lasso"]
 Posterior: TypeAlias = bool | Literal["coupling", "softmax"]
 Missing: TypeAlias = Literal["mean", "omit"]
 SVMKernel: TypeAlias = Literal["gaussian", "polynomial", "linear"]

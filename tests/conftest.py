@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 def build(request, monkeypatch):
     """Runs a test once on each build that this CPU supports."""
     monkeypatch.setattr(_kernels, "vector", import_module(f"ecocloss._kernels.{request.param}"))
+    monkeypatch.setattr(_kernels, "solvers", import_module(f"ecocloss._kernels.solvers_{request.param}"))
     return request.param
 
 

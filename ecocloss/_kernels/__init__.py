@@ -31,8 +31,10 @@ if _build not in BUILDS:
 
 if TYPE_CHECKING:
     from . import baseline as vector
+    from . import solvers_baseline as solvers
 else:
     vector = import_module(f"{__name__}.{_build}")
+    solvers = import_module(f"{__name__}.solvers_{_build}")
 
 
 def kernel_build() -> str:
@@ -44,4 +46,4 @@ def kernel_build() -> str:
     return vector.__name__.rpartition(".")[2]
 
 
-__all__ = ["BUILDS", "kernel_build", "scalar", "vector"]
+__all__ = ["BUILDS", "kernel_build", "scalar", "solvers", "vector"]

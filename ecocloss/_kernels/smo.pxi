@@ -1,5 +1,5 @@
 # The dual of a kernel SVM, by sequential minimal optimisation with the second-order choice of the pair (Fan, Chen
-# and Lin 2005). kernel/dual.py drives it.
+# and Lin 2005). kernel/dual.py drives it, and planes.pxi for a linear SVM of few rows.
 #
 # The unknowns are signed coefficients, each between `low` and `high`, whose sum stays as it is. A row's residual is
 # its sign less its score without the intercept. At the optimum, no row whose coefficient can rise has a larger
@@ -8,17 +8,16 @@
 # Shrinking is a recursion. The rows that may still take part are copied to a smaller Level, which is solved in the
 # same way. Every loop therefore runs over whole vectors, with no branches.
 
-from libc.math cimport INFINITY, fabs
-
 cdef enum:
     SMALLEST_LEVEL = 48  # rows; fewer are not worth shrinking further
 
 
-cdef struct KernelSource:  # the kernel is computed from the points, or else from their products
+cdef struct Gram:  # the kernel between some rows, which is computed from the points, or else from their products
     Shape shape
     bint gaussian
     Py_ssize_t n_columns
     vec* tiles  # for each TILE points, a tile for each column
+    const Rows* rows  # instead of the tiles: aligned rows, with a last column that does not count
     const double* products
     Py_ssize_t stride  # of the products, in numbers
     double* squares  # each point's product with itself
@@ -41,7 +40,7 @@ cdef struct Level:
 
 
 cdef struct Search:
-    KernelSource* source
+    Gram* source
     double work_left  # in operations on one number; the search pauses when it runs out
     Py_ssize_t steps
     double top, bottom  # the largest residual of a row that can rise, and the least of one that can fall
@@ -84,39 +83,57 @@ cdef inline void set_coef(Level* level, Py_ssize_t i, double coef) noexcept nogi
     level.fall_block[i] = 0 if coef > level.low[i] else INFINITY
 
 
-cdef void fill_tiles(vec* tiles, const double[:, ::1] points, const Py_ssize_t[::1] rows) noexcept nogil:
-    """The last row is repeated to fill its tile."""
-    cdef Py_ssize_t i, k, n = rows.shape[0], p = points.shape[1]
+cdef vec* tiles_of(Workspace space, const Rows* X, Py_ssize_t p) except NULL nogil:
+    """The first p columns of dense rows. The last row is repeated to fill its tile."""
+    cdef double* tiles = space.take(pieces(X.n, TILE) * TILE * p)
+    cdef Py_ssize_t i, k
     cdef double* column
     cdef const double* point
-    for i in range(pieces(n, TILE) * TILE):
-        column = <double*>tiles + (i // TILE) * TILE * p + i % TILE
-        point = &points[rows[min(i, n - 1)], 0]
+    for i in range(pieces(X.n, TILE) * TILE):
+        column = tiles + (i // TILE) * TILE * p + i % TILE
+        point = dense_row(X, min(i, X.n - 1))
         for k in range(p):
             column[k * TILE] = point[k]
+    return <vec*>tiles
 
 
-cdef inline void compare_with_tiles(
+cdef inline void compare_with_group(
+    const vec* tiles, int count, Py_ssize_t p, const double* point, int step, bint gaussian, vec* out
+) noexcept nogil:
+    cdef vec total[8]
+    cdef vec x, y
+    cdef Py_ssize_t k
+    cdef int v
+    for v in range(count * VECTORS):
+        total[v] = splat(0)
+    for k in range(p):
+        y = splat(point[k * step])
+        for v in range(count * VECTORS):
+            x = tiles[(v // VECTORS * p + k) * VECTORS + v % VECTORS]
+            total[v] = muladd(x - y, x - y, total[v]) if gaussian else muladd(x, y, total[v])
+    for v in range(count * VECTORS):
+        out[v] = total[v]
+
+
+cdef void compare_with_tiles(
     const vec* tiles, Py_ssize_t count, Py_ssize_t p, const double* point, int step, bint gaussian, vec* out
 ) noexcept nogil:
     """The squared distances from a point, whose numbers are `step` apart, or the products with it."""
-    cdef vec total[VECTORS]
-    cdef vec x, y
-    cdef Py_ssize_t t, k
-    cdef int v
-    for t in range(count):
-        for v in range(VECTORS):
-            total[v] = splat(0)
-        for k in range(p):
-            y = splat(point[k * step])
-            for v in range(VECTORS):
-                x = tiles[(t * p + k) * VECTORS + v]
-                total[v] = muladd(x - y, x - y, total[v]) if gaussian else muladd(x, y, total[v])
-        for v in range(VECTORS):
-            out[t * VECTORS + v] = total[v]
+    cdef int group = 8 // VECTORS  # eight sums at once, so that no addition waits for the one before
+    cdef Py_ssize_t t = 0
+    while t < count:
+        if t + group <= count and gaussian:
+            compare_with_group(tiles + t * p * VECTORS, group, p, point, step, True, out + t * VECTORS)
+        elif t + group <= count:
+            compare_with_group(tiles + t * p * VECTORS, group, p, point, step, False, out + t * VECTORS)
+        elif gaussian:
+            compare_with_group(tiles + t * p * VECTORS, 1, p, point, step, True, out + t * VECTORS)
+        else:
+            compare_with_group(tiles + t * p * VECTORS, 1, p, point, step, False, out + t * VECTORS)
+        t += group if t + group <= count else 1
 
 
-cdef void apply_kernel_to_row(const KernelSource* source, double* row, Py_ssize_t width) noexcept nogil:
+cdef void apply_kernel_to_row(const Gram* source, double* row, Py_ssize_t width) noexcept nogil:
     cdef vec* values = <vec*>row
     cdef Shape shape = source.shape
     cdef Py_ssize_t v
@@ -128,15 +145,25 @@ cdef void apply_kernel_to_row(const KernelSource* source, double* row, Py_ssize_
             apply_kernel(values + v * wide, values + v * wide, shape, False, wide)
 
 
-cdef void compute_row(const KernelSource* source, const Level* level, Py_ssize_t i, double* row) noexcept nogil:
+cdef inline void multiply_rows(const Rows* X, Py_ssize_t i, Py_ssize_t first, Py_ssize_t end, double* out) noexcept nogil:
+    """Row i with some rows, without the last column, which holds ones."""
+    cdef double* own = dense_row(X, i)
+    cdef Py_ssize_t j
+    own[X.p - 1] = 0
+    for j in range(first, end):
+        out[j - first] = row_times(X, j, own)
+    own[X.p - 1] = 1
+
+
+cdef void compute_row(const Gram* source, const Level* level, Py_ssize_t i, double* row) noexcept nogil:
     cdef Py_ssize_t j, p = source.n_columns
     cdef const double* own
-    if source.products == NULL:
+    if source.rows:
+        multiply_rows(source.rows, i, 0, level.n, row)
+        memset(row + level.n, 0, (level.width - level.n) * sizeof(double))
+    elif source.products == NULL:
         own = <const double*>source.tiles + (i // TILE) * TILE * p + i % TILE
-        if source.gaussian:
-            compare_with_tiles(source.tiles, level.width // TILE, p, own, TILE, True, <vec*>row)
-        else:
-            compare_with_tiles(source.tiles, level.width // TILE, p, own, TILE, False, <vec*>row)
+        compare_with_tiles(source.tiles, level.width // TILE, p, own, TILE, source.gaussian, <vec*>row)
     else:
         own = source.products + level.places[i] * source.stride
         for j in range(level.width):
@@ -306,118 +333,256 @@ cdef void solve_level(Search* search, Level* level, double tolerance) noexcept n
             count = 0
 
 
-cdef int check_rows(const Py_ssize_t[::1] rows, Py_ssize_t count) except -1:
-    cdef Py_ssize_t i
-    if rows.shape[0] == 0:
-        raise ValueError("there must be some rows")
-    for i in range(rows.shape[0]):
-        if not 0 <= rows[i] < count:
-            raise ValueError(f"row {rows[i]} is not among the {count} points")
+cdef int start_level(Workspace space, Level* level, Gram* source, const Rows* X, Py_ssize_t p) except -1 nogil:
+    """For the first p columns of X. If the source has products, X's `order` gives the rows' places among them."""
+    cdef Py_ssize_t i, k, n = X.n, size = level_size(n)
+    cdef const double* point
+    k = n
+    while k >= SMALLEST_LEVEL:
+        k //= 2
+        size += level_size(k)
+    lay_out(level, space.take(size), n, NULL)
+    source.squares = space.zeros(level.width)
+    source.n_columns = 0 if source.products else p
+    if not (source.products or source.rows):
+        source.tiles = tiles_of(space, X, p)
+    for i in range(level.width):
+        k = level.places[i] = row_number(X, min(i, n - 1))
+        if source.products:
+            source.squares[i] = source.products[k * source.stride + k]
+        elif source.rows:
+            multiply_rows(source.rows, k, k, k + 1, source.squares + i)
+        elif not source.gaussian:
+            point = dense_row(X, min(i, n - 1))
+            for k in range(p):
+                source.squares[i] += point[k] * point[k]
+        level.diagonal[i] = 0 if source.gaussian else source.squares[i]
+        level.coef[i] = 0
+    apply_kernel_to_row(source, level.diagonal, level.width)
     return 0
 
 
-cdef class PairSolver:
-    """The solver for some `rows` of a matrix of points, or of their products. It keeps the kernel between calls.
-
-    `shape` is the kernel's gain, offset and order, as in expansion.pxi.
-    """
-    cdef KernelSource source
-    cdef Level level
-    cdef Scratch scratch
-    cdef const double[:, ::1] matrix
-    cdef readonly double largest  # value of the kernel
-
-    def __cinit__(
-        self, const double[:, ::1] matrix not None, bint of_products, const Py_ssize_t[::1] rows not None,
-        bint gaussian, shape
-    ):
-        cdef Py_ssize_t i, k, n = rows.shape[0], p = 0 if of_products else matrix.shape[1], size = level_size(n)
-        cdef double* squares
-        check_rows(rows, matrix.shape[0])
-        if matrix.shape[1] == 0 or (of_products and matrix.shape[0] != matrix.shape[1]) or n > 1 << 16:
-            raise ValueError("the points need a column, their products must be square, and 2^16 rows are the most")
-        k = n
-        while k >= SMALLEST_LEVEL:
-            k //= 2
-            size += level_size(k)
-        self.scratch = Scratch(size // TILE + pieces(n, TILE) * (p + 1))
-        self.matrix = matrix
-        self.source.shape.gain, self.source.shape.offset, self.source.shape.order = shape
-        if not 1 <= self.source.shape.order < 2.0**31:
-            raise ValueError("the order must be from 1 to 2^31")
-        self.source.gaussian = gaussian
-        self.source.n_columns = p
-        self.source.tiles = self.scratch.take(pieces(n, TILE) * p).data
-        self.source.products = &matrix[0, 0] if of_products else NULL
-        self.source.stride = matrix.shape[1]
-        self.source.squares = squares = <double*>self.scratch.take(pieces(n, TILE)).data
-        with nogil:
-            lay_out(&self.level, <double*>self.scratch.spare.data, n, NULL)
-            if not of_products:
-                fill_tiles(self.source.tiles, matrix, rows)
-            for i in range(self.level.width):
-                k = self.level.places[i] = rows[min(i, n - 1)]
-                squares[i] = matrix[k, k] if of_products else 0 if gaussian else square_of(&matrix[k, 0], p)
-                self.level.diagonal[i] = 0 if gaussian else squares[i]
-            apply_kernel_to_row(&self.source, self.level.diagonal, self.level.width)
-            for i in range(n):
-                if not self.level.diagonal[i] <= self.largest:
-                    self.largest = self.level.diagonal[i] if self.level.diagonal[i] < INFINITY else INFINITY
-
-    def solve(
-        self, const double[::1] bounds not None, double[::1] coef not None, double[::1] residual not None,
-        double tolerance, double work
-    ):
-        """Improve `coef` and its `residual` in place. Each coefficient lies between 0 and its signed bound.
-
-        It stops once top - bottom is within the tolerance, or after about `work` operations. Returns the number of
-        steps, top and bottom.
-        """
-        cdef Level* level = &self.level
-        cdef Search search = Search(&self.source, work, 0, 0, 0)
-        cdef Py_ssize_t i
-        if not bounds.shape[0] == coef.shape[0] == residual.shape[0] == level.n or not tolerance >= 0:
-            raise ValueError("the bounds, coefficients and residuals must each have an entry for every row")
-        with nogil:
-            for i in range(level.n):
-                level.low[i] = min(bounds[i], 0)
-                level.high[i] = max(bounds[i], 0)
-                level.residual[i] = residual[i]
-                set_coef(level, i, coef[i])
-            solve_level(&search, level, tolerance)
-            for i in range(level.n):
-                coef[i] = level.coef[i]
-                residual[i] = level.residual[i]
-        return search.steps, search.top, search.bottom
+cdef inline void set_bound(Level* level, Py_ssize_t i, double bound) noexcept nogil:
+    """A coefficient lies between 0 and its signed bound."""
+    level.low[i] = min(bound, 0)
+    level.high[i] = max(bound, 0)
+    set_coef(level, i, level.coef[i])
 
 
-cdef inline double square_of(const double* point, Py_ssize_t p) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t k
-    for k in range(p):
-        total += point[k] * point[k]
-    return total
+cdef int search_until(
+    Workspace space, Search* search, Level* level, double tolerance, Py_ssize_t max_steps, double* work_left
+) except -1 nogil:
+    """Go on until top - bottom is within the tolerance, or the steps or the work run out. Returns whether it is."""
+    cdef double work
+    while True:
+        work = search.work_left = min(space.between_listens, work_left[0], (max_steps - search.steps) * (level.width + 64.0))
+        solve_level(search, level, tolerance)
+        search.steps += 1  # so that even a search that cannot move comes to an end
+        space.spend(work - search.work_left)
+        work_left[0] -= work - search.work_left
+        if not search.top - search.bottom > tolerance or search.steps >= max_steps or not work_left[0] > 0:
+            return search.top - search.bottom <= tolerance
 
 
-def nearest_squares(
-    const double[:, ::1] points not None, const Py_ssize_t[::1] rows not None, const Py_ssize_t[::1] others not None,
-    double[::1] out not None
+cdef int check_shapes(const double[:, ::1] shapes, Py_ssize_t count) except -1:
+    cdef Py_ssize_t j
+    check(shapes.shape[0] == count and shapes.shape[1] == 3, "each learner needs a gain, an offset and an order")
+    for j in range(count):
+        check(1 <= shapes[j, 2] < 2.0**31, "the order must be from 1 to 2^31")
+    return 0
+
+
+cdef inline Shape shape_of(const double* numbers) noexcept nogil:
+    return Shape(numbers[0], numbers[1], numbers[2], 0)
+
+
+cdef bint lie_near(const Gram* source, const Rows* X) noexcept nogil:
+    """Whether a Gaussian kernel can be had from the products. Past an exponent of 1e5 too much of them cancels."""
+    cdef Py_ssize_t i
+    for i in range(X.n):
+        if not source.products[row_number(X, i) * (source.stride + 1)] * -source.shape.gain <= 1e5:
+            return False
+    return True
+
+
+def solve_duals(
+    Points points not None, const double[:, ::1] products, const Py_ssize_t[::1] starts not None,
+    const Py_ssize_t[::1] rows not None, bint gaussian, const double[:, ::1] shapes not None,
+    const double[:, ::1] bounds not None, const double[::1] first_coef not None,
+    const double[::1] first_residual not None, const double[:, ::1] tolerances not None, Py_ssize_t max_steps,
+    Workspace space not None
 ):
-    """For each of the `rows`, the least squared distance to one of the `others` that is not 0; or else inf."""
-    cdef Py_ssize_t i, j, p = points.shape[1], count = pieces(others.shape[0], TILE)
-    cdef double least
-    check_rows(rows, points.shape[0])
-    check_rows(others, points.shape[0])
-    if p == 0 or out.shape[0] != rows.shape[0]:
-        raise ValueError("the points need a column, and out an entry for every row")
-    cdef Scratch scratch = Scratch(count * (p + 1))
-    cdef vec* tiles = scratch.take(count * p).data
-    cdef double* squares = <double*>scratch.take(count).data
+    """Solve each learner's dual for each row of `bounds` in turn, which must not shrink.
+
+    The points' `products` may be None. `shapes` has each learner's gain, offset and order. Returns the (L, N)
+    coefficients, and (4, L, B): top, bottom, the kernel's largest value, and the steps taken.
+    """
+    cdef Py_ssize_t i, j, point, first, count = points.count_learners(starts, rows, True), L = bounds.shape[0]
+    cdef Rows X
+    cdef Gram source
+    cdef Level level
+    cdef Search search
+    cdef double largest, any_work = INFINITY
+    check_shapes(shapes, count)
+    check(bounds.shape[1] == first_coef.shape[0] == first_residual.shape[0] == rows.shape[0], ENTRY_FOR_EACH_ROW)
+    check(products is None or products.shape[0] == products.shape[1] == points.X.n, "the products must be square")
+    check(tolerances.shape[0] == L and tolerances.shape[1] == count, "each solution needs a tolerance")
+    check(0 < max_steps < 1LL << 40, "the most steps must be from 1 to 2^40")
+    for j in range(count):
+        check(starts[j + 1] - starts[j] <= 1 << 16, "2^16 rows are the most")
+    cdef const double* shared = NULL
+    if products is not None:
+        shared = &products[0, 0]
+    cdef double[:, ::1] coef = np.zeros((L, rows.shape[0]))
+    cdef double[:, :, ::1] outcome = np.zeros((4, L, count))
     with nogil:
-        fill_tiles(tiles, points, others)
-        for i in range(rows.shape[0]):
-            compare_with_tiles(tiles, count, p, &points[rows[i], 0], 1, True, <vec*>squares)
-            least = INFINITY
-            for j in range(others.shape[0]):
-                least = min(least, squares[j] if squares[j] > 0 else INFINITY)
-            out[i] = least
+        for j in range(count):
+            space.used = 0
+            first = starts[j]
+            X = some_rows(&points.X, &rows[first], starts[j + 1] - first)
+            source = Gram(shape_of(&shapes[j, 0]), gaussian, 0, NULL, NULL, shared, points.X.n, NULL)
+            if shared and gaussian and not lie_near(&source, &X):
+                source.products = NULL
+            start_level(space, &level, &source, &X, X.p)
+            largest = 0
+            for i in range(X.n):
+                level.coef[i] = first_coef[first + i]
+                level.residual[i] = first_residual[first + i]
+                largest = max(largest, level.diagonal[i] if level.diagonal[i] < INFINITY else INFINITY)
+            for point in range(L):
+                search = Search(&source, 0, 0, 0, 0)
+                for i in range(X.n):
+                    set_bound(&level, i, bounds[point, first + i])
+                if largest < INFINITY:
+                    search_until(space, &search, &level, tolerances[point, j], max_steps, &any_work)
+                memcpy(&coef[point, first], level.coef, X.n * sizeof(double))
+                outcome[0, point, j] = search.top
+                outcome[1, point, j] = search.bottom
+                outcome[2, point, j] = largest
+                outcome[3, point, j] = search.steps
+    return coef.base, outcome.base
+
+
+def kernel_scores(
+    Points vectors not None, const Py_ssize_t[::1] vector_starts not None, const Py_ssize_t[::1] support not None,
+    const double[:, ::1] coef not None, bint gaussian, const double[:, ::1] shapes not None, Points points not None,
+    const Py_ssize_t[::1] starts not None, const Py_ssize_t[::1] rows not None, Workspace space not None
+):
+    """(L, N): each learner's sum over its `support` among the vectors, for its own `rows` of the points."""
+    cdef Py_ssize_t j, k, point, first, width, count = points.count_learners(starts, rows, True), L = coef.shape[0]
+    cdef Py_ssize_t strip = 8 * TILE  # rows whose tiles stay in the cache while the vectors pass
+    cdef Rows X
+    cdef Gram source
+    cdef double* values
+    cdef double* sums
+    check_shapes(shapes, count)
+    check(vectors.count_learners(vector_starts, support, True) == count, "each learner needs its support")
+    check(coef.shape[1] == support.shape[0] and vectors.X.p == points.X.p, "the vectors and the points disagree")
+    cdef double[:, ::1] out = np.empty((L, rows.shape[0]))
+    source.gaussian = gaussian
+    with nogil:
+        for j in range(count):
+            source.shape = shape_of(&shapes[j, 0])
+            first = starts[j]
+            while first < starts[j + 1]:
+                space.used = 0
+                X = some_rows(&points.X, &rows[first], min(strip, starts[j + 1] - first))
+                width = pieces(X.n, TILE) * TILE
+                source.tiles = tiles_of(space, &X, X.p)
+                values = space.take(width)
+                sums = space.zeros(L * width)
+                for k in range(vector_starts[j], vector_starts[j + 1]):
+                    compare_with_tiles(
+                        source.tiles, width // TILE, X.p, dense_row(&vectors.X, support[k]), 1, gaussian, <vec*>values
+                    )
+                    apply_kernel_to_row(&source, values, width)
+                    for point in range(L):
+                        add_multiple(sums + point * width, coef[point, k], values, width)
+                for point in range(L):
+                    memcpy(&out[point, first], sums + point * width, X.n * sizeof(double))
+                space.spend(<double>(vector_starts[j + 1] - vector_starts[j]) * width * (1 + X.p / 8.0))
+                first += strip
+    return out.base
+
+
+cdef enum:
+    SAMPLE = 100  # rows of a side from which MATLAB finds its automatic scale
+
+
+cdef Py_ssize_t sample_side(
+    const Rows* X, const double* signs, const double* counts, double side, Py_ssize_t* picks
+) noexcept nogil:
+    """Evenly spaced rows of one side, where a row counts as the rows that it stands for. Returns their number."""
+    cdef Py_ssize_t i, size, taken = 0
+    cdef double total = 0, passed = 0
+    for i in range(X.n):
+        total += counts[i] if signs[i] == side else 0
+    size = <Py_ssize_t>min(total, <double>SAMPLE) if total > 0 else 0
+    for i in range(X.n):
+        passed += counts[i] if signs[i] == side else 0
+        while taken < size and rint(taken * ((total - 1) / max(size - 1, 1))) < passed:
+            picks[taken] = row_number(X, i)
+            taken += 1
+    return taken
+
+
+cdef double median_distance(Workspace space, const Rows* sample, Py_ssize_t n_plus) except -1 nogil:
+    """From each of the first `n_plus` rows to the nearest of the others that differs from it; 1 if none does."""
+    cdef Py_ssize_t i, k, found = 0, p = sample.p
+    cdef Rows X = new_dense(space, sample.n, p)
+    cdef const double* origin = dense_row(sample, 0)
+    cdef double least, unit = 0
+    for i in range(X.n):
+        for k in range(p):
+            dense_row(&X, i)[k] = dense_row(sample, i)[k] - origin[k]
+        unit = max(unit, largest_size(dense_row(&X, i), X.stride))
+    unit = power_of_two_above(unit)
+    for k in range(X.n * X.stride):
+        X.cells[k] *= 1 / unit
+    cdef Rows minus = X
+    minus.cells = dense_row(&X, n_plus)
+    minus.n -= n_plus
+    cdef const vec* tiles = tiles_of(space, &minus, p)
+    cdef double* squares = space.take(SAMPLE + TILE)
+    cdef double* nearest = space.take(SAMPLE)
+    for i in range(n_plus):
+        compare_with_tiles(tiles, pieces(minus.n, TILE), p, dense_row(&X, i), 1, True, <vec*>squares)
+        least = INFINITY
+        for k in range(minus.n):
+            least = min(least, squares[k] if squares[k] > 0 else INFINITY)
+        nearest[found] = sqrt(least)
+        found += least < INFINITY
+    space.spend(<double>n_plus * minus.n * p / 8)
+    for i in range(found):
+        squares[i] = 1
+    return unit * weighted_middle(space, nearest, squares, found, found / 2.0, 0.25) if found else 1
+
+
+def automatic_scales(
+    Points points not None, const Py_ssize_t[::1] starts not None, const Py_ssize_t[::1] rows not None,
+    const double[::1] signs not None, const double[::1] counts not None, Workspace space not None
+):
+    """MATLAB's rule, for each learner: the median distance from a +1 row to the nearest -1 row."""
+    cdef Py_ssize_t j, first, n_plus, n_minus, count = points.count_learners(starts, rows, False)
+    cdef Py_ssize_t picks[2 * SAMPLE]
+    cdef int32_t* numbers
+    cdef int32_t* used
+    cdef Rows X
+    check(signs.shape[0] == counts.shape[0] == rows.shape[0], ENTRY_FOR_EACH_ROW)
+    cdef double[::1] scales = np.ones(count)
+    with nogil:
+        space.used = 0
+        numbers = <int32_t*>space.zeros(points.X.p // 2 + 1)
+        for j in range(count):
+            space.used = 1
+            first = starts[j]
+            X = some_rows(&points.X, &rows[first], starts[j + 1] - first)
+            n_plus = sample_side(&X, &signs[first], &counts[first], 1, picks)
+            n_minus = sample_side(&X, &signs[first], &counts[first], -1, &picks[n_plus])
+            if n_plus and n_minus:
+                X = some_rows(&points.X, picks, n_plus + n_minus)
+                if X.starts:
+                    X = own_columns(space, &X, numbers, &used)
+                    X = made_dense(space, &X)
+                scales[j] = median_distance(space, &X, n_plus)
+    return scales.base

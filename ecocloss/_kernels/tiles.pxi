@@ -23,6 +23,7 @@ cdef extern from "vector.h" nogil:
     ctypedef double vec  # a vector in C; declared as a number so that Cython allows arithmetic
     ctypedef int mask
     vec splat(double)
+    double sum_of(vec)
     vec magnitude(vec)
     vec larger(vec, vec)
     vec smaller(vec, vec)

@@ -45,6 +45,7 @@ INLINE vec smaller(vec a, vec b) { return _mm512_min_pd(a, b); }
 INLINE vec muladd(vec a, vec b, vec c) { return _mm512_fmadd_pd(a, b, c); }
 INLINE vec widen(const float *from) { return _mm512_cvtps_pd(_mm256_loadu_ps(from)); }
 INLINE vec times_two_to(vec x, vec k) { return _mm512_scalef_pd(x, k); }
+INLINE double sum_of(vec x) { return _mm512_reduce_add_pd(x); }
 
 /* Four elements of a row, then the same four of the row four further on. */
 INLINE vec load_quads(const char *from, intptr_t stride, int single) {
@@ -75,6 +76,7 @@ INLINE vec larger(vec a, vec b) { return _mm256_max_pd(a, b); }
 INLINE vec smaller(vec a, vec b) { return _mm256_min_pd(a, b); }
 INLINE vec muladd(vec a, vec b, vec c) { return _mm256_fmadd_pd(a, b, c); }
 INLINE vec widen(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }
+INLINE double sum_of(vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 
 INLINE vec load_quads(const char *from, intptr_t stride, int single) {
     return single ? widen((const float *)from) : (vec)_mm256_loadu_pd((const double *)from);
@@ -97,6 +99,7 @@ INLINE vec larger(vec a, vec b) { return where(below(b, a), a, b); }
 INLINE vec smaller(vec a, vec b) { return where(below(a, b), a, b); }
 INLINE vec muladd(vec a, vec b, vec c) { return a * b + c; }
 INLINE vec widen(const float *from) { return (vec){from[0], from[1]}; }
+INLINE double sum_of(vec x) { return x[0] + x[1]; }
 
 #endif
 

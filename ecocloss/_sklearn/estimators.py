@@ -25,7 +25,7 @@ from .._models.bayes.options import series_as_mapping
 from .._models.ecoc.binary_scores import rule_for
 from .._models.ecoc.ecoc_fit import ECOCRecipe, check_order
 from .._models.ecoc.model import ECOCModel
-from .._models.learners.linear.templates import LinearSVM
+from .._models.learners.linear.linear_fits import LinearSVM
 from .._models.learners.template import BuiltInTemplate
 from .._models.recipe import Recipe
 from .._running.blocks import Run

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from .._inputs.checks import is_a, listing
 from .._inputs.tables import take_rows
-from .._models.learners.problems import Problem, Problems
+from .._models.learners.problems import Batch, Problems
 from .._models.learners.template import Template, Trainer
+from .._models.row_sets import RowSets
 from .._models.training import TrainingSet
 from ..typing import BinaryLossName, Floats, Integers
 from .conventions import contents, is_frozen, is_libsvm, is_pipeline, is_search, layers
@@ -42,7 +43,7 @@ class ExternalTemplate(Template):
     def __repr__(self) -> str:
         return repr(self.learner)
 
-    def judge(self, data: TrainingSet) -> None:
+    def read_predictors(self, data: TrainingSet) -> None:
         if data.declared:
             raise ValueError("categorical= is for ecocloss's own learners; give this one an encoder in a pipeline")
 
@@ -60,7 +61,8 @@ class FittedClone(NamedTuple):
 
 
 class ExternalTrainer(Trainer[FittedClone]):
-    """Fits clones of a classifier, for which the +1 side is class 1 and the other class 0. Each waits its `turn`."""
+    """Fits clones of a classifier, for which the +1 side is class 1 and the other class 0. A batch is one
+    learner, which waits its `turn`."""
 
     def __init__(self, learner: Any, problems: Problems, turn: AbstractContextManager[Any]) -> None:
         _check_class_keys(learner, problems)
@@ -78,7 +80,7 @@ class ExternalTrainer(Trainer[FittedClone]):
         self.names = None if self.pairwise else table.names
         self.X = native(table, self.names)
 
-    def fit(self, problem: Problem, like: FittedClone | None = None) -> FittedClone:
+    def fit(self, problem: Batch, like: FittedClone | None = None) -> FittedClone:
         learner = self.learner if like is None else _with_winners(like.estimator)
         weights = row_weights(problem)
         if like and not like.weighted and not surely_takes_weights(learner):
@@ -96,10 +98,10 @@ class ExternalTrainer(Trainer[FittedClone]):
         limit = self._log_odds_limit(clone, rows) if like is None else like.log_odds_limit
         return FittedClone(clone, rows, weights is not None, limit)
 
-    def scores(self, learner: FittedClone, rows: Integers) -> Floats:
-        X = self._input(self.rows[rows], learner.rows)
+    def scores(self, learner: FittedClone, sets: RowSets) -> Floats:
+        X = self._input(self.rows[sets.rows], learner.rows)
         factor = natural_factor(learner.estimator)
-        return sigmoid_input(learner.estimator, X, len(rows), factor, learner.log_odds_limit)[:, 0]
+        return sigmoid_input(learner.estimator, X, len(sets.rows), factor, learner.log_odds_limit).T
 
     def bank(self, learners: list[FittedClone]) -> ExternalBank:
         return ExternalBank(

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from .._inputs.checks import is_a
-from .._models.learners.problems import Problem
+from .._models.learners.problems import Batch
 from ..typing import Floats
 from .conventions import contents, innermost, is_pipeline, is_stock, layers
 
 _ROUNDING = 1e-12  # of scaling the weights to the prior
 
 
-def row_weights(problem: Problem) -> Floats | None:
+def row_weights(problem: Batch) -> Floats | None:
     """Weights that sum to the number of rows that the problem stands for; None if they are all 1."""
     weights = problem.v * problem.n
     if np.allclose(weights, 1, rtol=_ROUNDING, atol=0):
         return None
-    if problem.counts is not None and np.allclose(weights, problem.counts, rtol=_ROUNDING, atol=0):
+    if np.allclose(weights, problem.counts, rtol=_ROUNDING, atol=0):
         return problem.counts.copy()  # whole numbers, to the bit
     return weights
 

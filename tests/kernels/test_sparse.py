@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from ecocloss._kernels.scalar import Ascent, SparseRows
+from ecocloss._kernels.scalar import SparseRows
 
 
 def rows_of(dense):
@@ -29,16 +29,6 @@ def test_every_product_is_the_dense_one(seed, n, p, density):
     assert_array_equal(dense_of(X.transposed()), A.T)
     X.add_product(rows_of(B), out)
     assert_allclose(out, 1 + A @ B, atol=1e-14)
-    rows = rng.integers(n, size=3)
-    part, columns = X.take(rows)
-    assert sorted(columns) == np.flatnonzero(A[rows].any(axis=0)).tolist()
-    assert_allclose(part @ w[columns], A[rows] @ w, atol=1e-14)
-
-
-def test_the_ascent_finds_the_widest_margin():
-    loop = Ascent(rows_of([[1.0], [3.0], [4.0]]), np.array([-1.0, 1, 1]), np.empty(0, np.intp), np.empty(0), 0.5)
-    assert loop.run(np.full(3, 10.0), 1e-10, 1e6)[1]
-    assert_allclose([*loop.weights, *loop.alpha], [1, 0.5, 0.5, 0], atol=1e-8)
 
 
 def test_wrong_shapes_and_indices_are_refused():
@@ -50,11 +40,7 @@ def test_wrong_shapes_and_indices_are_refused():
         lambda: SparseRows(none, np.ones(1, np.int32), one, 2),
         lambda: X @ one,
         lambda: one @ X,
-        lambda: X.take(np.array([2])),
         lambda: X.add_product(X, np.ones((2, 1))),
-        lambda: Ascent(X, one, none, one[:0], 1),
-        lambda: Ascent(X, np.ones(2), np.array([2]), one, 1),
-        lambda: Ascent(X, np.ones(2), none, one[:0], 1).run(one, 1, 1),
     ]:
-        with pytest.raises(ValueError, match="point outside|are needed|not among"):
+        with pytest.raises(ValueError, match="point outside|are needed"):
             call()

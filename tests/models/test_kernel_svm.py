@@ -14,8 +14,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import ecocloss as ec
+from ecocloss._models.learners.kernel.dual import WIDE
 from ecocloss._models.learners.kernel.kernel_bank import KERNELS, KernelBank, KernelLearner
-from ecocloss._models.learners.kernel.matrix import WIDE
 from ecocloss.sklearn import ECOCClassifier
 
 import duals
@@ -321,3 +321,49 @@ def test_the_objective_is_no_worse_than_libsvms(case):
     ours = np.abs(learner.dual_coef).sum() - learner.dual_coef @ own @ learner.dual_coef / 2
     assert ours >= (np.abs(coef).sum() - coef @ gram @ coef / 2) * (1 - 1e-6)
     assert_allclose(model.binary_scores(case.X)[:, 0] - learner.intercept, gram @ coef, atol=2e-3)
+
+
+@kernels
+def test_standardising_once_can_go_with_the_scale_that_a_default_fit_reports(kernel):
+    X, y = blobs(K=2)
+    X = X * [1, 10, 100, 1000]
+    default = fit(X, y, kernel)
+    again = fit(X, y, kernel, scale=default.learners[0].kernel_scale, standardize="once")
+    assert_array_equal(again.binary_scores(X), default.binary_scores(X))
+    assert_array_equal(fit(X, y, kernel, standardize="once").binary_scores(X), default.binary_scores(X))
+    with pytest.raises(ValueError, match="standardize must be.*'once', True, False or None"):
+        ec.KernelSVM(standardize="twice")
+
+
+@pytest.mark.parametrize("standardize", [True, "once"])
+def test_no_refusal_advises_what_was_done(standardize):
+    with pytest.raises(ValueError, match="overflows.*; pass a larger scale"):
+        fit(*blobs(), "polynomial", scale=1e-10, order=30, standardize=standardize)
+
+
+@pytest.mark.parametrize(("scale", "standardize"), [(0.01, True), (3, False), (1e-4, False)])
+@pytest.mark.parametrize("units", [1, [1e6, 1, 1e-3, 1]])
+def test_a_linear_kernel_is_the_linear_svm(scale, standardize, units):
+    X, y = blobs(400)
+    X = (X + 5) * units
+    C = np.array([100, 0.01])
+    ours = fit(X, y, "linear", C=C, scale=scale, standardize=standardize)
+    linear = ec.fit_ecoc(X, y, learner=ec.LinearSVM(C=C / scale**2, standardize=standardize))
+    assert_allclose(ours.binary_scores(X), linear.binary_scores(X), atol=1e-4)
+    assert_allclose(ours.select(0).binary_scores(X), linear.binary_scores(X)[0], atol=1e-4)
+
+
+def test_a_linear_kernel_on_raw_columns():
+    train, test = shared.split("adult")
+    assert fit(train[:4000], train.columns[-1], "linear", scale="auto").loss(test[:4000]) < 0.22
+
+
+@pytest.mark.parametrize("scale", [None, "auto", 2])
+@pytest.mark.parametrize("standardize", [True, False, "once"])
+def test_a_linear_kernel_takes_sparse_rows_that_are_too_wide_to_hold(scale, standardize):
+    X, y = blobs()
+    X[np.abs(X) < 0.5] = 0
+    wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(X), 1_000_000))]).tocsr()
+    settings = {"scale": scale, "standardize": standardize, "C": [1, 5]}
+    expected = fit(X, y, "linear", **settings).binary_scores(X)
+    assert_allclose(fit(wide, y, "linear", **settings).binary_scores(wide), expected, atol=1e-5)

@@ -8,11 +8,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import ecocloss as ec
-from ecocloss._models.learners.linear import conditioning, interior_point, multipliers, newton
+from ecocloss._models.learners.kernel.kernel_fits import KernelTrainer
+from ecocloss._models.learners.linear import conditioning
+from ecocloss._models.learners.linear.linear_fits import LinearTrainer
 
 import shared
 
@@ -88,22 +91,6 @@ def test_converges_whatever_the_scales_and_offsets(learner, name):
         )
 
 
-def test_a_wide_problem_reduced_in_pieces_is_the_same_problem(monkeypatch):
-    X, y = pair("wide")
-    whole = ec.fit_ecoc(X, y).learners[0].coef
-    monkeypatch.setattr(newton, "WORK", 1)
-    monkeypatch.setattr(conditioning, "WORK", 1)
-    assert_allclose(ec.fit_ecoc(X, y).learners[0].coef, whole, atol=1e-9)
-
-
-@pytest.mark.parametrize("learner", [ec.LinearSVM(), ec.LinearLogistic()])
-def test_a_fit_that_stops_short_is_refused(learner, iris, monkeypatch):
-    for module, limit in [(newton, "MAX_STEPS"), (interior_point, "MAX_STEPS"), (multipliers, "_MAX_ROUNDS")]:
-        monkeypatch.setattr(module, limit, 2)
-    with pytest.raises(ValueError, match="optimum cannot be found"):
-        ec.fit_ecoc(*iris, learner=learner)
-
-
 @pytest.mark.parametrize("learner", [ec.LinearSVM, ec.LinearLogistic])
 @pytest.mark.parametrize("seed", range(3))
 def test_wild_cells_give_the_optimum_or_a_refusal_whose_advice_works(learner, seed):
@@ -116,16 +103,6 @@ def test_wild_cells_give_the_optimum_or_a_refusal_whose_advice_works(learner, se
         X = np.where(X == 1e20, np.nan, X)
         model = ec.fit_ecoc(X, y, learner=learner(standardize=True))
     assert model.loss(X, y) == 0
-
-
-def test_multipliers_that_look_finished_are_checked_against_the_dual(monkeypatch):
-    """Here every round stays at 0, where the multipliers all sit at their bounds and leave no gap of their own."""
-    X, y = pair("iris")
-    monkeypatch.setattr(
-        multipliers, "_minimise", lambda Z, _, c, w, theta, *__: multipliers._Minimum(theta, 1 + 0 * c, True)
-    )
-    solver = multipliers.Multipliers(conditioning.Conditioned(X), np.where(y, 1.0, -1.0))
-    assert not solver.solve(np.ones(100)).converged
 
 
 def test_a_path_of_c_is_its_points(iris):
@@ -216,10 +193,11 @@ def test_a_wild_cell_does_not_reach_the_learners_that_never_saw_it(iris):
 
 
 def test_what_float64_cannot_solve_is_refused():
-    X, y = pair("wide")
-    stamps = 1e18 * np.random.default_rng(0).random(len(y))
-    with pytest.raises(ValueError, match="optimum cannot be found.*column 201 reaches"):
-        ec.fit_ecoc(np.c_[X, stamps, 3 * stamps], y)
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((100, 150)) < 0.02, 1e20, rng.normal(size=(100, 150)))
+    X[0, 7] = 1e21
+    with pytest.raises(ValueError, match=r"optimum cannot be found.*column 7 reaches 1e\+21"):
+        ec.fit_ecoc(X, np.arange(100) % 2)
     with pytest.raises(ValueError, match="column 1 of X spans"):
         ec.fit_ecoc([[0, -1e308], [1, 1e308]], [0, 1])
 
@@ -264,15 +242,91 @@ def test_wide_sparse_data_is_never_dense(learner):
     assert peak < 8 * n * p / 5
 
 
-@pytest.mark.parametrize("separation", [0, 0.5, 5])
-@pytest.mark.parametrize("rounded", [False, True])
-def test_visiting_only_the_near_rows_reaches_the_same_optimum(separation, rounded):
+@pytest.mark.parametrize("name", ["iris", "duplicated", "wide", "noise"])
+@pytest.mark.parametrize("work", [1, 1 << 32])
+def test_the_last_resort_finds_the_same_optimum_whole_or_in_pieces(name, work, monkeypatch):
+    monkeypatch.setattr(conditioning, "_WORK", work)
+    X, y = pair(name)
+    for learner in (ec.LinearSVM(), ec.LinearLogistic()):
+        coef, _ = conditioning.fit_with_care(X, np.where(y, 1.0, -1.0), np.ones(len(y)), learner.loss)
+        assert_allclose(coef, ec.fit_ecoc(X, y, learner=learner, coding=[[-1], [1]]).learners[0].coef, atol=1e-6)
+
+
+def test_a_last_resort_that_stops_short_gives_nothing(monkeypatch):
+    monkeypatch.setattr(conditioning, "_MAX_STEPS", 2)
+    X, y = pair("iris")
+    assert conditioning.fit_with_care(X, np.where(y, 1.0, -1.0), np.ones(len(y)), "hinge") is None
+
+
+@pytest.mark.parametrize("learner", [ec.LinearSVM(), ec.LinearLogistic()])
+@pytest.mark.parametrize("p", [100, 129, 600])
+@pytest.mark.parametrize("unit", [1e-3, 1e-7])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_small_cells_still_get_their_coefficients(learner, p, unit, layout):
+    """So strong a penalty leaves the difference of the classes' means, though no slopes at all are nearly as good."""
     rng = np.random.default_rng(0)
-    y, c = rng.random(6000) < 0.3, rng.random(6000) + 0.1
-    X = rng.normal(size=(6000, 6)) + separation * y[:, None]
-    X = (X.round() if rounded else X) * np.geomspace(0.1, 100, 6)
-    data, signs = conditioning.Conditioned(X), np.where(y, 1.0, -1.0)
-    quick, careful = multipliers.Multipliers(data, signs).solve(c), interior_point.by_interior_point(data, signs, c)
-    ours, best = (hinge_objective(X, y, c, *data.plane(each.theta)) for each in (quick, careful))
-    assert quick.converged or not separation  # with no signal a whole class lies on the margin
-    assert not quick.converged or ours <= best * (1 + 1e-10)
+    y = np.arange(2000) % 2
+    X = unit * (rng.random((2000, p)) < 0.05 + 0.04 * np.outer(y, np.arange(p) % 2)) * rng.random((2000, p)) / p**0.5
+    model = ec.fit_ecoc(layout(X), y, learner=learner, coding=[[-1], [1]])
+    direction = (2 * y - 1) @ X / (2 if learner.gives_log_odds else 1)
+    assert_allclose(model.learners[0].coef, direction, atol=1e-3 * np.abs(direction).max())
+
+
+def test_c_is_the_inverse_of_lambda_times_the_rows(iris):
+    for penalty in ("ridge", "lasso"):
+        by_c = ec.fit_ecoc(*iris, learner=ec.LinearLogistic(C=[4, 0.5], penalty=penalty))
+        by_lambda = ec.fit_ecoc(*iris, learner=ec.LinearLogistic(lambdas=[1 / 400, 1 / 50], penalty=penalty))
+        assert_allclose(by_c.bank.coef, by_lambda.bank.coef, atol=1e-7)
+    with pytest.raises(ValueError, match="not both"):
+        ec.LinearLogistic(C=1, lambdas=1)
+    with pytest.raises(ValueError, match="'ridge', 'lasso'"):
+        ec.LinearLogistic(penalty="l1")
+    assert repr(ec.LinearLogistic(C=2)) == "LinearLogistic(C=2.0, lambdas=None, standardize=False)"
+
+
+def assert_lasso_optimum(X, y, v, strength, learner):
+    """No column pulls more than lambda, those in use pull just that, and the bias is free."""
+    X = (X - learner.mean) / learner.scale
+    pulls = v * (y - expit(X @ learner.coef + learner.intercept))
+    slopes = pulls @ (X - X.mean(axis=0)) / strength
+    assert abs(pulls.sum()) < 1e-8
+    assert np.abs(slopes).max() < 1 + 1e-4
+    assert_allclose(slopes[learner.coef != 0], np.sign(learner.coef[learner.coef != 0]), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_each_point_of_a_lasso_path_is_the_optimum_with_exact_zeros(name, standardize, layout):
+    X, y = pair(name)
+    w = np.random.default_rng(0).random(len(y)) + 0.5
+    lambdas = [0.05, 100, 0.001]
+    learner = ec.LinearLogistic(lambdas=lambdas, penalty="lasso", standardize=standardize)
+    path = ec.fit_ecoc(layout(X), y, learner=learner, sample_weight=w, coding=[[-1], [1]])
+    for point, strength in enumerate(lambdas):
+        assert_lasso_optimum(X, y, w / w.sum(), strength, path.select(point).learners[0])
+    assert not path.learners[0].coef[1].any()
+
+
+@pytest.mark.parametrize("shape", [(200, 60), (30, 300)])
+def test_the_lasso_copes_with_columns_that_are_much_alike(shape):
+    y = np.arange(shape[0]) % 2
+    spectra = (np.random.default_rng(0).normal(size=shape) + 0.2 * y[:, None]).cumsum(axis=1).cumsum(axis=1)
+    model = ec.fit_ecoc(spectra, y, learner=ec.LinearLogistic(lambdas=1e-3, penalty="lasso"), coding=[[-1], [1]])
+    assert_lasso_optimum(spectra, y, 1 / len(y), 1e-3, model.learners[0])
+
+
+@pytest.mark.parametrize(
+    "learner", [ec.LinearSVM(), ec.LinearLogistic(penalty="lasso"), ec.KernelSVM(standardize=True)]
+)
+def test_the_size_of_a_batch_changes_nothing(learner, monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 6
+    X = rng.normal(size=(6, 3))[y] + rng.normal(size=(200, 3))
+    options = {"learner": learner, "fit_posterior": "softmax", "cost": rng.random((6, 6)) * (1 - np.eye(6))}
+    together = ec.fit_ecoc(X, y, **options)
+    for trainer in (LinearTrainer, KernelTrainer):
+        monkeypatch.setattr(trainer, "batch_size", lambda *_: 1)
+    alone = ec.fit_ecoc(X, y, **options)
+    assert_allclose(alone.neg_loss(X), together.neg_loss(X), atol=1e-4)
+    assert_allclose(alone.predict_proba(X), together.predict_proba(X), atol=1e-9)

@@ -15,7 +15,9 @@ from sklearn.svm import SVC
 
 import ecocloss as ec
 from ecocloss._models.ecoc import calibration
-from ecocloss._models.learners.kernel.fit import KernelTrainer
+from ecocloss._models.learners.kernel.kernel_fits import KernelTrainer
+from ecocloss._models.learners.problems import Batch
+from ecocloss._models.row_sets import RowSets
 
 import shared
 
@@ -85,20 +87,24 @@ def test_probabilities_are_near_the_truth(seed, learner, design, K, separation, 
     assert losses[0] < losses[1] + 0.06
 
 
+def sigmoid_of(scores):
+    """The first half of the rows are on the -1 side."""
+    n = len(scores)
+    signs = np.repeat([-1.0, 1], n // 2)
+    batch = Batch(RowSets.repeated(np.arange(n)), signs, np.full(n, 1 / n), np.ones(n), np.array([n]))
+    return calibration.fit_sigmoids(batch, scores, keep_boundary=np.array([False]))[:, 0]
+
+
 def test_the_sigmoid_is_matlabs(iris):
     """MATLAB's figures, as GNU Octave's tests record them, for the training scores."""
     X, y = iris[0][50:, 2:], iris[1][50:]
     scores = ec.fit_ecoc(X, y, coding=[[-1], [1]]).binary_scores(X)[:, 0]
-    sample = calibration.ScoredRows(scores, np.repeat([-1.0, 1], 50), np.full(100, 0.01), np.ones(100))
-    assert_allclose(calibration.fit_sigmoid(sample), [3.35916426, 0.15118731], atol=1e-8)
+    assert_allclose(sigmoid_of(scores), [3.35916426, 0.15118731], atol=1e-8)
     assert ec.fit_ecoc(X, y, fit_posterior=True).sigmoid[0, 0] > 2.8  # smoothed targets give under 2
 
 
 def test_scores_that_separate_the_sides_get_smoothed_targets():
-    sample = calibration.ScoredRows(
-        np.array([-1.0, -1, 1, 1]), np.array([-1.0, -1, 1, 1]), np.full(4, 0.25), np.ones(4)
-    )
-    assert_allclose(calibration.fit_sigmoid(sample), [np.log(3), 0], atol=1e-9)
+    assert_allclose(sigmoid_of(np.array([-1.0, -1, 1, 1])), [np.log(3), 0], atol=1e-9)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -122,7 +128,7 @@ def test_the_inner_folds_keep_the_learners_kernel_scale(iris, monkeypatch):
 
     def noting_the_scale(*arguments, **keywords):
         learner = fit(*arguments, **keywords)
-        scales.append(learner.kernel_scale)
+        scales.extend(learner.kernel_scale)
         return learner
 
     monkeypatch.setattr(KernelTrainer, "fit", noting_the_scale)

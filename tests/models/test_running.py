@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ecocloss as ec
-from ecocloss._models.learners.kernel.fit import KernelTrainer
+from ecocloss._models.learners.kernel.kernel_fits import KernelTrainer
 
 both = pytest.mark.parametrize("fit", [ec.fit_ecoc, ec.fit_naive_bayes])
 
@@ -124,19 +124,46 @@ def test_workers_stop_solving_once_their_call_is_abandoned(iris, monkeypatch):
     started, outcomes, fit = threading.Event(), queue.Queue(), KernelTrainer.fit
     abandoned = threading.Event()
 
-    def interrupted(trainer, problem):
-        if problem.rows[-1] < 100:
+    def interrupted(trainer, batch):
+        if batch.rows[-1] < 100:
             started.wait(30)
             raise KeyboardInterrupt
         started.set()
         abandoned.wait(30)
         try:
-            outcomes.put(fit(trainer, problem))
+            outcomes.put(fit(trainer, batch))
         except KeyboardInterrupt:
             outcomes.put("stopped")
 
     monkeypatch.setattr(KernelTrainer, "fit", interrupted)
+    monkeypatch.setattr(KernelTrainer, "batch_size", lambda *_: 1)
     with pytest.raises(KeyboardInterrupt):
         ec.fit_ecoc(*iris, learner=ec.KernelSVM(), workers=2)
     abandoned.set()
     assert outcomes.get(timeout=30) == "stopped"
+
+
+@pytest.mark.parametrize("learner", ["LinearSVM", "LinearLogistic", "KernelSVM"])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_stops_a_compiled_solver(learner, workers, tmp_path):
+    """The signal is sent from within the solver's first pause, which would be followed by many more."""
+    source = f"""
+        import signal, threading, numpy as np, ecocloss as ec
+        from ecocloss import _kernels
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        first = threading.Lock()
+        Workspace = _kernels.solvers.Workspace
+        def interrupting(listen):
+            def at_a_pause():
+                if first.acquire(blocking=False):
+                    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                listen()
+            return Workspace(at_a_pause)
+        _kernels.solvers.Workspace = interrupting
+        X = np.random.default_rng(0).normal(size=(3000, 40))
+        try:
+            ec.fit_ecoc(X, np.arange(3000) % 3, learner=ec.{learner}(C=np.geomspace(1e-3, 1e3, 500)), workers={workers})
+        except KeyboardInterrupt:
+            print("stopped")
+    """
+    assert "stopped" in run_script(source, tmp_path)

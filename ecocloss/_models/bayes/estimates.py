@@ -5,30 +5,22 @@ count under ``weighting="counts"``, and otherwise 1.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..._inputs.arrays import Array, gaps, is_sparse
+from ..._inputs.arrays import gaps, is_sparse
 from ..._inputs.checks import RowError, logger
 from ..._inputs.weights import shares
 from ...typing import Floats, Integers
-from ..moments import weighted_moments
+from ..moments import moments_of, moments_of_sets
+from ..row_sets import RowSets, points_of
 from ..training import TrainingSet
 from .bandwidth import RepeatedValues, rule_of_thumb
 from .densities import CategoricalDensity, KernelDensity, is_width, unbounded
 from .likelihood import without_gaps
 from .options import KernelOptions
 from .packed import TokenDensities
-
-
-class Summary(NamedTuple):
-    """Of the values present in each column."""
-
-    size: Floats
-    mean: Floats  # NaN without values
-    variance: Floats
-    constant: Array  # true without values too
 
 
 @np.errstate(all="ignore")
@@ -38,78 +30,30 @@ def fit_normal(data: TrainingSet, columns: Sequence[int]) -> tuple[Floats, Float
         nothing = np.empty((len(data.classes), 0))
         return nothing, nothing
     X = data.numbers(columns)
-    if X.shape[1] > len(X):  # NumPy is quick along long runs of memory, and here those are the rows
-        X = np.ascontiguousarray(X)
-    counts = data.counts
-    by_class = [
-        _summary(_by_column(X, rows), data.weights[rows], None if counts is None else counts[rows])
-        for rows in _members(data)
-    ]
-    size, mean, variance, constant = map(np.array, zip(*by_class))
+    members = _members(data)
+    classes = RowSets.of_sizes(list(map(len, members)), np.concatenate(members))
+    v = np.concatenate([shares(data.weights[rows]) for rows in members])
+    mean, deviation, span, size = moments_of_sets(points_of(X), classes, v, _sizes(data)[classes.rows])
 
     # A class without spread borrows from the whole column. If that has none either, the column is ignored.
     ignored = np.zeros(len(columns), bool)
+    constant = ~(span > 0)
     flat = np.flatnonzero(constant.any(axis=0))
     if len(flat):
-        whole = _summary(X.T[flat], data.weights, counts)
+        whole = moments_of(X.take(flat, axis=1), data.weights, data.counts)
         mean[:, flat] = np.where(size[:, flat] == 0, whole.mean, mean[:, flat])
-        variance[:, flat] = np.where(constant[:, flat], whole.variance / (size[:, flat] + 1), variance[:, flat])
-        ignored[flat] = whole.constant
+        borrowed = whole.deviation / np.sqrt(size[:, flat] + 1)
+        deviation[:, flat] = np.where(constant[:, flat], borrowed, deviation[:, flat])
+        ignored[flat] = ~(whole.range > 0)
         logger.debug(
             "%d columns have no spread in some class, which borrows the column's; %d have none and are ignored",
             len(flat),
             ignored.sum(),
         )
-    usable = (is_width(variance) & np.isfinite(mean)).all(axis=0) | ignored
+    usable = (is_width(deviation**2) & np.isfinite(mean)).all(axis=0) | ignored
     if not usable.all():
-        raise _unrepresentable(data, columns[usable.argmin()])
-    return mean, np.sqrt(variance)
-
-
-def _by_column(X: Floats, rows: Integers) -> Floats:
-    """Some rows of X, transposed. NumPy is quick along long runs of memory, so the longer axis gets them."""
-    if X.flags.f_contiguous:
-        return X.T.take(rows, axis=1)
-    block = X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]  # `take` would copy all of a strided X
-    return np.ascontiguousarray(block.T) if len(rows) > X.shape[1] else block.T
-
-
-def _summary(values: Floats, weights: Floats, counts: Floats | None) -> Summary:
-    """Of (p, n) values."""
-    n_columns, n_rows = values.shape
-    size = np.full(n_columns, n_rows if counts is None else counts.sum(), np.float64)
-    summary = Summary(size, *weighted_moments(values, weights, counts))
-    incomplete = np.flatnonzero(np.isnan(summary.mean))
-    if len(incomplete):
-        for whole, part in zip(summary, _summary_with_gaps(values[incomplete], weights, counts)):
-            whole[incomplete] = part
-    return summary
-
-
-def _summary_with_gaps(values: Floats, weights: Floats, counts: Floats | None) -> Summary:
-    """`weighted_moments` of (p, n) values, in which each column shares the weight among its own rows."""
-    present = ~np.isnan(values)
-    size = np.count_nonzero(present, axis=1) if counts is None else present @ counts
-    share = present * weights
-    share /= share.max(axis=1, keepdims=True)  # so that the sum cannot overflow
-    share /= share.sum(axis=1, keepdims=True)
-    unbiasing = 2 * _row_dots(share[:, 1:], share[:, :-1].cumsum(axis=1))
-    if counts is not None:
-        unbiasing += share**2 @ (1 - 1 / counts)
-
-    first = values[np.arange(len(values)), present.argmax(axis=1)]
-    centred = np.where(present, values, first[:, None])
-    centred -= first[:, None]
-    constant = ~centred.any(axis=1)
-    shift = _row_dots(share, centred)
-    centred -= shift[:, None]
-    centred *= centred
-    variance = np.where(constant, 0, _row_dots(share, centred) / unbiasing)
-    return Summary(size, first + shift, variance, constant | (size == 0))
-
-
-def _row_dots(a: Floats, b: Floats) -> Floats:
-    return np.einsum("ij,ij->i", a, b)
+        raise _unrepresentable(data, columns[int(usable.argmin())])
+    return mean, deviation
 
 
 @np.errstate(all="ignore")

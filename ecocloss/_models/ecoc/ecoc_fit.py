@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from threading import Lock
 from typing import Any, Literal
 
 import numpy as np
@@ -31,13 +29,12 @@ from ...typing import (
     Weighting,
 )
 from ..learners.bank import Bank, PartialBank
-from ..learners.linear.templates import LinearSVM
+from ..learners.linear.linear_fits import LinearSVM
 from ..learners.problems import Problems
 from ..learners.template import Template
 from ..recipe import Recipe
 from ..training import TrainingSet
-from .calibration import fit_calibrated
-from .inner_folds import InnerFolds
+from .calibration import InnerFolds, fit_calibrated
 from .model import ECOCModel
 from .posterior import trained_rows
 from .sample import OutOfFoldSample
@@ -152,13 +149,12 @@ class ECOCRecipe(Recipe[ECOCModel]):
         self.omit = option(missing, "missing", ("mean", "omit")) == "omit"
         documents = self.template.reads_documents
         data = TrainingSet(X, y, documents=documents, class_names=axis_names(coding, 0), **shared)
-        self.template.judge(data)
+        self.template.read_predictors(data)
         super().__init__(data, check_data)
         if self.omit:
             self.data.keep(self.data.complete_rows(), "no missing cell")
         self.coding = _choose_coding(coding, n_learners, self.data, rng)
         self.posterior = _choose_posterior(fit_posterior, self.coding)
-        self._one_at_a_time = Lock()  # for fits that threads would slow down, in whichever fold
 
     def train(self, data: TrainingSet, run: Run) -> ECOCModel:
         model = self._train(data, data.cost, run)
@@ -171,37 +167,36 @@ class ECOCRecipe(Recipe[ECOCModel]):
         coding = self.coding
         path = self.template.path
         trained = trained_rows(coding, data.absent)
-        columns = np.flatnonzero(_has_both_sides(trained)).tolist()  # in a fold, not all of them
+        columns = np.flatnonzero(_has_both_sides(trained))  # in a fold, not all of them
         problems = Problems(data, coding, cost, omit=self.omit, calibrated=self.posterior is not None)
         trainer = self.template.trainer(problems)
+        method = self._method_of_posteriors(trained)
+        folds = InnerFolds(problems) if self.posterior else None
+        sample = OutOfFoldSample(problems, folds, path) if folds and method != "coupling" else None
 
         # Until it is calibrated, a learner's sigmoid is the logistic function.
         sigmoids = np.zeros((2, *path, coding.shape[1]))
         sigmoids[0] = 1
-        folds = InnerFolds(data) if self.posterior else None
-        method = self._method_of_posteriors(trained)
-        sample = OutOfFoldSample(problems, folds, path) if folds and method != "coupling" else None
 
         def fit(turn: slice) -> Any:
-            j = columns[turn.start]
-            problem = problems.problem(j)
-            with self._one_at_a_time if trainer.is_mostly_python(problem) else nullcontext():
-                if folds is None:
-                    return trainer.fit(problem)
-                calibrated = fit_calibrated(trainer, problem, folds)
-            sigmoids[..., j] = calibrated.sigmoid
+            batch = problems.batch(columns[turn])
+            if folds is None:
+                return trainer.compact(trainer.fit(batch))
+            calibrated = fit_calibrated(trainer, batch, folds, sample.rows_by_fold if sample else [])
+            sigmoids[..., columns[turn]] = calibrated.sigmoids.reshape(2, *path, -1)
             if sample:
-                sample.record(j, calibrated.fold_learners)
-            return calibrated.learner
+                sample.record(columns[turn], calibrated.sample_scores)
+            return trainer.compact(calibrated.learners)
 
-        learners = list(run.blocks(fit, len(columns), 1, "learner"))
+        size = trainer.batch_size(problems.sizes[columns]) if len(columns) else 1
+        learners = list(run.blocks(fit, len(columns), size, "learner"))
         has_sigmoids = bool(self.posterior) or self.template.gives_log_odds
         binary_loss = "quadratic" if has_sigmoids else trainer.binary_loss(learners)
         logger.debug("fitted %d of %r; binary_loss=%r suits their scores", len(columns), self.template, binary_loss)
         learner_weight = np.einsum("k,kj->j", problems.prior, coding != 0)  # MATLAB's LearnerWeights
         return ECOCModel(
             coding,
-            _completed(trainer.bank(learners) if learners else None, columns, coding.shape[1], path),
+            _completed(trainer.bank(learners) if learners else None, columns.tolist(), coding.shape[1], path),
             binary_loss=binary_loss,
             sigmoid=sigmoids if has_sigmoids else None,
             temperature=sample.temperature(sigmoids) if sample and method == "softmax" else None,

@@ -9,10 +9,9 @@ from ..._decoding.plan import Plan
 from ..._decoding.rule import Rule
 from ..._evaluation.temperature import best_temperature
 from ..._inputs.weights import shares
-from ...typing import Floats
-from ..learners.logistic import sigmoid
+from ...typing import Floats, Integers
 from ..learners.problems import Problems
-from .inner_folds import FoldLearner, InnerFolds
+from .calibration import N_FOLDS, InnerFolds
 from .posterior import trained_rows
 
 _ROWS = 5000  # enough for one number, to about 2%
@@ -28,24 +27,23 @@ class OutOfFoldSample:
         self.path = path
         rows = np.sort(np.random.RandomState(0).permutation(len(data.rows))[:_ROWS])  # the same on every run
         held = folds.held_out(rows)
-        self.folds, places = np.nonzero(held)
-        self.rows = rows[places]
-        self.truth = data.truth[self.rows]
-        share_of_row = held[self.folds, places] / folds.counts[self.rows]
-        self.v = shares(problems.weights[self.rows] * share_of_row)
+        fold, places = np.nonzero(held)
+        rows = rows[places]
+        self.rows_by_fold = [rows[fold == each] for each in range(N_FOLDS)]
+        self.truth = data.truth[rows]
+        self.v = shares(problems.weights[rows] * (held[fold, places] / problems.counts[rows]))
         self.one_row = 1 / (held.sum() + 2)  # the chance of what no row showed, by Laplace's rule
-        self.scores = np.full((*path, len(self.rows), problems.coding.shape[1]), np.nan)
+        self.scores = np.full((*path, len(rows), problems.coding.shape[1]), np.nan)
 
-    def record(self, j: int, learners: list[FoldLearner]) -> None:
-        """Score the sample for column j, with the `learners` of the folds."""
-        for fold in np.unique(self.folds):
-            own = self.folds == fold
-            self.scores[..., own, j] = learners[fold](self.rows[own])
+    def record(self, columns: Integers, scores: Floats) -> None:
+        """Keep the (L, B, n) scores of the learners of some columns."""
+        self.scores[..., columns] = scores.transpose(0, 2, 1).reshape(*self.path, len(self.truth), -1)
 
+    @np.errstate(all="ignore")
     def _at_each_point(self, fit: Callable[[Floats], float], sigmoids: Floats) -> Floats:
         """What is fitted to the (n, B) probabilities: of shape (), or (L,) on a path."""
         slope, offset = sigmoids[..., None, :]
-        probabilities = sigmoid(self.scores, slope, offset)
+        probabilities = 1 / (1 + np.exp(-slope * self.scores - offset))
         return np.reshape([fit(probabilities[point]) for point in np.ndindex(self.path)], self.path)
 
     def temperature(self, sigmoids: Floats) -> Floats:

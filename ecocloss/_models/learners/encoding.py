@@ -1,6 +1,6 @@
 """Predictors to the numbers that the built-in learners read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +12,10 @@ from ..._inputs.levels import Levels
 from ..._inputs.parameters import parameter
 from ..._inputs.spelling import text_form
 from ..._inputs.tables import Table
-from ..._inputs.weights import shares
 from ..._stored import Stored
 from ...typing import Floats, Integers
+from ..moments import check_ranges, moments_of
 from ..training import TrainingSet
-from .summaries import check_ranges, summary_of
 
 
 class Encoding(Stored):
@@ -140,18 +139,23 @@ class Encoding(Stored):
         return coded, incomplete
 
 
-def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> Encoding:
-    """Learn the levels and the means of the rows that count."""
+def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> tuple[Encoding, Callable[[], Any]]:
+    """Learn the levels and the means of the rows that count. The function codes them, once there is room."""
     categorical = list(data.all_categories)
     levels: list[Array | None] = [None] * data.table.n_columns
     for j in categorical:
         found = data.categories(j).levels
         levels[j] = found if len(found) else None
     numeric = np.delete(np.arange(len(levels)), categorical)
-    summary = summary_of(data.numbers(numeric.tolist()), shares(data.weights))
-    check_ranges(summary.range, max_range, data.table, numeric)
+    numbers = data.numbers(numeric.tolist())
+    numbers = numbers if is_sparse(numbers) else np.require(numbers, requirements=["C", "A"])
+    moments = moments_of(numbers, data.weights, deviations=False)
+    check_ranges(moments.range, max_range, data.table, numeric)
     fill = np.full(len(levels), np.nan)
-    fill[numeric] = summary.mean
-    n_empty = np.isnan(summary.mean).sum()
+    fill[numeric] = moments.mean
+    n_empty = np.isnan(moments.mean).sum()
     logger.debug("dummy-coding %d predictors and ignoring %d empty ones", len(categorical), n_empty)
-    return Encoding(levels, fill, omit, omit_unseen=omit)
+    encoding = Encoding(levels, fill, omit, omit_unseen=omit)
+    if encoding.is_plain and (moments.size == len(data.rows)).all():
+        return encoding, lambda: numbers
+    return encoding, lambda: encoding.encode(data.kept_table())[0]

@@ -7,36 +7,55 @@ import numpy as np
 
 from ..._inputs.parameters import positive
 from ..._stored import Stored
-from ...typing import BinaryLossName, Floats, Integers
+from ...typing import BinaryLossName, Floats
+from ..row_sets import RowSets
 from ..training import TrainingSet
 from .bank import Bank
-from .problems import Problem, Problems
+from .problems import Batch, Problems
 
 Fitted = TypeVar("Fitted")
+Setting = float | tuple[float, ...]  # one value, or a path of them
 
 
 class Trainer(ABC, Generic[Fitted]):
-    """Fits one kind of learner to the problems of one training set. Several threads may call it at once."""
+    """Fits one kind of learner to the problems of one training set. Several threads may call it at once.
+
+    What is `Fitted` holds the learners of a batch. If those can be several, or a path, it has two methods for their
+    calibration: ``take(learners)`` gives some of them, and ``with_points_of(other, learners, points)`` replaces those
+    with others of the same rows, at the points of an (L, len(learners)) mask.
+    """
+
+    def batch_size(self, sizes: Floats) -> int:
+        """How many learners to fit in one call, given the number of rows of each that there is to fit."""
+        return 1
 
     @abstractmethod
-    def fit(self, problem: Problem, like: Fitted | None = None) -> Fitted:
-        """A fitted learner, which keeps any choices that were made in fitting the learner `like`."""
+    def fit(self, batch: Batch, like: Fitted | None = None) -> Fitted:
+        """Fitted learners, which keep any choices that were made in fitting the learners `like`."""
 
     @abstractmethod
-    def scores(self, learner: Fitted, rows: Integers) -> Floats:
-        """The scores that a sigmoid would read for some training rows: (n,), or (L, n) on a path."""
+    def scores(self, learners: Fitted, sets: RowSets) -> Floats:
+        """(L, N): what a sigmoid would read, for a set of training rows for each learner. L is 1 without a path."""
+
+    def compact(self, learners: Fitted) -> Any:
+        """What the bank needs of them, which is kept until all the batches are fitted."""
+        return learners
 
     @abstractmethod
-    def bank(self, learners: list[Fitted]) -> Bank:
-        """The fitted learners, held together as they are scored."""
+    def bank(self, parts: list[Any]) -> Bank:
+        """The compact learners of every batch, held together as they are scored."""
 
-    def is_mostly_python(self, problem: Problem) -> bool:
-        """Whether its fit is many short NumPy calls, between which threads would only fight for the GIL."""
-        return False
-
-    def binary_loss(self, learners: list[Fitted]) -> BinaryLossName:
+    def binary_loss(self, parts: list[Any]) -> BinaryLossName:
         """The loss that suits their scores, unless they get a sigmoid."""
         return "hinge"
+
+
+def batch_size(sizes: Floats, cells_in_row: float) -> int:
+    """For a compiled solver. It never depends on the number of workers, and so neither does any result."""
+    rows = sizes.mean()
+    enough = (1 << 20) / (rows * (cells_in_row + 16))  # about 5 ms of solving, beside which Python's share is small
+    shared = len(sizes) / 16  # so that workers finish together, and progress shows
+    return max(int(min(max(enough, shared), (1 << 16) / rows)), 1)  # and the batch's arrays stay in the L2 cache
 
 
 class Template(ABC):
@@ -57,15 +76,15 @@ class Template(ABC):
     reads_documents = False
 
     @abstractmethod
-    def judge(self, data: TrainingSet) -> None:
-        """Refuse a table that this learner cannot read. It is called once, before any fold is trained."""
+    def read_predictors(self, data: TrainingSet) -> None:
+        """Find the categories that this learner reads, or refuse the table. It is called once, before any fold."""
 
     @abstractmethod
     def trainer(self, problems: Problems) -> Trainer[Any]:
         """What fits this learner to those problems."""
 
 
-def path_setting(value: Any, name: str) -> float | tuple[float, ...]:
+def path_setting(value: Any, name: str) -> Setting:
     """A setting that is one positive number, or a path of them."""
     values = positive(value, name)
     if values.ndim > 1 or not values.size:
@@ -73,14 +92,14 @@ def path_setting(value: Any, name: str) -> float | tuple[float, ...]:
     return tuple(values.tolist()) if values.ndim else float(values)
 
 
-def shape_of_path(setting: float | tuple[float, ...] | None) -> tuple[int, ...]:
+def shape_of_path(setting: Setting | None) -> tuple[int, ...]:
     return (len(setting),) if isinstance(setting, tuple) else ()
 
 
 class BuiltInTemplate(Template, Stored):
     """The settings of one of the package's own learners. Two with the same settings are equal."""
 
-    def judge(self, data: TrainingSet) -> None:
+    def read_predictors(self, data: TrainingSet) -> None:
         if not data.table.sparse:
             columns = np.flatnonzero(data.table.categorical(data.declared)).tolist()
             data.read_categories(j for j in columns if not _is_a_dummy(data, j))

@@ -1,121 +1,174 @@
-"""Solving an SVM's dual, for any number of rows, in bounded memory.
+"""Solving the duals of kernel SVMs, for any number of rows, in bounded memory.
 
-_kernels/smo.pxi solves for a few thousand rows, whose kernel it keeps. A larger problem is solved a working set at a
-time: the rows on the margin, and those that are furthest from where they should be.
+_kernels/smo.pxi solves many learners of a few thousand rows in one call, and keeps each one's kernel. A larger
+learner is solved a working set at a time: the rows on the margin, and those furthest from where they should be.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .... import _kernels
+from ...._inputs.arrays import Array
 from ...._running.blocks import check_interrupt
 from ....typing import Floats, Integers
-from .matrix import Kernel
+from ...row_sets import RowSets, points_of, workspace
+from .expansion import Shape, kernel_sums
 
 MAX_ROWS = 4096  # in a working set, whose kernel and shrunk copies of it then take at most 180 MB
-_WORK = 2e8  # operations between two chances to hear Ctrl-C: about a fifth of a second
+MAX_SHARED = 6144  # rows whose products, 300 MB, may be computed once for all the learners
+WIDE = 48  # columns from which BLAS's products, for all the rows at once, beat computing each row when it is needed
+_IN_CACHE = 1 << 17  # cells, which stay in the L2 cache; so few are quick to read again for each row of the kernel
+_WORK = 1 << 32  # multiplications in one call to BLAS or to a loop, neither of which Ctrl-C can interrupt
+_MAX_STEPS = 10**7  # for each value of C, and 100 more for each row
+# With more rows than this on the margin of a large learner, each further digit takes as long as the first three did.
+_CROWDED = 1024
+_ROUGH = 1e-3  # the tolerance there, which is libsvm's
 
 
-class Dual:
-    """One problem's coefficients, which each call of `solve` improves.
+class Duals(NamedTuple):
+    """The solutions for L values of C. The intercept must be at least `top` and at most `bottom`."""
 
-    Attributes
-    ----------
-    coef : (n,) array
-        Each row's multiplier, times its sign. They sum to 0.
-    residual : (n,) array
-        Each row's sign, less its score without the intercept.
-    top, bottom : float
-        The intercept must be at least `top` and at most `bottom`, so at the optimum ``top <= bottom``.
-    steps : int
-        How many have been taken in all.
-    """
+    coef: Floats  # (L, N): each row's multiplier, times its sign
+    top: Floats  # (L, B)
+    bottom: Floats
+    largest: Floats  # value of the kernel
 
-    def __init__(self, matrix: Kernel, signs: Floats) -> None:
-        self.matrix = matrix
-        self.signs = signs
-        self.coef = np.zeros(len(signs))
-        self.residual = signs.copy()
-        self.top = 1.0
-        self.bottom = -1.0
-        self.steps = 0
-        self.largest = 0.0  # value of the kernel that has been met
-        self._n_new = min(max(len(signs) // 8, 256), 1024)  # rows that join each working set
-        at_once = len(signs) <= (self._n_new if matrix.grows_cheaply else MAX_ROWS)
-        self._solver_of_all = matrix.solver(slice(None)) if at_once else None
 
-    @property
-    def intercept(self) -> float:
-        """If a range of intercepts is optimal, this is its middle, as in MATLAB and libsvm."""
-        return (self.top + self.bottom) / 2
+class Gram(NamedTuple):
+    """The kernel between the (n, p) points, whose `products` may be known, for each of B learners."""
 
-    @property
-    def violation(self) -> float:
-        """How far the margins are from those of an optimum."""
-        return self.top - self.bottom
+    points: "_kernels.solvers.Points"
+    products: Floats | None
+    gaussian: bool
+    shapes: Floats  # (B, 3), as `Shape.numbers`
 
-    def solve(self, box: Floats, tolerance: float, max_steps: int) -> None:
-        """Go on until the `violation` is within the tolerance, or `steps` reaches `max_steps`.
+    def solve(self, sets: RowSets, bounds: Floats, tolerances: Floats) -> Duals:
+        """Each coefficient lies between 0 and its signed bound. The (L, N) bounds must not shrink along the path."""
+        p = self.points.shape[1]
+        large = sets.sizes > (MAX_ROWS if p < WIDE or self.products is not None else min(MAX_ROWS, _IN_CACHE // p))
+        if not large.any():
+            return self._at_once(sets, bounds, np.zeros(len(sets.rows)), np.copysign(1, bounds[0]), tolerances)[0]
+        parts = []
+        for j in range(len(sets)):
+            own = sets.span(j)
+            gram = self._replace(shapes=self.shapes[j : j + 1])
+            solve = gram._by_working_sets if large[j] else gram.solve
+            parts.append(solve(RowSets.repeated(sets.rows[own]), bounds[:, own].copy(), tolerances[:, [j]].copy()))
+        return Duals(*map(np.hstack, zip(*parts)))
 
-        `box` bounds the multipliers. It may grow from one call to the next, since the coefficients stay feasible.
-        """
-        bounds = box * self.signs
-        if self._solver_of_all is not None:
-            self.top, self.bottom = self._run(
-                self._solver_of_all, bounds, self.coef, self.residual, tolerance, max_steps
-            )
-            return
-        while True:
-            rising, falling = self.measure(bounds)
-            if not self.violation > tolerance or self.steps >= max_steps or self.largest == np.inf:
-                return
-            rows = self._working_set(rising, falling)
-            coef = self.coef[rows]
-            # The other rows will disturb this solution, so there is no use in making it exact.
-            rough = max(tolerance / 2, self.violation / 100)
-            self._run(self.matrix.solver(rows), bounds[rows], coef, self.residual[rows], rough, max_steps)
-            change = np.zeros(len(bounds))
-            change[rows] = coef - self.coef[rows]
-            self.coef[rows] = coef
-            self.residual -= self.matrix.times(change)
+    def sums(self, sets: RowSets, vectors: "Gram", support: RowSets, coef: Floats) -> Floats:
+        """(L, N): the scores of the `sets`, without the intercepts, given each learner's support among the vectors."""
+        learners = vectors.points, support.starts, support.rows, coef, self.gaussian, self.shapes
+        return _kernels.solvers.kernel_scores(*learners, self.points, sets.starts, sets.rows, workspace())
 
-    def measure(self, bounds: Floats) -> tuple[Floats, Floats]:
-        """Set `top` and `bottom`. Returns the residuals of the rows that can rise and fall, and else -inf and inf."""
-        rising = np.where(self.coef < np.maximum(bounds, 0), self.residual, -np.inf)
-        falling = np.where(self.coef > np.minimum(bounds, 0), self.residual, np.inf)
-        self.top = float(rising.max())
-        self.bottom = float(falling.min())
-        return rising, falling
+    def _at_once(
+        self, sets: RowSets, bounds: Floats, coef: Floats, residual: Floats, tolerances: Floats
+    ) -> tuple[Duals, int]:
+        """From a start whose `residual` is each row's sign, less its score. Returns the number of steps too."""
+        kernel = self.points, self.products, sets.starts, sets.rows, self.gaussian, self.shapes
+        max_steps = _MAX_STEPS + 100 * MAX_ROWS
+        coef, outcome = _kernels.solvers.solve_duals(
+            *kernel, bounds, coef, residual, tolerances, max_steps, workspace()
+        )
+        return Duals(coef, *outcome[:3]), int(outcome[3].sum())
 
-    def _working_set(self, rising: Floats, falling: Floats) -> Integers:
-        on_margin = np.isfinite(rising) & np.isfinite(falling)
-        middle = np.median(self.residual[on_margin]) if on_margin.any() else self.intercept
-        chosen = on_margin.copy()
-        room = MAX_ROWS - self._n_new
-        if np.count_nonzero(on_margin) > room:
-            distance = np.where(on_margin, np.abs(self.residual - middle), -1)
-            chosen[np.argpartition(-distance, room)[room:]] = False
-        for excess in (rising - middle, middle - falling):
-            excess[chosen] = -np.inf
-            # The rows that are out of place, and as many again of those that nearly are.
-            count = min(2 * int(np.count_nonzero(excess > 0)) + 16, self._n_new // 2)
-            chosen[np.argpartition(-excess, count)[:count]] = True
-        return np.flatnonzero(chosen)
+    def _among(self, rows: Integers) -> tuple["Gram", RowSets]:
+        """For some rows of one learner, with their products if those are worth having."""
+        X = self.points.matrix
+        if self.products is not None or X.shape[1] < WIDE:
+            return self, RowSets.repeated(rows)
+        own = X[rows]
+        products = products_of(own, centred=self.gaussian)
+        return self._replace(points=points_of(own), products=products), RowSets.repeated(np.arange(len(rows)))
 
-    def _run(
-        self,
-        solver: "_kernels.vector.PairSolver",
-        bounds: Floats,
-        coef: Floats,
-        residual: Floats,
-        tolerance: float,
-        max_steps: int,
-    ) -> tuple[float, float]:
-        """Improve `coef` and `residual` in place, and return their top and bottom."""
-        self.largest = max(self.largest, solver.largest)
-        while self.largest < np.inf:
-            check_interrupt()
-            steps, top, bottom = solver.solve(bounds, coef, residual, tolerance, _WORK)
-            self.steps += max(steps, 1)
-            if not top - bottom > tolerance or self.steps >= max_steps:
-                return top, bottom
-        return np.inf, -np.inf
+    def _by_working_sets(self, sets: RowSets, bounds: Floats, tolerances: Floats) -> Duals:
+        """For one learner."""
+        n = len(sets.rows)
+        coef = np.zeros(n)
+        residual = np.copysign(1, bounds[0])
+        if n <= MAX_ROWS:
+            gram, every = self._among(sets.rows)
+            return gram._at_once(every, bounds, coef, residual, tolerances)[0]
+
+        X = self.points.matrix[sets.rows]
+        shape = Shape(self.gaussian, *self.shapes[0])
+        duals = Duals(np.empty(bounds.shape), *np.zeros((3, len(bounds), 1)))
+        largest = 0.0
+        for point, bound in enumerate(bounds):
+            steps_left = _MAX_STEPS + 100 * n
+            while True:
+                rising, falling = free_residuals(bound, coef, residual)
+                violation = rising.max() - falling.min()
+                on_margin = np.isfinite(rising) & np.isfinite(falling)
+                tolerance = _ROUGH if np.count_nonzero(on_margin) > _CROWDED else tolerances[point, 0]
+                if not violation > tolerance or steps_left <= 0 or largest == np.inf:
+                    break
+                rows = _working_set(residual, rising, falling, on_margin)
+                gram, chosen = self._among(sets.rows[rows])
+                # The other rows will disturb this solution, so there is no use in making it exact.
+                rough = np.full((1, 1), max(tolerance / 2, violation / 100))
+                part, steps = gram._at_once(chosen, bound[None, rows], coef[rows], residual[rows], rough)
+                steps_left -= steps
+                largest = max(largest, part.largest.max())
+                residual -= _times(shape, X[rows], part.coef[0] - coef[rows], X)
+                coef[rows] = part.coef[0]
+            duals.coef[point] = coef
+            duals.top[point] = rising.max()
+            duals.bottom[point] = falling.min()
+            duals.largest[point] = largest
+        return duals
+
+
+def free_residuals(bounds: Floats, coef: Floats, residual: Floats) -> tuple[Floats, Floats]:
+    """Those of the rows whose coefficients can rise, and else -inf; and of those that can fall, and else inf."""
+    rising = np.where(coef < np.maximum(bounds, 0), residual, -np.inf)
+    return rising, np.where(coef > np.minimum(bounds, 0), residual, np.inf)
+
+
+def _working_set(residual: Floats, rising: Floats, falling: Floats, on_margin: Array) -> Integers:
+    n_new = min(max(len(residual) // 8, 256), 1024, MAX_ROWS // 4)  # more make each step dearer, and fewer more sets
+    middle = np.median(residual[on_margin]) if on_margin.any() else (rising.max() + falling.min()) / 2
+    chosen = on_margin.copy()
+    room = MAX_ROWS - n_new
+    if np.count_nonzero(on_margin) > room:
+        distance = np.where(on_margin, np.abs(residual - middle), -1)
+        chosen[np.argpartition(-distance, room)[room:]] = False
+    for excess in (rising - middle, middle - falling):
+        excess[chosen] = -np.inf
+        # The rows that are out of place, and as many again of those that nearly are.
+        count = min(2 * int(np.count_nonzero(excess > 0)) + 16, n_new // 2)
+        chosen[np.argpartition(-excess, count)[:count]] = True
+    return np.flatnonzero(chosen)
+
+
+def _times(shape: Shape, points: Floats, coef: Floats, X: Floats) -> Floats:
+    """``sum_i coef[i] k(x, points[i])`` for each row x of X."""
+    used = np.flatnonzero(coef)
+    if not len(used):
+        return np.zeros(len(X))
+    points = points[used]
+    step = max(_WORK // 2 // (len(used) * (points.shape[1] + 16)), 32)  # an exponential costs about 16 columns
+    sums = []
+    for start in range(0, len(X), step):
+        check_interrupt()
+        sums.append(kernel_sums(shape, points, coef[used], X[start : start + step]))
+    return np.concatenate(sums)
+
+
+@np.errstate(all="ignore")
+def products_of(points: Floats, *, centred: bool) -> Floats:
+    """(n, n): the product of every pair of rows. Distances do not mind them being `centred` first."""
+    n, p = points.shape
+    if centred:  # on a median, which a few wild rows do not move
+        sample = points[:: max(n // 9, 1)]
+        points = points - np.sort(sample, axis=0)[len(sample) // 2]
+    step = min(max(_WORK // (n * p), 32), 512)  # larger blocks are slow to mirror
+    products = np.empty((n, n))
+    for start in range(0, n, step):
+        check_interrupt()
+        block = slice(start, start + step)
+        np.matmul(points[block], points[block].T, out=products[block, block])
+        np.matmul(points[block], points[:start].T, out=products[block, :start])
+        products[:start, block] = products[block, :start].T
+    return products

@@ -9,7 +9,7 @@ import numpy as np
 from .... import _kernels
 from ...._inputs.arrays import Array
 from ....typing import Floats, Integers, SVMKernel
-from ..standardising import Standardisation
+from ...moments import Standardisation
 
 _CHUNK = 96  # points whose values, for a strip of rows, stay in the L1 cache
 _OWN_KERNELS = -1  # in a chunk: its learners' kernels differ

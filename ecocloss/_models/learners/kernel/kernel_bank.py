@@ -14,9 +14,9 @@ from ...._inputs.tables import Table
 from ...._running.blocks import block_rows
 from ...._stored import Stored, replaced
 from ....typing import Floats, Integers, SVMKernel
+from ...moments import Standardisation
 from ..bank import Bank, EncodedBank, path_of
 from ..encoding import Encoding
-from ..standardising import Standardisation
 from .expansion import Expansion, Shape, Terms, unit_for
 
 KERNELS = get_args(SVMKernel)
