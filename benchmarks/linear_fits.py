@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -196,18 +196,18 @@ def sparse_and_dense() -> Iterator[Figure]:
 def _paths_by_pairs(make: Callable[[], Any], set_lambda: Any, data: Split, lambdas: Any) -> ec.ECOCModel:
     """A peer's path for each pair of classes, as one of our models so that it is decoded alike."""
     classes = np.unique(data.y)
+    code = ec.coding_matrix(len(classes))
     planes = []
-    for first, second in combinations(classes, 2):
-        rows = (data.y == first) | (data.y == second)
+    for signs in code[classes.searchsorted(data.y)].T:
+        rows = signs != 0
         X = data.X if rows.all() else data.X[rows]
         peer = make()
         X = X if isinstance(peer, LogisticRegression) else X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
         for value in lambdas:
             set_lambda(peer, value, X.shape[0])
-            peer.fit(X, data.y[rows] == first)
+            peer.fit(X, signs[rows])
             planes.append(np.append(peer.coef_, peer.intercept_))
     planes = np.reshape(planes, (-1, len(lambdas), len(planes[0]))).swapaxes(0, 1)
-    code = ec.coding_matrix(len(classes))
     return ec.ECOCModel.from_linear(code, planes[..., :-1], planes[..., -1], classes=classes, learner="logistic")
 
 

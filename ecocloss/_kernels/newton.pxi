@@ -25,6 +25,7 @@ cdef enum:
 cdef struct Fit:
     int loss
     Rows X  # whose last column is all ones, for the intercept. For the lasso it is transposed.
+    const float* singles  # its cells as float32, for the first rough steps; or NULL
     Py_ssize_t n, p  # p leaves out that last column
     double aim, floor  # the gap that is wanted, as a part of the gain, and of the objective; see `allowed_gap`
     double constant  # the objective of the best plane without slopes
@@ -471,7 +472,7 @@ cdef int conjugate_step(Workspace space, Fit* fit, double roughness, Py_ssize_t 
         for j in range(padded(p + 1)):
             bent[j] = direction[j] = scaled[j] + length * direction[j]
         bent[p] = 0 if count else least_bend(fit) * direction[p]
-        add_bent_rows(&fit.X, fit.listed, fit.factors, count, direction, products, bent)
+        add_bent_rows(&fit.X, fit.singles, fit.listed, fit.factors, count, direction, products, bent)
         length = size / inner(direction, bent, p + 1)
         add_multiple(fit.step, length, direction, p + 1)
         add_multiple(changes, length, products, count)
@@ -567,10 +568,19 @@ cdef double small_gain(const Fit* fit) noexcept nogil:
     return fit.slack / (20 if fit.exact else 100)
 
 
+cdef void place_logistic(Fit* fit) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double bend
+    for i in range(fit.n):
+        fit.position[i] = -fit.margin[i]
+    try_length(fit, 0, &bend)
+    measure(fit, 1)
+
+
 cdef int minimise(Workspace space, Fit* fit, double width) except -1 nogil:
     """From the plane, margins and alpha that the fit has. Returns whether the result is certified."""
-    cdef Py_ssize_t i, steps, rounds = 0, round_start = 0, stalls = 0
-    cdef double gain, length, narrowing, bend, reach
+    cdef Py_ssize_t steps, rounds = 0, round_start = 0, stalls = 0
+    cdef double gain, length, narrowing, reach
     cdef double* at_start = space.zeros(fit.n)
     cdef bint anew = True
     fit.products = 0
@@ -578,12 +588,11 @@ cdef int minimise(Workspace space, Fit* fit, double width) except -1 nogil:
     fit.width = 1
     clear(fit.held, fit.n)
     memcpy(at_start, fit.margin, fit.n * sizeof(double))
-    for i in range(fit.n):
-        fit.position[i] = -fit.margin[i]
     if fit.loss == HINGE:
         shift_hinge(fit, width)
+    else:
+        place_logistic(fit)
     if fit.loss == LASSO:
-        try_length(fit, 0, &bend)
         if certify(space, fit, False):
             return True
         choose_columns(space, fit)
@@ -600,6 +609,10 @@ cdef int minimise(Workspace space, Fit* fit, double width) except -1 nogil:
         if stalls > MAX_STALLS or fit.products >= MAX_PRODUCTS or not fit.objective + fabs(gain) < INFINITY:
             break
         anew = not (gain > small_gain(fit) and (length > 0 or (length < 0 and not fit.exact)))
+        if fit.singles and (anew or steps > 10):  # by then, more digits may be what is lacking
+            fit.singles = NULL
+            find_margins(fit)
+            place_logistic(fit)
         if not anew:
             continue
 
@@ -622,4 +635,6 @@ cdef int minimise(Workspace space, Fit* fit, double width) except -1 nogil:
             shift_hinge(fit, max(fit.width / narrowing, 1e-7))
             start_round(fit, reach / 3)  # about as far as the margins will move this time
     find_margins(fit)
+    if fit.loss != HINGE:
+        place_logistic(fit)
     return certify(space, fit, True)

@@ -12,6 +12,7 @@ cdef struct Copy:  # a learner's rows, as (x - centre) / scale and a last column
     double* origin  # the row of the copy that the learner's own frame makes 0
     double* mean  # of that frame, or NULL if it does not standardise
     double* scale
+    float* singles  # X's cells, or NULL
     double* products  # of the rows, or NULL
 
 
@@ -81,7 +82,9 @@ cdef int make_copy(
     cdef Moments moments
     cdef const double* row
     cdef double* to
+    cdef float* singles
     copy.places = NULL
+    copy.singles = NULL
     copy.n = X.n
     copy.p = X.p
     if X.starts:
@@ -126,12 +129,17 @@ cdef int make_copy(
                     to[i] = (dense_row(&X, i)[j] - centre[j]) / scale[j] if j < p else 1
     else:
         copy.X = new_dense(space, X.n, p + 1)
+        if loss == LOGISTIC and p >= 64 and X.n * p > 1 << 18:  # conjugate gradients then wait on memory past L2
+            copy.singles = <float*>space.take(X.n * copy.X.stride // 2)
         for i in range(X.n):
             row = dense_row(&X, i)
             to = dense_row(&copy.X, i)
             for j in range(p):
                 to[j] = (row[j] - centre[j]) / scale[j] if indicators else row[j] - centre[j]
             to[p] = 1
+            singles = copy.singles + i * copy.X.stride if copy.singles else NULL
+            for j in range(copy.X.stride if singles else 0):
+                singles[j] = <float>min(max(to[j], -1e38), 1e38)
     copy.products = NULL
     # Most of so few rows will be support vectors, and their products are quicker to find all at once.
     if suits_pairs(copy, loss) and 24 <= X.n <= p:
@@ -337,6 +345,7 @@ cdef int fit_path(
             if not solved:
                 find_margins(&fit)
         if not solved:
+            fit.singles = copy.singles
             solved = minimise(space, &fit, width)
             if loss == HINGE:
                 for j in range(fit.p + 1):

@@ -258,31 +258,42 @@ cdef inline void add_row(const Rows* X, Py_ssize_t i, int form, double factor, d
         (<vec*>to)[k] = muladd(x, splat(factor), (<vec*>to)[k])
 
 
-cdef void add_bent_rows(
-    const Rows* X, const int32_t* rows, const double* weights, Py_ssize_t count, const double* vector, double* products,
-    double* to
+cdef inline void add_dense_bent_rows(
+    const char* cells, bint single, Py_ssize_t stride, const int32_t* rows, const double* weights, Py_ssize_t count,
+    const vec* vector, double* products, vec* to
 ) noexcept nogil:
-    """Add weight (x . vector) x for some rows x, and keep each x . vector in `products`."""
-    cdef const vec* row
-    cdef const vec* following
-    cdef vec factor, even, odd
-    cdef Py_ssize_t k, v, end = <size_t>X.stride // LANES
-    for k in range(count):
-        if X.starts or k == 0:
-            products[k] = row_times(X, rows[k], vector)
-        if X.starts or k + 1 == count:
-            add_row(X, rows[k], AS_IT_IS, weights[k] * products[k], to)
-            continue
-        # The next row is read while this one is added, so that memory is never idle.
-        row = <const vec*>(X.cells + rows[k] * X.stride)
-        following = <const vec*>(X.cells + rows[k + 1] * X.stride)
-        factor = splat(weights[k] * products[k])
+    """Each row is read while the one before it is added, so that memory is never idle."""
+    cdef Py_ssize_t k, v, step = LANES * (4 if single else 8), end = <size_t>stride // LANES
+    cdef const char* row = cells + rows[0] * end * step
+    cdef const char* following
+    cdef vec even, odd, factor = splat(0)
+    for k in range(count + 1):
+        following = cells + rows[min(k, count - 1)] * end * step
         even = odd = splat(0)
         for v in range(end):
-            prefetch(<const char*>(following + v), 2048)
-            even, odd = odd, muladd(following[v], (<const vec*>vector)[v], even)
-            (<vec*>to)[v] = muladd(row[v], factor, (<vec*>to)[v])
-        products[k + 1] = sum_of(even + odd)
+            prefetch(following + v * step, 2048)
+            even, odd = odd, muladd(load(following + v * step, single), vector[v], even)
+            to[v] = muladd(load(row + v * step, single), factor, to[v])
+        if k < count:
+            products[k] = sum_of(even + odd)
+            factor = splat(weights[k] * products[k])
+        row = following
+
+
+cdef void add_bent_rows(
+    const Rows* X, const float* singles, const int32_t* rows, const double* weights, Py_ssize_t count,
+    const double* vector, double* products, double* to
+) noexcept nogil:
+    """Add weight (x . vector) x for some rows x, and keep each x . vector. `singles` may stand in for dense cells."""
+    cdef Py_ssize_t k
+    if X.starts or not count:
+        for k in range(count):
+            products[k] = row_times(X, rows[k], vector)
+            add_row(X, rows[k], AS_IT_IS, weights[k] * products[k], to)
+    elif singles:
+        add_dense_bent_rows(<char*>singles, True, X.stride, rows, weights, count, <vec*>vector, products, <vec*>to)
+    else:
+        add_dense_bent_rows(<char*>X.cells, False, X.stride, rows, weights, count, <vec*>vector, products, <vec*>to)
 
 
 cdef inline double weighted_sum(const Rows* X, Py_ssize_t j, int form, const double* weights) noexcept nogil:

@@ -78,10 +78,11 @@ class LinearBank(EncodedBank):
         # Data with a large offset keeps its digits only if it is centred before the product. With the
         # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
         centre = mean[np.abs(mean).argmin(axis=0), np.arange(p)] if mean.ndim == 2 else np.full(p, mean)
-        slopes = (coef / scale).reshape(-1, B, p)
-        weights = np.empty((len(slopes), p + 1, B))
-        weights[:, :p] = slopes.transpose(0, 2, 1)
-        weights[:, p] = intercept + ((centre - mean) * slopes).sum(axis=-1)
+        weights = np.empty((coef.size // (B * p), p + 1, B))
+        slopes = np.divide(coef, scale, out=weights[:, :p].transpose(0, 2, 1))
+        weights[:, p] = intercept
+        if mean.ndim == 2:
+            weights[:, p] += np.multiply(centre - mean, slopes, order="C").sum(axis=-1)
         self._set(
             coef=coef,
             intercept=intercept,
