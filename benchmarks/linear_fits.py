@@ -193,7 +193,7 @@ def sparse_and_dense() -> Iterator[Figure]:
             yield Figure(f"{type(learner).__name__}, dense time over sparse, {name}", dense.seconds / thinned.seconds)
 
 
-def _paths_by_pairs(make: Callable[[], Any], set_lambda: Any, data: Split, lambdas: Any) -> ec.ECOCModel:
+def _paths_by_pairs(make: Callable[[], Any], settings: Any, data: Split, lambdas: Any) -> ec.ECOCModel:
     """A peer's path for each pair of classes, as one of our models so that it is decoded alike."""
     classes = np.unique(data.y)
     code = ec.coding_matrix(len(classes))
@@ -204,7 +204,7 @@ def _paths_by_pairs(make: Callable[[], Any], set_lambda: Any, data: Split, lambd
         peer = make()
         X = X if isinstance(peer, LogisticRegression) else X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
         for value in lambdas:
-            set_lambda(peer, value, X.shape[0])
+            vars(peer).update(settings(value, X.shape[0]))
             peer.fit(X, signs[rows])
             planes.append(np.append(peer.coef_, peer.intercept_))
     planes = np.reshape(planes, (-1, len(lambdas), len(planes[0]))).swapaxes(0, 1)
@@ -215,15 +215,13 @@ def lasso() -> Iterator[Figure]:
     """Ten values, from near the least that leaves no coefficient down to a hundredth of it."""
     from skglm import SparseLogisticRegression
 
+    # skglm's tolerance is absolute, and its default is larger than the smallest lambdas here.
     peers = {
         "skglm": (
             partial(SparseLogisticRegression, 1.0, warm_start=True),
-            lambda peer, value, _: setattr(peer, "alpha", value),
+            lambda value, n: {"alpha": value, "tol": value / 100},
         ),
-        "liblinear": (
-            partial(LogisticRegression, l1_ratio=1, solver="liblinear"),
-            lambda peer, value, n: setattr(peer, "C", 1 / (value * n)),
-        ),
+        "liblinear": (partial(LogisticRegression, l1_ratio=1, solver="liblinear"), lambda value, n: {"C": 1 / (value * n)}),
     }
     X = np.random.default_rng(0).normal(size=(1200, 20_000))
     wide = Split.of(X, X[:, :10].sum(axis=1) > 0, "(200, 20000, 2)", 200)
@@ -233,12 +231,12 @@ def lasso() -> Iterator[Figure]:
         side = pair.y == pair.y[0]
         lambdas = np.abs((side - side.mean()) @ pair.X).max() / len(side) * np.geomspace(0.8, 0.01, 10)
         ours = _timed(partial(ec.fit_ecoc, data.X, data.y, learner=ec.LinearLogistic(lambdas=lambdas, penalty="lasso")))
-        errors = ours.result.loss(data.X_test, data.y_test)
+        errors = ours.result.loss(data.X_test, data.y_test, prior="empirical")
         for name, peer in peers.items():
             _timed(partial(_paths_by_pairs, *peer, pair, lambdas[:2]))  # skglm compiles itself
             theirs = _timed(partial(_paths_by_pairs, *peer, data, lambdas))
             points = slice(None) if name == "skglm" else slice(5, None)  # liblinear's penalty on the bias shows early
-            np.testing.assert_allclose(theirs.result.loss(data.X_test, data.y_test)[points], errors[points], atol=0.02)
+            np.testing.assert_allclose(theirs.result.loss(data.X_test, data.y_test, prior="empirical")[points], errors[points], atol=0.02)
             speedups[name].append(theirs.seconds / ours.seconds)
             yield Figure(f"lasso path speed-up over {name}, {data.name}", speedups[name][-1])
     for name, values in speedups.items():

@@ -409,25 +409,27 @@ def solve_duals(
     Points points not None, const double[:, ::1] products, const Py_ssize_t[::1] starts not None,
     const Py_ssize_t[::1] rows not None, bint gaussian, const double[:, ::1] shapes not None,
     const double[:, ::1] bounds not None, const double[::1] first_coef not None,
-    const double[::1] first_residual not None, const double[:, ::1] tolerances not None, Py_ssize_t max_steps,
-    Workspace space not None
+    const double[::1] first_residual not None, const double[:, :, ::1] tolerances not None,
+    Py_ssize_t fine_steps, Py_ssize_t max_steps, Workspace space not None
 ):
     """Solve each learner's dual for each row of `bounds` in turn, which must not shrink.
 
-    The points' `products` may be None. `shapes` has each learner's gain, offset and order. Returns the (L, N)
-    coefficients, and (4, L, B): top, bottom, the kernel's largest value, and the steps taken.
+    The points' `products` may be None. `shapes` has each learner's gain, offset and order. From the first of its
+    (2, L, B) `tolerances` a solution goes on towards the second for `fine_steps`. Returns the (L, N) coefficients,
+    and (4, L, B): top, bottom, the kernel's largest value, and the steps taken.
     """
     cdef Py_ssize_t i, j, point, first, count = points.count_learners(starts, rows, True), L = bounds.shape[0]
     cdef Rows X
     cdef Gram source
     cdef Level level
     cdef Search search
-    cdef double largest, any_work = INFINITY
+    cdef double rough, fine, largest, any_work = INFINITY
     check_shapes(shapes, count)
     check(bounds.shape[1] == first_coef.shape[0] == first_residual.shape[0] == rows.shape[0], ENTRY_FOR_EACH_ROW)
     check(products is None or products.shape[0] == products.shape[1] == points.X.n, "the products must be square")
-    check(tolerances.shape[0] == L and tolerances.shape[1] == count, "each solution needs a tolerance")
-    check(0 < max_steps < 1LL << 40, "the most steps must be from 1 to 2^40")
+    check(tolerances.shape[0] == 2, "each solution needs a rough tolerance and a fine one")
+    check(tolerances.shape[1] == L and tolerances.shape[2] == count, "each solution needs its tolerances")
+    check(0 < fine_steps <= max_steps < 1LL << 40, "the numbers of steps must be from 1 to 2^40")
     for j in range(count):
         check(starts[j + 1] - starts[j] <= 1 << 16, "2^16 rows are the most")
     cdef const double* shared = NULL
@@ -453,8 +455,11 @@ def solve_duals(
                 search = Search(&source, 0, 0, 0, 0)
                 for i in range(X.n):
                     set_bound(&level, i, bounds[point, first + i])
-                if largest < INFINITY:
-                    search_until(space, &search, &level, tolerances[point, j], max_steps, &any_work)
+                rough = tolerances[0, point, j]
+                fine = tolerances[1, point, j]
+                if largest < INFINITY and search_until(space, &search, &level, rough, max_steps, &any_work):
+                    if not search_until(space, &search, &level, fine, search.steps + fine_steps, &any_work):
+                        search_until(space, &search, &level, rough, search.steps + max_steps, &any_work)
                 memcpy(&coef[point, first], level.coef, X.n * sizeof(double))
                 outcome[0, point, j] = search.top
                 outcome[1, point, j] = search.bottom

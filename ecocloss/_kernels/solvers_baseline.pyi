@@ -54,6 +54,7 @@ def solve_duals(
     first_coef: _Array,
     first_residual: _Array,
     tolerances: _Array,
+    fine_steps: int,
     max_steps: int,
     space: Workspace,
 ) -> tuple[_Array, _Array]: ...

@@ -76,7 +76,7 @@ def test_wrong_shapes_and_rows_are_refused(build):
     for function, good, changes in [
         (
             solvers.solve_duals,
-            [points, None, starts, rows, True, shapes, three[None], 0 * three, three, np.ones((1, 1)), 9],
+            [points, None, starts, rows, True, shapes, three[None], 0 * three, three, np.ones((2, 1, 1)), 9, 9],
             [
                 thin,
                 np.ones((3, 2)),
@@ -87,7 +87,8 @@ def test_wrong_shapes_and_rows_are_refused(build):
                 shapes[:, :2].copy(),
                 three[:2],
                 three[:2],
-                np.ones((2, 1)),
+                np.ones((2, 1, 2)),
+                0,
                 0,
             ],
         ),

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .... import _kernels
-from ...._inputs.arrays import Array
 from ...._running.blocks import check_interrupt
 from ....typing import Floats, Integers
 from ...row_sets import RowSets, points_of, workspace
@@ -21,9 +20,11 @@ WIDE = 48  # columns from which BLAS's products, for all the rows at once, beat 
 _IN_CACHE = 1 << 17  # cells, which stay in the L2 cache; so few are quick to read again for each row of the kernel
 _WORK = 1 << 32  # multiplications in one call to BLAS or to a loop, neither of which Ctrl-C can interrupt
 _MAX_STEPS = 10**7  # for each value of C, and 100 more for each row
-# With more rows than this on the margin of a large learner, each further digit takes as long as the first three did.
-_CROWDED = 1024
-_ROUGH = 1e-3  # the tolerance there, which is libsvm's
+# With hundreds of rows on the margin, each digit past libsvm's three can take longer than all of those did. So a
+# learner of more than _SMALL rows has only so many steps for the last two, where 1,000 to 3,000 are usual.
+FACTOR=[100]
+_SMALL = 1024
+_FINE_STEPS = 5000
 
 
 class Duals(NamedTuple):
@@ -48,7 +49,7 @@ class Gram(NamedTuple):
         p = self.points.shape[1]
         large = sets.sizes > (MAX_ROWS if p < WIDE or self.products is not None else min(MAX_ROWS, _IN_CACHE // p))
         if not large.any():
-            return self._at_once(sets, bounds, np.zeros(len(sets.rows)), np.copysign(1, bounds[0]), tolerances)[0]
+            return self._from_nothing(sets, bounds, tolerances)
         parts = []
         for j in range(len(sets)):
             own = sets.span(j)
@@ -62,14 +63,18 @@ class Gram(NamedTuple):
         learners = vectors.points, support.starts, support.rows, coef, self.gaussian, self.shapes
         return _kernels.solvers.kernel_scores(*learners, self.points, sets.starts, sets.rows, workspace())
 
+    def _from_nothing(self, sets: RowSets, bounds: Floats, tolerances: Floats) -> Duals:
+        rough = tolerances * np.where(sets.sizes > _SMALL, 100, 1)
+        return self._at_once(sets, bounds, np.zeros(len(sets.rows)), np.copysign(1, bounds[0]), rough, tolerances)[0]
+
     def _at_once(
-        self, sets: RowSets, bounds: Floats, coef: Floats, residual: Floats, tolerances: Floats
+        self, sets: RowSets, bounds: Floats, coef: Floats, residual: Floats, rough: Floats, fine: Floats
     ) -> tuple[Duals, int]:
         """From a start whose `residual` is each row's sign, less its score. Returns the number of steps too."""
         kernel = self.points, self.products, sets.starts, sets.rows, self.gaussian, self.shapes
-        max_steps = _MAX_STEPS + 100 * MAX_ROWS
+        limits = np.array([rough, fine]), _FINE_STEPS, _MAX_STEPS + 100 * MAX_ROWS
         coef, outcome = _kernels.solvers.solve_duals(
-            *kernel, bounds, coef, residual, tolerances, max_steps, workspace()
+            *kernel, bounds, coef, residual, *limits, workspace()
         )
         return Duals(coef, *outcome[:3]), int(outcome[3].sum())
 
@@ -85,31 +90,32 @@ class Gram(NamedTuple):
     def _by_working_sets(self, sets: RowSets, bounds: Floats, tolerances: Floats) -> Duals:
         """For one learner."""
         n = len(sets.rows)
-        coef = np.zeros(n)
-        residual = np.copysign(1, bounds[0])
         if n <= MAX_ROWS:
             gram, every = self._among(sets.rows)
-            return gram._at_once(every, bounds, coef, residual, tolerances)[0]
+            return gram._from_nothing(every, bounds, tolerances)
 
+        coef = np.zeros(n)
+        residual = np.copysign(1, bounds[0])
         X = self.points.matrix[sets.rows]
         shape = Shape(self.gaussian, *self.shapes[0])
         duals = Duals(np.empty(bounds.shape), *np.zeros((3, len(bounds), 1)))
         largest = 0.0
         for point, bound in enumerate(bounds):
             steps_left = _MAX_STEPS + 100 * n
+            fine_steps_left = _FINE_STEPS if n > _SMALL else steps_left
+            fine = tolerances[point, 0]
             while True:
                 rising, falling = free_residuals(bound, coef, residual)
                 violation = rising.max() - falling.min()
-                on_margin = np.isfinite(rising) & np.isfinite(falling)
-                tolerance = _ROUGH if np.count_nonzero(on_margin) > _CROWDED else tolerances[point, 0]
-                if not violation > tolerance or steps_left <= 0 or largest == np.inf:
+                if not violation > (fine if fine_steps_left > 0 else 100 * fine) or steps_left <= 0 or largest == np.inf:
                     break
-                rows = _working_set(residual, rising, falling, on_margin)
+                rows = _working_set(residual, rising, falling)
                 gram, chosen = self._among(sets.rows[rows])
                 # The other rows will disturb this solution, so there is no use in making it exact.
-                rough = np.full((1, 1), max(tolerance / 2, violation / 100))
-                part, steps = gram._at_once(chosen, bound[None, rows], coef[rows], residual[rows], rough)
+                limits = np.maximum(violation / FACTOR[0], [[[50 * fine]], [[fine / 2]]])
+                part, steps = gram._at_once(chosen, bound[None, rows], coef[rows], residual[rows], *limits)
                 steps_left -= steps
+                fine_steps_left -= steps * (violation <= 100 * fine)
                 largest = max(largest, part.largest.max())
                 residual -= _times(shape, X[rows], part.coef[0] - coef[rows], X)
                 coef[rows] = part.coef[0]
@@ -126,7 +132,8 @@ def free_residuals(bounds: Floats, coef: Floats, residual: Floats) -> tuple[Floa
     return rising, np.where(coef > np.minimum(bounds, 0), residual, np.inf)
 
 
-def _working_set(residual: Floats, rising: Floats, falling: Floats, on_margin: Array) -> Integers:
+def _working_set(residual: Floats, rising: Floats, falling: Floats) -> Integers:
+    on_margin = np.isfinite(rising) & np.isfinite(falling)
     n_new = min(max(len(residual) // 8, 256), 1024, MAX_ROWS // 4)  # more make each step dearer, and fewer more sets
     middle = np.median(residual[on_margin]) if on_margin.any() else (rising.max() + falling.min()) / 2
     chosen = on_margin.copy()
