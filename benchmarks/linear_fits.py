@@ -221,7 +221,10 @@ def lasso() -> Iterator[Figure]:
             partial(SparseLogisticRegression, 1.0, warm_start=True),
             lambda value, n: {"alpha": value, "tol": value / 100},
         ),
-        "liblinear": (partial(LogisticRegression, l1_ratio=1, solver="liblinear"), lambda value, n: {"C": 1 / (value * n)}),
+        "liblinear": (
+            partial(LogisticRegression, l1_ratio=1, solver="liblinear"),
+            lambda value, n: {"C": 1 / (value * n)},
+        ),
     }
     X = np.random.default_rng(0).normal(size=(1200, 20_000))
     wide = Split.of(X, X[:, :10].sum(axis=1) > 0, "(200, 20000, 2)", 200)
@@ -236,7 +239,9 @@ def lasso() -> Iterator[Figure]:
             _timed(partial(_paths_by_pairs, *peer, pair, lambdas[:2]))  # skglm compiles itself
             theirs = _timed(partial(_paths_by_pairs, *peer, data, lambdas))
             points = slice(None) if name == "skglm" else slice(5, None)  # liblinear's penalty on the bias shows early
-            np.testing.assert_allclose(theirs.result.loss(data.X_test, data.y_test, prior="empirical")[points], errors[points], atol=0.02)
+            np.testing.assert_allclose(
+                theirs.result.loss(data.X_test, data.y_test, prior="empirical")[points], errors[points], atol=0.02
+            )
             speedups[name].append(theirs.seconds / ours.seconds)
             yield Figure(f"lasso path speed-up over {name}, {data.name}", speedups[name][-1])
     for name, values in speedups.items():

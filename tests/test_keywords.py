@@ -177,6 +177,7 @@ SPECIAL = {
     ("KernelSVM", "kernel"): ("linear", {}),
     ("KernelSVM", "scale"): (3.0, {}),
     ("KernelSVM", "order"): (2, {"kernel": "polynomial", "standardize": True, "scale": 3}),
+    ("LinearLogistic", "penalty"): ("lasso", {}),
     ("LossAccumulator", "loss_fun"): ("hinge", {}),
     ("LossAccumulator", "decoder"): (ec.Decoder(CODING, score_type="decision"), {}),
     **{

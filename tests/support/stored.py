@@ -277,6 +277,11 @@ def since_format_4(table):
         "grouped cross-validation": cv,
         "bayes, with the rows of its prior": model,
         "ecoc, with the rows of its prior": ec.fit_ecoc(X[::2], y[::2]),
+        "lasso template": (lasso := ec.LinearLogistic(C=[1, 10], penalty="lasso")),
+        "lasso path": ec.fit_ecoc(X, y, learner=lasso),
+        "template that standardises once": (once := ec.KernelSVM(scale=2, standardize="once")),
+        "standardised once": ec.fit_ecoc(X, y, learner=once),
+        "linear kernel on raw columns": ec.fit_ecoc(X * [1e6, 1, 1], y, learner=ec.KernelSVM(kernel="linear", scale=1)),
     }
 
 

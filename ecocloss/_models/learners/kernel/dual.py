@@ -22,7 +22,6 @@ _WORK = 1 << 32  # multiplications in one call to BLAS or to a loop, neither of 
 _MAX_STEPS = 10**7  # for each value of C, and 100 more for each row
 # With hundreds of rows on the margin, each digit past libsvm's three can take longer than all of those did. So a
 # learner of more than _SMALL rows has only so many steps for the last two, where 1,000 to 3,000 are usual.
-FACTOR=[100]
 _SMALL = 1024
 _FINE_STEPS = 5000
 
@@ -73,9 +72,7 @@ class Gram(NamedTuple):
         """From a start whose `residual` is each row's sign, less its score. Returns the number of steps too."""
         kernel = self.points, self.products, sets.starts, sets.rows, self.gaussian, self.shapes
         limits = np.array([rough, fine]), _FINE_STEPS, _MAX_STEPS + 100 * MAX_ROWS
-        coef, outcome = _kernels.solvers.solve_duals(
-            *kernel, bounds, coef, residual, *limits, workspace()
-        )
+        coef, outcome = _kernels.solvers.solve_duals(*kernel, bounds, coef, residual, *limits, workspace())
         return Duals(coef, *outcome[:3]), int(outcome[3].sum())
 
     def _among(self, rows: Integers) -> tuple["Gram", RowSets]:
@@ -107,12 +104,16 @@ class Gram(NamedTuple):
             while True:
                 rising, falling = free_residuals(bound, coef, residual)
                 violation = rising.max() - falling.min()
-                if not violation > (fine if fine_steps_left > 0 else 100 * fine) or steps_left <= 0 or largest == np.inf:
+                if (
+                    not violation > (fine if fine_steps_left > 0 else 100 * fine)
+                    or steps_left <= 0
+                    or largest == np.inf
+                ):
                     break
                 rows = _working_set(residual, rising, falling)
                 gram, chosen = self._among(sets.rows[rows])
                 # The other rows will disturb this solution, so there is no use in making it exact.
-                limits = np.maximum(violation / FACTOR[0], [[[50 * fine]], [[fine / 2]]])
+                limits = np.maximum(violation / 20, [[[50 * fine]], [[fine / 2]]])
                 part, steps = gram._at_once(chosen, bound[None, rows], coef[rows], residual[rows], *limits)
                 steps_left -= steps
                 fine_steps_left -= steps * (violation <= 100 * fine)

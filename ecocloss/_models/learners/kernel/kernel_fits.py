@@ -357,7 +357,7 @@ class LinearKernelTrainer(KernelTrainer):
         peaks = sets.reduce(np.maximum, np.abs(X))
         for point, weights in enumerate(alpha):
             errors = np.abs(sets.sums(X * weights) - slopes[point].T) + 2.0**-52 * sets.sums(np.abs(X * weights))
-            alpha[point] *= sets.spread((errors * peaks).sum(axis=0) < _TOLERANCE)
+            alpha[point] *= sets.spread((errors * peaks).sum(axis=0) < 10 * _TOLERANCE)
         return unsolved._replace(coef=alpha / sets.spread(gains), intercept=planes.intercept, slopes=slopes)
 
     @np.errstate(all="ignore")
