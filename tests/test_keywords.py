@@ -13,6 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, LinearSVC
 
 import ecocloss as ec
+from ecocloss._models.learners import template
 from ecocloss._running import blocks
 from ecocloss.sklearn import ECOCClassifier, NaiveBayesClassifier, loss_scorer
 
@@ -253,6 +254,7 @@ def test_workers_start_threads_and_change_nothing(name, monkeypatch):
     start = threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread.name), start(thread)))
     monkeypatch.setattr(blocks, "_MAX_ROWS", 32)
+    monkeypatch.setattr(template, "_BATCH_CELLS", 1)
     alone = CALLS[name][1]()
     assert not started
     np.testing.assert_array_equal(CALLS[name][1](workers=2), alone)

@@ -252,7 +252,7 @@ cdef int certify(Workspace space, Fit* fit, bint in_full) except -1 nogil:
         for i in range(fit.n):
             nearest = min(nearest, fit.margin[i] if fit.alpha[i] < fit.c[i] else 1)
         plain = fit.slack
-        if nearest > 0.5:
+        if nearest > (0.5 if fit.aim > 1e-9 else 1 - 1e-10):  # it also costs the plane that much of its precision
             measure(fit, (1 + 1e-13) / nearest)
             if not fit.slack < plain:
                 measure(fit, 1)
@@ -489,6 +489,12 @@ cdef int conjugate_step(Workspace space, Fit* fit, double roughness, Py_ssize_t 
     return True
 
 
+cdef inline bint is_landing(const Fit* fit) noexcept nogil:
+    """Whether this is the hinge's last round at full precision. It then goes on until it is exact, since a gap
+    of 1e-11 alone would leave the plane only five digits."""
+    return fit.loss == HINGE and fit.aim < 1e-9 and fit.slack <= allowed_gap(fit)
+
+
 cdef double ridge_step(Workspace space, Fit* fit, bint anew, Py_ssize_t steps, double last_gain) except? -1 nogil:
     """Set `step` and `change`, and return the rate at which the objective falls along them.
 
@@ -497,9 +503,7 @@ cdef double ridge_step(Workspace space, Fit* fit, bint anew, Py_ssize_t steps, d
     cdef Rows X = fit.X
     cdef Py_ssize_t i, k
     cdef double roughness = 0.01, square = find_descent(fit, anew or fit.loss != HINGE)
-    # The hinge's last exact steps are always taken, as they land on the optimum with all its digits.
-    cdef bint finishing = fit.loss == HINGE and fit.exact and fit.slack <= allowed_gap(fit)
-    if square <= max(allowed_gap(fit), fit.slack) and not (anew or finishing):
+    if square <= max(allowed_gap(fit), fit.slack) and not (anew or is_landing(fit)):
         return 0
     if fit.loss == LOGISTIC:  # finer as the optimum nears, but no finer than the end needs
         roughness = min(roughness, max(sqrt(last_gain / fit.objective), allowed_gap(fit) / 2 / square))
@@ -563,8 +567,10 @@ cdef double small_gain(const Fit* fit) noexcept nogil:
         return fit.gap * min(fit.gap / fit.objective, 0.1)
     if fit.loss == LOGISTIC:  # rough steps leave it to the gradient, unless rounding keeps that large
         return allowed_gap(fit) / (10 if fit.exact else 1e6)
-    if fit.slack <= allowed_gap(fit):  # the last round, in which full precision is wanted of alpha too
-        return allowed_gap(fit) * 10 * fit.aim
+    if is_landing(fit):
+        return 1e-22 * fit.objective
+    if fit.slack <= allowed_gap(fit):  # the last round
+        return allowed_gap(fit) / 1000
     return fit.slack / (20 if fit.exact else 100)
 
 

@@ -294,6 +294,21 @@ cdef void set_weights(Fit* fit, const double* v, double total, bint first) noexc
         add_multiple(fit.margin, fit.theta[fit.p], fit.signs, fit.n)
 
 
+cdef int drop_noise(Workspace space, Fit* fit) except -1 nogil:
+    """Make an SVM that gains nothing, and whose rows' pulls cancel, exactly constant, so that its ties are ties."""
+    cdef Py_ssize_t j
+    if fit.objective < fit.constant * (1 - 1e-10):
+        return 0
+    pull(fit, ITS_SIZE, fit.alpha, fit.step)
+    for j in range(fit.p):
+        if not fabs(fit.theta[j]) <= 1e-9 * fit.step[j]:
+            return 0
+    clear(fit.theta, fit.p + 1)
+    clear(fit.margin, fit.n)
+    fit.stretch = 1
+    return centre_intercept(space, fit)
+
+
 cdef struct Outputs:  # each array has a row for each point of the path
     double* coef
     Py_ssize_t coef_stride
@@ -354,6 +369,8 @@ cdef int fit_path(
                     fit.margin[j] *= fit.stretch
                 fit.stretch = 1
                 centre_intercept(space, &fit)
+        if solved and loss == HINGE:
+            drop_noise(space, &fit)
 
         for j in range(fit.p):
             out.coef[point * out.coef_stride + j] = fit.stretch * fit.theta[j]

@@ -330,3 +330,10 @@ def test_the_size_of_a_batch_changes_nothing(learner, monkeypatch):
     alone = ec.fit_ecoc(X, y, **options)
     assert_allclose(alone.neg_loss(X), together.neg_loss(X), atol=1e-4)
     assert_allclose(alone.predict_proba(X), together.predict_proba(X), atol=1e-9)
+
+
+def test_an_svm_whose_optimum_is_constant_is_exactly_so():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    (learner,) = ec.fit_ecoc(X, np.arange(300) % 6 == 0, coding=[[-1], [1]]).learners
+    assert not learner.coef.any()
+    assert learner.intercept == -1

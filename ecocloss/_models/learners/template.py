@@ -16,6 +16,8 @@ from .problems import Batch, Problems
 Fitted = TypeVar("Fitted")
 Setting = float | tuple[float, ...]  # one value, or a path of them
 
+_BATCH_CELLS = 1 << 20  # about 5 ms of solving, beside which Python's share is small
+
 
 class Trainer(ABC, Generic[Fitted]):
     """Fits one kind of learner to the problems of one training set. Several threads may call it at once.
@@ -53,7 +55,7 @@ class Trainer(ABC, Generic[Fitted]):
 def batch_size(sizes: Floats, cells_in_row: float) -> int:
     """For a compiled solver. It never depends on the number of workers, and so neither does any result."""
     rows = sizes.mean()
-    enough = (1 << 20) / (rows * (cells_in_row + 16))  # about 5 ms of solving, beside which Python's share is small
+    enough = _BATCH_CELLS / (rows * (cells_in_row + 16))  # a row itself costs about 16 cells
     shared = len(sizes) / 16  # so that workers finish together, and progress shows
     return max(int(min(max(enough, shared), (1 << 16) / rows)), 1)  # and the batch's arrays stay in the L2 cache
 
