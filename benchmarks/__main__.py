@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -52,6 +53,8 @@ SECTIONS = {
     "posterior-fits": kernel_fits.posteriors,
     "linear-svm": linear_fits.svm_grid,
     "logistic": linear_fits.logistic_grid,
+    "linear-svm-part": partial(linear_fits.svm_grid, whole=False),
+    "logistic-part": partial(linear_fits.logistic_grid, whole=False),
     "large-linear": linear_fits.large,
     "text": linear_fits.text,
     "sparse-dense": linear_fits.sparse_and_dense,
@@ -94,7 +97,7 @@ def main() -> None:
     blas = {pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
     print(f"ecocloss {ec.kernel_build()}; Python {platform.python_version()}; NumPy {np.__version__}; BLAS {blas}\n")
     with threadpool_limits(1):
-        for name in arguments.sections or SECTIONS:
+        for name in arguments.sections or (name for name in SECTIONS if not name.endswith("-part")):
             if rows := [figure.cells() for figure in SECTIONS[name]()]:
                 print_table([name, "result"], rows)
     if arguments.chart and decoding.SPEEDUPS:

@@ -33,10 +33,10 @@ class Timed(NamedTuple):
 
 
 def _timed(call: Callable[[], Any]) -> Timed:
-    """The best of as many rounds as fit in half a second, up to seven."""
+    """The best of as many rounds as fit in a third of a second, up to 40."""
     times: list[float] = []
     with warnings.catch_warnings(action="ignore"):  # a peer that stops at its limit of steps keeps that time
-        while len(times) < 7 and sum(times) < 0.5:
+        while len(times) < 40 and sum(times) < 1 / 3:
             start = time.perf_counter()
             result = call()
             times.append(time.perf_counter() - start)
@@ -53,7 +53,7 @@ def _unless_slower(peer: Any, data: Split, limit: float) -> Timed | None:
 
     process = multiprocessing.get_context("fork").Process(target=work)
     process.start()
-    finished = receiver.poll(limit + 0.6 if limit > 0.5 else 2 * limit + 0.6)
+    finished = receiver.poll(limit + 0.4)
     timed = Timed(receiver.recv(), receiver.recv()) if finished else None
     process.kill()
     process.join()
@@ -69,14 +69,15 @@ def _check_error(model: ec.ECOCModel, data: Split, peer: Any, error: float) -> N
         np.testing.assert_array_less(min(ours, data.error(model)), error + 0.025, err_msg=data.name)
 
 
-def _race(learner: Any, what: str, peers_for: Callable[[Split], dict[str, Any]]) -> Iterator[Figure]:
+def _race(learner: Any, what: str, peers_for: Callable[[Split], dict[str, Any]], whole: bool) -> Iterator[Figure]:
     """A peer is stopped once it has lost to another, or has taken both 1.5 s and 2.5 times our time.
 
+    Short of the `whole` grid, 10,000 rows have only two classes.
     If all are stopped, the figure is a lower bound, and the errors are compared on the first three classes.
     """
     rows = []
     speedups = []
-    for data in (*raw_tables(), *(overlapping(*shape) for shape in GRID)):
+    for data in (*raw_tables(), *(overlapping(*shape) for shape in GRID if whole or shape[::2] < (10_000, 10))):
         ours = _timed(partial(ec.fit_ecoc, data.X, data.y, learner=learner))
         best = max(1.5, 2.5 * ours.seconds)
         winner = None
@@ -118,12 +119,12 @@ def _logistic_peer(data: Split) -> dict[str, Any]:
     return {solver: peer if len(pair.y) == len(data.y) else OneVsOneClassifier(peer)}
 
 
-def svm_grid() -> Iterator[Figure]:
-    return _race(ec.LinearSVM(), "linear SVM", _svm_peers)
+def svm_grid(whole: bool = True) -> Iterator[Figure]:
+    return _race(ec.LinearSVM(), "linear SVM", _svm_peers, whole)
 
 
-def logistic_grid() -> Iterator[Figure]:
-    return _race(ec.LinearLogistic(), "logistic", _logistic_peer)
+def logistic_grid(whole: bool = True) -> Iterator[Figure]:
+    return _race(ec.LinearLogistic(), "logistic", _logistic_peer, whole)
 
 
 def _against(peer: Any, data: Split, what: str, **options: Any) -> Figure:

@@ -81,7 +81,8 @@ cdef inline double factor_work(double size) noexcept nogil:
 
 cdef int find_products(Workspace space, double* matrix, const Rows* X, Py_ssize_t p) except -1 nogil:
     """Of dense rows, in their first p columns. Both triangles are filled."""
-    cdef Rows columns = new_dense(space, STACK, X.n)
+    cdef Rows columns
+    new_dense(space, &columns, STACK, X.n)
     cdef const double* stack[STACK]
     cdef double ones[STACK]
     cdef Py_ssize_t i, k, height, first = 0, size = columns.stride

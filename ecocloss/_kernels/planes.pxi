@@ -55,9 +55,9 @@ cdef int find_centre(Workspace space, const Rows* X, Py_ssize_t p, double* centr
     return 0
 
 
-cdef Rows transposed(Workspace space, const Rows* X) except * nogil:
-    """Of sparse rows."""
-    cdef Rows columns = new_sparse(space, X.p, X.n, X.starts[X.n])
+cdef int transpose_sparse(Workspace space, Rows* X) except -1 nogil:
+    cdef Rows columns
+    new_sparse(space, &columns, X.p, X.n, X.starts[X.n])
     cdef Py_ssize_t* ends = columns.starts + 1  # each moves from the start of its column to the end
     cdef Py_ssize_t i, k, j
     for k in range(X.starts[X.n]):
@@ -70,7 +70,8 @@ cdef Rows transposed(Workspace space, const Rows* X) except * nogil:
             columns.columns[ends[j]] = i
             columns.cells[ends[j]] = X.cells[k]
             ends[j] += 1
-    return columns
+    X[0] = columns
+    return 0
 
 
 cdef int make_copy(
@@ -88,11 +89,11 @@ cdef int make_copy(
     copy.n = X.n
     copy.p = X.p
     if X.starts:
-        X = own_columns(space, &X, numbers, &copy.places)
+        keep_own_columns(space, &X, numbers, &copy.places)
         copy.p = X.p - 1
         # A dense cell costs about a fifth of a sparse one, and tiny problems are solved exactly in any case.
         if X.n * X.p <= max(1 << 15, 5 * X.starts[X.n]):
-            X = made_dense(space, &X)
+            make_dense(space, &X)
     p = copy.p
     cdef double* centre = space.zeros(p + 1)
     cdef double* scale = space.take(p + 1)
@@ -105,7 +106,7 @@ cdef int make_copy(
         copy.origin[j] = -centre[j]
     copy.origin[p] = 1
     if indicators:
-        moments = find_moments(space, &X, v, counts, True)
+        find_moments(space, &X, v, counts, True, &moments)
         copy.mean = moments.mean
         for j in range(p):
             if indicators[copy.places[j] if copy.places else j]:
@@ -119,16 +120,18 @@ cdef int make_copy(
             X.cells[k] = (X.cells[k] - centre[X.columns[k]]) / scale[X.columns[k]]
         for i in range(X.n):
             X.cells[X.starts[i + 1] - 1] = 1
-        copy.X = transposed(space, &X) if loss == LASSO else X
+        copy.X = X
+        if loss == LASSO:
+            transpose_sparse(space, &copy.X)
     elif loss == LASSO:
-        copy.X = new_dense(space, p + 1, X.n)
+        new_dense(space, &copy.X, p + 1, X.n)
         for k in range(pieces(X.n, TILE)):  # a transposition is quick in pieces that stay in the cache
             for j in range(p + 1):
                 to = dense_row(&copy.X, j)
                 for i in range(k * TILE, min(k * TILE + TILE, X.n)):
                     to[i] = (dense_row(&X, i)[j] - centre[j]) / scale[j] if j < p else 1
     else:
-        copy.X = new_dense(space, X.n, p + 1)
+        new_dense(space, &copy.X, X.n, p + 1)
         if loss == LOGISTIC and p >= 64 and X.n * p > 1 << 18:  # conjugate gradients then wait on memory past L2
             copy.singles = <float*>space.take(X.n * copy.X.stride // 2)
         for i in range(X.n):
@@ -158,7 +161,7 @@ cdef double newton_work(const Fit* fit) noexcept nogil:
 
     A step for wide rows passes over them three times.
     """
-    cdef double steps = 35 * (fit.n * row_work(&fit.X) + factor_work(min(fit.n, fit.p)))
+    cdef double steps = 35 * (800 + fit.n * (4 + row_work(&fit.X)) + factor_work(min(fit.n, fit.p)))
     return steps + (3 * fit.n * square_work(&fit.X) if fit.hessian else 2 * steps)
 
 

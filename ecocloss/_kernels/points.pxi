@@ -200,20 +200,20 @@ cdef inline Rows some_rows(const Rows* X, const Py_ssize_t* order, Py_ssize_t n)
     return Rows(n, X.p, X.cells, X.stride, X.starts, X.columns, order)
 
 
-cdef Rows new_dense(Workspace space, Py_ssize_t n, Py_ssize_t p) except * nogil:
+cdef int new_dense(Workspace space, Rows* X, Py_ssize_t n, Py_ssize_t p) except -1 nogil:
     """Each row is aligned, and its padding is 0."""
-    cdef Rows X = Rows(n, p, space.take(n * padded(p)), padded(p), NULL, NULL, NULL)
+    X[0] = Rows(n, p, space.take(n * padded(p)), padded(p), NULL, NULL, NULL)
     cdef Py_ssize_t i
     for i in range(n if p else 0):
         store(X.cells + (i + 1) * X.stride - LANES, splat(0))
-    return X
+    return 0
 
 
-cdef Rows new_sparse(Workspace space, Py_ssize_t n, Py_ssize_t p, Py_ssize_t size) except * nogil:
-    cdef Rows X = Rows(n, p, space.take(size), 0, NULL, NULL, NULL)
+cdef int new_sparse(Workspace space, Rows* X, Py_ssize_t n, Py_ssize_t p, Py_ssize_t size) except -1 nogil:
+    X[0] = Rows(n, p, space.take(size), 0, NULL, NULL, NULL)
     X.starts = <Py_ssize_t*>space.zeros(n + 2)
     X.columns = <int32_t*>space.take(size // 2 + 1)
-    return X
+    return 0
 
 
 # The products, which are for the solvers' own copies: those have aligned rows, and no `order`.
@@ -331,13 +331,14 @@ cdef Py_ssize_t count_cells(const Rows* X) noexcept nogil:
     return size
 
 
-cdef Rows own_columns(Workspace space, const Rows* source, int32_t* numbers, int32_t** used) except * nogil:
-    """Sparse rows with only the columns that they have cells in, and a last cell of 0 in a column after those.
+cdef int keep_own_columns(Workspace space, Rows* source, int32_t* numbers, int32_t** used) except -1 nogil:
+    """Copy sparse rows with only the columns that they have cells in, and a last cell of 0 in a column after those.
 
     `used` gets the places of those columns. `numbers` is room for each column's new one, and is left at 0.
     """
     cdef Py_ssize_t i, k, p = 0, end = 0, size = count_cells(source)
-    cdef Rows X = new_sparse(space, source.n, 0, size + source.n)
+    cdef Rows X
+    new_sparse(space, &X, source.n, 0, size + source.n)
     cdef int32_t column
     cdef int32_t* places = <int32_t*>space.take(min(size, source.p) // 2 + 1)
     for i in range(X.n):
@@ -359,16 +360,19 @@ cdef Rows own_columns(Workspace space, const Rows* source, int32_t* numbers, int
         X.columns[X.starts[i + 1] - 1] = p
     used[0] = places
     X.p = p + 1
-    return X
+    source[0] = X
+    return 0
 
 
-cdef Rows made_dense(Workspace space, const Rows* X) except * nogil:
-    cdef Rows dense = new_dense(space, X.n, X.p)
+cdef int make_dense(Workspace space, Rows* X) except -1 nogil:
+    cdef Rows dense
     cdef Py_ssize_t i
+    new_dense(space, &dense, X.n, X.p)
     clear(dense.cells, X.n * dense.stride)
     for i in range(X.n):
         add_row(X, i, AS_IT_IS, 1, dense_row(&dense, i))
-    return dense
+    X[0] = dense
+    return 0
 
 
 @cython.final
@@ -484,9 +488,9 @@ cdef inline void visit_rows(int task, Moments m, const Rows* X, const double* v,
             visit_cells(task, m, X.cells + k, True, X.columns + k, length, v[i], counts[i])
 
 
-cdef Moments find_moments(
-    Workspace space, const Rows* X, const double* v, const double* counts, bint deviations
-) except * nogil:
+cdef int find_moments(
+    Workspace space, const Rows* X, const double* v, const double* counts, bint deviations, Moments* out
+) except -1 nogil:
     """For weights that sum to 1, of rows that each stand for `counts` rows. Sparse rows with gaps have no deviations.
 
     A deviation's square is sum(v (x - mean)^2) / (1 - sum(v^2 / counts)), and it is exactly 0 for a constant.
@@ -531,8 +535,8 @@ cdef Moments find_moments(
             m.deviation[j] = 0 if m.low[j] == m.high[j] else m.deviation[j]
     for j in range(p):
         m.mean[j] = m.base[j] + m.mean[j] / m.gain[j]
-    space.spend(X.n * (4 if X.starts else X.p))
-    return m
+    out[0] = m
+    return space.spend(X.n * (4 if X.starts else X.p))
 
 
 def column_moments(
@@ -550,7 +554,7 @@ def column_moments(
             space.used = 0
             first = starts[j]
             X = some_rows(&points.X, &rows[first], starts[j + 1] - first)
-            m = find_moments(space, &X, &v[first], &counts[first], deviations)
+            find_moments(space, &X, &v[first], &counts[first], deviations, &m)
             for k in range(X.p):
                 out[0, j, k] = m.mean[k]
                 out[1, j, k] = m.deviation[k]

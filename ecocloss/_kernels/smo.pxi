@@ -534,7 +534,8 @@ cdef Py_ssize_t sample_side(
 cdef double median_distance(Workspace space, const Rows* sample, Py_ssize_t n_plus) except -1 nogil:
     """From each of the first `n_plus` rows to the nearest of the others that differs from it; 1 if none does."""
     cdef Py_ssize_t i, k, found = 0, p = sample.p
-    cdef Rows X = new_dense(space, sample.n, p)
+    cdef Rows X
+    new_dense(space, &X, sample.n, p)
     cdef const double* origin = dense_row(sample, 0)
     cdef double least, unit = 0
     for i in range(X.n):
@@ -587,7 +588,7 @@ def automatic_scales(
             if n_plus and n_minus:
                 X = some_rows(&points.X, picks, n_plus + n_minus)
                 if X.starts:
-                    X = own_columns(space, &X, numbers, &used)
-                    X = made_dense(space, &X)
+                    keep_own_columns(space, &X, numbers, &used)
+                    make_dense(space, &X)
                 scales[j] = median_distance(space, &X, n_plus)
     return scales.base

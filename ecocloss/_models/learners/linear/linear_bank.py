@@ -79,7 +79,10 @@ class LinearBank(EncodedBank):
         # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
         centre = mean[np.abs(mean).argmin(axis=0), np.arange(p)] if mean.ndim == 2 else np.full(p, mean)
         weights = np.empty((coef.size // (B * p), p + 1, B))
-        slopes = np.divide(coef, scale, out=weights[:, :p].transpose(0, 2, 1))
+        slopes = weights[:, :p].transpose(0, 2, 1)
+        slopes[:] = coef
+        if (scale != 1).any():
+            slopes /= scale
         weights[:, p] = intercept
         if mean.ndim == 2:
             weights[:, p] += np.multiply(centre - mean, slopes, order="C").sum(axis=-1)
