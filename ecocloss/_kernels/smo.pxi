@@ -145,7 +145,9 @@ cdef void apply_kernel_to_row(const Gram* source, double* row, Py_ssize_t width)
             apply_kernel(values + v * wide, values + v * wide, shape, False, wide)
 
 
-cdef inline void multiply_rows(const Rows* X, Py_ssize_t i, Py_ssize_t first, Py_ssize_t end, double* out) noexcept nogil:
+cdef inline void multiply_rows(
+    const Rows* X, Py_ssize_t i, Py_ssize_t first, Py_ssize_t end, double* out
+) noexcept nogil:
     """Row i with some rows, without the last column, which holds ones."""
     cdef double* own = dense_row(X, i)
     cdef Py_ssize_t j
@@ -375,7 +377,8 @@ cdef int search_until(
     """Go on until top - bottom is within the tolerance, or the steps or the work run out. Returns whether it is."""
     cdef double work
     while True:
-        work = search.work_left = min(space.between_listens, work_left[0], (max_steps - search.steps) * (level.width + 64.0))
+        work = min(space.between_listens, work_left[0], (max_steps - search.steps) * (level.width + 64.0))
+        search.work_left = work
         solve_level(search, level, tolerance)
         search.steps += 1  # so that even a search that cannot move comes to an end
         space.spend(work - search.work_left)

@@ -14,7 +14,7 @@ cdef extern from *:
     #pragma GCC diagnostic ignored "-Wunused-function"
     #define KEEP_OUT_OF_LINE(type) static type __Pyx_PyLong_As_##type(PyObject *) __attribute__((noinline));
     KEEP_OUT_OF_LINE(char) KEEP_OUT_OF_LINE(int) KEEP_OUT_OF_LINE(long)
-    KEEP_OUT_OF_LINE(size_t) KEEP_OUT_OF_LINE(uint64_t)
+    KEEP_OUT_OF_LINE(size_t) KEEP_OUT_OF_LINE(int32_t) KEEP_OUT_OF_LINE(uint64_t)
     #endif
     """
 

@@ -128,3 +128,13 @@ def test_an_offset_in_many_dense_columns_changes_nothing(learner, shape):
     X = np.round(64 * (rng.normal(size=shape) + 0.2 * rng.normal(size=(3, shape[1]))[y])) / 64
     near, far = (ec.fit_ecoc(each, y, learner=learner()).neg_loss(each) for each in (X, X + 1e6))
     assert_allclose(far, near, atol=1e-6)
+
+
+def test_real_text_with_two_timestamps():
+    train = shared.table("banking77_train")
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit_transform(train["text"])
+    y = train["category"].factorize()[0] % 2
+    rng = np.random.default_rng(0)
+    start = 1.7e9 + rng.integers(3 * 10**7, size=len(y))
+    X = sparse.hstack([words, np.c_[start, start + rng.integers(3000, 4200, size=len(y))]]).tocsr()
+    assert ec.fit_ecoc(X, y).loss(X, y) == pytest.approx(ec.fit_ecoc(words, y).loss(words, y), abs=0.002)

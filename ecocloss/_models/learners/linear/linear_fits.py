@@ -170,27 +170,31 @@ def fit_planes(
     ends, places, coef, frames, intercept, gaps = _kernels.solvers.fit_planes(
         points, *problems, _kernels.solvers.LOSSES.index(loss), marks, alpha, workspace()
     )
-    columns = RowSets(ends, places)
-    doubtful = ~(gaps <= _CLOSE)
-    for j in np.flatnonzero(doubtful.any(axis=0)).tolist() if refusal else ():
-        own = columns.span(j)
-        rows = batch.span(j)
-        X = None if loss == "lasso" else dense_part(points.matrix, batch.rows[rows], places[own])
-        X = None if X is None else Standardisation(*frames[:, own]).applied_to(X)
-        for point in np.flatnonzero(doubtful[:, j]):
-            plane = None if X is None else fit_with_care(X, batch.signs[rows], totals[j, point] * batch.v[rows], loss)
-            if plane is not None:
+    planes = Planes(RowSets(ends, places), coef, intercept, Standardisation(*frames))
+    if refusal:
+        for point, j in np.argwhere(~(gaps <= _CLOSE)).tolist():
+            own = planes.columns.span(j)
+            if plane := _last_resort(points.matrix, batch, planes, j, totals[j, point], loss):
                 coef[point, own], intercept[point, j] = plane
             elif not gaps[point, j] <= GAP:
                 sizes = moments_of(points.matrix, np.ones(points.shape[0]), deviations=False).range[places[own]]
-                raise refusal(int(places[own][sizes.argmax()]), sizes.max())  # type: ignore[misc]
-    if (np.diff(rising) < 0).any():
-        given = rising.argsort()
-        coef = coef[given]
-        intercept = intercept[given]
-        if alpha is not None:
-            alpha[:] = alpha[given]
-    return Planes(columns, coef, intercept, Standardisation(*frames))
+                raise refusal(int(places[own][sizes.argmax()]), sizes.max())
+    if (rising[1:] > rising[:-1]).all():
+        return planes
+    given = rising.argsort()
+    if alpha is not None:
+        alpha[:] = alpha[given]
+    return planes._replace(coef=coef[given], intercept=intercept[given])
+
+
+def _last_resort(X: Any, batch: Batch, planes: Planes, j: int, total: float, loss: Loss) -> tuple[Floats, float] | None:
+    """For learner j. The lasso has none, since a rotation would change its penalty."""
+    own = planes.take(np.array([j]))
+    rows = batch.span(j)
+    dense = None if loss == "lasso" else dense_part(X, batch.rows[rows], own.columns.rows)
+    if dense is None:
+        return None
+    return fit_with_care(own.frame.applied_to(dense), batch.signs[rows], total * batch.v[rows], loss)
 
 
 class LinearTrainer(Trainer[Planes]):
