@@ -73,7 +73,7 @@ def _race(learner: Any, what: str, peers_for: Callable[[Split], dict[str, Any]],
     """A peer is stopped once it has lost to another, or has taken both 1.5 s and 2.5 times our time.
 
     Short of the `whole` grid, 10,000 rows have only two classes.
-    If all are stopped, the figure is a lower bound, and the errors are compared on the first three classes.
+    If all are stopped, the figure is a lower bound, and the errors are compared on the first two classes.
     """
     rows = []
     speedups = []
@@ -89,7 +89,7 @@ def _race(learner: Any, what: str, peers_for: Callable[[Split], dict[str, Any]],
                     best = timed.seconds
                     winner = name
         if winner is None:
-            few = data.first_classes(3)
+            few = data.first_classes(2)
             peer = next(iter(peers.values()))
             if len(few.y) < len(data.y):
                 error = few.error(_timed(partial(peer.fit, few.X, few.y)).result)

@@ -1,5 +1,6 @@
-"""Draw the pictures of plots.md: ``python docs/draw_plots.py [folder]``."""
+"""Draw the pictures of plots.md, and that of the lasso in ecoc.md: ``python docs/draw_plots.py [folder]``."""
 
+import doctest
 import sys
 from pathlib import Path
 
@@ -27,3 +28,10 @@ for draw, arguments in pictures.items():
     figure = Figure(figsize=(5.5, 3.6), layout="constrained")
     draw(*arguments, ax=figure.subplots())
     figure.savefig(folder / f"{draw.__name__}.png", dpi=100)
+
+page = Path(__file__).with_name("ecoc.md").read_text(encoding="utf-8")
+lasso = {"np": np, "ec": ec}
+for example in doctest.DocTestParser().get_examples(page.split("### The lasso")[1].split("###")[0]):
+    exec(example.source, lasso)
+lasso["ax"].figure.set(size_inches=(5.5, 3.6), layout_engine="constrained")
+lasso["ax"].figure.savefig(folder / "lasso_path.png", dpi=100)

@@ -46,7 +46,8 @@ def test_the_demo(tmp_path):
 def test_the_pictures(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path)])
     runpy.run_path(str(ROOT / "docs" / "draw_plots.py"))
-    assert len(list(tmp_path.glob("*.png"))) == 6
+    assert len(list(tmp_path.glob("*.png"))) == 7
+    pyplot.close("all")
 
 
 def test_the_study(iris):
