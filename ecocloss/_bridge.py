@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-# Each is described where it is written.
+# `_sklearn/__init__.py` says which function or class each is.
 template_of: Callable[..., Any]
 pipeline_of: Callable[..., Any]
 is_splitter: Callable[..., bool]

@@ -16,7 +16,7 @@ class Recipe(ABC, Generic[M]):
     """A fit's data and options, checked once.
 
     A fit function trains it on all of `data`. Cross-validation trains it on each fold of `data`, from several
-    threads at once, so whatever can be refused is refused by the constructor, for the table as a whole.
+    threads at once, so the options, and the table as a whole, are checked by the constructor.
     """
 
     def __init__(self, data: TrainingSet, check_data: bool) -> None:
