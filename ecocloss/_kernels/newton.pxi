@@ -45,6 +45,8 @@ cdef struct Fit:
     int32_t* listed
     int32_t* near  # the rows that may change their share in this round; for the lasso, the columns that may change
     Py_ssize_t n_near
+    int32_t* live  # the vectors of rows that have any of those
+    Py_ssize_t n_live
     # For each column:
     double* theta
     double* pulled  # sum_i alpha_i sign_i x_i
@@ -76,8 +78,9 @@ cdef inline double move_shares(Fit* fit, bint hinge, double length, double* bend
     cdef vec* alphas = <vec*>fit.alpha
     cdef vec* curvatures = <vec*>fit.curvature
     cdef vec x, share, small, large, curvature, slope = splat(0), total = splat(0), rate = splat(-length / fit.width)
-    cdef Py_ssize_t v
-    for v in range(pieces(fit.n, LANES)):
+    cdef Py_ssize_t k, v
+    for k in range(fit.n_live):
+        v = fit.live[k]
         x = muladd(change[v], rate, position[v])
         if hinge:
             share = smaller(larger(x, splat(0)), splat(1))
@@ -108,7 +111,9 @@ cdef double search_line(Fit* fit, double gain) noexcept nogil:
     cdef double slope, bend, guess, length = 1, low = 0, high = INFINITY
     cdef double own_bend = 0 if fit.loss == LASSO else squared_slopes(fit, fit.step)
     cdef int _trial
-    memcpy(fit.counted, fit.alpha, fit.n * sizeof(double))
+    cdef Py_ssize_t k, v
+    for k in range(fit.n_live):
+        (<vec*>fit.counted)[fit.live[k]] = (<vec*>fit.alpha)[fit.live[k]]
     for _trial in range(60):
         slope = try_length(fit, length, &bend) + length * own_bend - gain
         if fabs(slope) <= 0.1 * gain or (fit.loss == LASSO and length == 1 and slope < 0):  # its zeros lie at 1
@@ -123,8 +128,10 @@ cdef double search_line(Fit* fit, double gain) noexcept nogil:
         length = low
         try_length(fit, length, &bend)
     add_multiple(fit.theta, length, fit.step, fit.p + 1)
-    add_multiple(fit.margin, length, fit.change, fit.n)
-    add_multiple(fit.position, -length / fit.width, fit.change, fit.n)
+    for k in range(fit.n_live):
+        v = fit.live[k] * LANES
+        add_multiple(fit.margin + v, length, fit.change + v, LANES)
+        add_multiple(fit.position + v, -length / fit.width, fit.change + v, LANES)
     return -1 if length == 1 and fabs(slope) < 1e-9 * gain else length
 
 
@@ -350,7 +357,8 @@ cdef int update_hessian(Workspace space, Fit* fit, bint anew) except -1 nogil:
         fit.peaks[k] = max(fit.peaks[k], fit.hessian[k * size + k])
         if not anew and (fit.hessian[k * size + k] + fit.width) < 1e-4 * fit.peaks[k]:
             return update_hessian(space, fit, True)
-    memcpy(fit.held, fit.curvature, fit.n * sizeof(double))
+    for k in range(fit.n_live):
+        (<vec*>fit.held)[fit.live[k]] = (<vec*>fit.curvature)[fit.live[k]]
     return 0
 
 
@@ -520,16 +528,28 @@ cdef double ridge_step(Workspace space, Fit* fit, bint anew, Py_ssize_t steps, d
     return inner(fit.descent, fit.step, fit.p + 1)
 
 
+cdef void make_all_live(Fit* fit) noexcept nogil:
+    cdef Py_ssize_t v
+    fit.n_live = pieces(fit.n, LANES)
+    for v in range(fit.n_live):
+        fit.live[v] = v
+
+
 cdef void start_round(Fit* fit, double reach) noexcept nogil:
     """Rows whose margins are further than `reach` from the hinge's curve are taken to keep their shares."""
     cdef Py_ssize_t i, count = 0
     cdef double bend, radius = 0.5 + reach / fit.width
     clear(fit.change, fit.n)
+    make_all_live(fit)
     try_length(fit, 0, &bend)
     for i in range(fit.n):
         fit.near[count] = i
         count += (not fabs(fit.position[i] - 0.5) > radius) | (fit.held[i] > 0)
     fit.n_near = count
+    fit.n_live = 0
+    for i in range(count):
+        fit.live[fit.n_live] = fit.near[i] // LANES
+        fit.n_live += i == 0 or fit.near[i] // LANES > fit.near[i - 1] // LANES
 
 
 cdef void shift_hinge(Fit* fit, double width) noexcept nogil:
@@ -593,6 +613,7 @@ cdef int minimise(Workspace space, Fit* fit, double width) except -1 nogil:
     fit.exact = False
     fit.width = 1
     clear(fit.held, fit.n)
+    make_all_live(fit)
     memcpy(at_start, fit.margin, fit.n * sizeof(double))
     if fit.loss == HINGE:
         shift_hinge(fit, width)

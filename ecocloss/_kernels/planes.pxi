@@ -254,6 +254,7 @@ cdef int start_fit(Workspace space, Fit* fit, const Copy* copy, int loss, const 
     fit.held = by_row + 8 * width
     fit.factors = by_row + 9 * width
     fit.listed = <int32_t*>(by_row + 10 * width)
+    fit.live = fit.listed + width
     fit.near = <int32_t*>space.take(max(n, p) // 2 + 1)
     fit.theta = by_column
     fit.pulled = by_column + size
