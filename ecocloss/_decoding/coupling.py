@@ -23,6 +23,16 @@ from .neg_losses import GivenBinaryScores
 _MANY_CLASSES = 256  # every lane holds a K x K triangle, so beyond this the narrowest vectors are used
 
 
+def _vectors_for(K: int) -> Any:
+    return baseline if K > _MANY_CLASSES else _kernels.vector
+
+
+def _block_size(K: int, additions: float) -> int:
+    """Rows whose solver takes about two million vector multiplications for each step, so that Ctrl-C is prompt."""
+    lanes = 2 if K > _MANY_CLASSES else 8
+    return lanes * max(1, int((1 << 21) / (K**3 / 6 + additions + 256)))
+
+
 class _Sides:
     """The general method, for any code: the classes on each side of the `used` columns."""
 
@@ -40,11 +50,7 @@ class _Sides:
         totals = np.add.reduceat(np.sqrt(self.members + 2), self.edges[:-1])
         totals[1::2] *= -1
         self.slopes = np.repeat(1 / totals, counts)
-
-        # A block is about two million multiplications for each step of the solver, so that Ctrl-C is prompt.
-        work = self.K**3 / 6 + (np.diff(self.edges[::2]) ** 2).sum() + 256
-        lanes = 2 if self.K > _MANY_CLASSES else 8
-        self.block_size = lanes * max(1, int((1 << 21) / work))
+        self.block_size = _block_size(self.K, (np.diff(self.edges[::2]) ** 2).sum())
 
     def determine(self, present: Array) -> bool:
         """Whether the learners that are `present` determine p, as they do where their slopes have rank K - 1."""
@@ -60,9 +66,28 @@ class _Sides:
         present = ~np.isnan(r)
         undetermined = [i for i in np.flatnonzero(~present.all(axis=1)) if not self.determine(present[i])]
         r[undetermined] = 0.5
-        kernels = baseline if self.K > _MANY_CLASSES else _kernels.vector
-        kernels.couple(self.edges, self.members, weight[self.used], r, out)
+        _vectors_for(self.K).couple(self.edges, self.members, weight[self.used], r, out)
         out[undetermined] = np.nan
+
+
+class _OneVsOne:
+    """The method for a code in which each of the `used` columns sets one class against another."""
+
+    def __init__(self, coding: Coding, used: Array) -> None:
+        self.K = len(coding)
+        sides = np.stack([coding.argmax(axis=0), coding.argmin(axis=0)], axis=1)
+        sides[~used] = 0, 1  # they have no weight, so any two classes will do
+        self.sides = sides.ravel()
+        self.block_size = _block_size(self.K, 4 * len(used))
+
+    def determine(self, used: Array) -> bool:
+        """Whether the `used` learners determine p, as they do if they link every class."""
+        p = np.empty((1, self.K))
+        self.couple(used.astype(np.float64), np.full((1, len(used)), 0.5), p)
+        return not np.isnan(p[0, 0])
+
+    def couple(self, weight: Floats, probabilities: Array, out: Floats) -> None:
+        _vectors_for(self.K).couple_one_vs_one(self.sides, weight, probabilities, out)
 
 
 class _OneVsAll:
@@ -88,7 +113,7 @@ def _two_sided(coding: Coding) -> Array:
     return np.asarray((coding.max(axis=0) > 0) & (coding.min(axis=0) < 0))
 
 
-def _method(coding: Coding, used: Array) -> _Sides | _OneVsAll | None:
+def _method(coding: Coding, used: Array) -> _Sides | _OneVsOne | _OneVsAll | None:
     """How to couple the `used` columns, which are two-sided; or None if they do not determine p."""
     K = len(coding)
     count = np.count_nonzero(used)
@@ -101,6 +126,9 @@ def _method(coding: Coding, used: Array) -> _Sides | _OneVsAll | None:
             classes, columns = np.divmod(np.flatnonzero(coding == lone_entry), coding.shape[1])
             if (np.diff(classes) > 0).all():
                 return _OneVsAll(coding, classes, columns)
+    if (np.count_nonzero(coding, axis=0)[used] == 2).all():
+        pairs = _OneVsOne(coding, used)
+        return pairs if pairs.determine(used) else None
     sides = _Sides(coding, used)
     return sides if sides.determine(np.ones(count, bool)) else None
 
@@ -134,7 +162,8 @@ class Coupling:
 
     def couple(self, probabilities: Array, out: Floats) -> None:
         """Fill `out`, with NaN for a row whose abstentions leave it undetermined."""
-        if ((probabilities < 0) | (probabilities > 1)).any():
+        _, low, high = _kernels.vector.unit_range(probabilities)
+        if low < 0 or high > 1:
             raise not_probabilities(probabilities, "probabilities", "ecoc_posterior")
         self._method.couple(self._weight, probabilities, out)
 

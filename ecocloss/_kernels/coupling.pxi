@@ -18,6 +18,7 @@ cdef extern from * nogil:
     vec exponent_of(vec)
 
 include "one_vs_all.pxi"
+include "one_vs_one.pxi"
 
 cdef enum:
     COUPLING_STEPS = 500

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
-from scipy.special import expit, softmax, xlogy
+from scipy.special import expit, logsumexp, softmax, xlogy
 
 import ecocloss as ec
-from ecocloss._decoding.coupling import can_couple
+from ecocloss._decoding.coupling import _Sides, can_couple
 
 pytestmark = pytest.mark.usefixtures("build")
 
@@ -158,3 +158,55 @@ def test_one_vs_all_of_many_classes_never_takes_the_general_method(monkeypatch):
     assert can_couple(coding)
     got = ec.ecoc_posterior(r, coding, learner_weight=rng.random(2001))
     assert_allclose(got, p * [[1], [1], [np.nan]], atol=1e-11, rtol=0)
+
+
+def some_pairs(K, rng):
+    """A chain through the classes and some other pairs, a few of them twice, in any order and with either sign."""
+    every = ec.coding_matrix(K)
+    chain = np.eye(K, K - 1, dtype=np.int8) - np.eye(K, K - 1, -1, dtype=np.int8)
+    coding = np.hstack([chain, every[:, rng.integers(every.shape[1], size=rng.integers(K * K))]])
+    return coding * rng.choice(np.int8([-1, 1]), coding.shape[1])
+
+
+@given(seeds, st.sampled_from([2, 3, 5, 17]), st.sampled_from([0.1, 3]), st.sampled_from([0, 0.3]))
+def test_one_vs_one_agrees_with_the_general_method(seed, K, spread, gaps):
+    rng = np.random.default_rng(seed)
+    coding = rng.permutation(some_pairs(K, rng))
+    r = expit(spread * rng.normal(size=(19, coding.shape[1])))
+    r[rng.random(r.shape) < gaps] = np.nan
+    w = rng.uniform(0.01, 2, coding.shape[1])
+    general = np.empty((len(r), K))
+    _Sides(coding, w > 0).couple(w / w.sum(), r, general)
+    assert_allclose(ec.ecoc_posterior(r, coding, learner_weight=w), general, atol=1e-7, rtol=0)
+
+
+@given(seeds, st.sampled_from([3, 10, 26]), st.sampled_from([0, 1, 20]), st.sampled_from([1, 10]))
+def test_one_vs_one_gives_each_class_its_observed_wins(seed, K, decimals, spread):
+    rng = np.random.default_rng(seed)
+    coding = ec.coding_matrix(K)
+    r = expit(spread * rng.normal(size=(40, K)) @ coding + 2 * rng.normal(size=(40, coding.shape[1]))).round(decimals)
+    w = 10 ** rng.uniform(-3, 0, coding.shape[1])
+    p = ec.ecoc_posterior(r, coding, learner_weight=w)
+    surplus = (w * (r - implied(p, coding))) @ coding.T
+    assert_allclose(surplus * p, 0, atol=1e-10)  # stationary
+    assert (surplus[p > 1e-9] < 1e-6).all()  # and no class that counts would gain by growing
+
+
+@pytest.mark.parametrize("design", ["onevsone", "sparserandom"])
+@pytest.mark.parametrize("K", [10, 40, 100])
+def test_a_ladder_of_certain_wins_leaves_nothing_to_the_losers(design, K):
+    coding = ec.coding_matrix(K, design, rng=0)
+    logs = -1000.0 * np.random.default_rng(0).permutation(K)
+    logs[logs == 0] = -1001  # two leaders, a factor of e apart
+    sides = [logsumexp(logs[:, None], b=side, axis=0) for side in (coding > 0, coding < 0)]
+    assert_allclose(ec.ecoc_posterior([expit(sides[0] - sides[1])], coding)[0], softmax(logs), atol=1e-9, rtol=0)
+
+
+def test_one_vs_one_never_takes_the_general_method(monkeypatch):
+    monkeypatch.delattr("ecocloss._decoding.coupling._Sides")
+    coding = ec.coding_matrix(6)[1:]  # as in a fold that lacks a class, whose columns are then one-sided
+    p = np.random.default_rng(0).dirichlet(np.ones(5), 20)
+    r = implied(p, coding)
+    r[0, coding[2] != 0] = p[0] = np.nan
+    for layout in (r, np.asfortranarray(r), r.astype(np.float32)):
+        assert_allclose(ec.ecoc_posterior(layout, coding), p, atol=1e-10 if layout.itemsize == 8 else 1e-6, rtol=0)
