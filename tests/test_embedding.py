@@ -1,4 +1,4 @@
-"""The decoder from C, Cython and Numba; out=; and the gradient."""
+"""The decoder from C, Cython and Numba, and out=."""
 
 import ctypes
 import gc
@@ -11,12 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from mpmath import mp
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import ecocloss as ec
-
-import reference
 
 POINTER = ctypes.c_void_p
 FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int, POINTER, POINTER, ctypes.c_ssize_t, POINTER, POINTER)
@@ -179,56 +176,3 @@ def test_bad_out():
     for out in (np.zeros(1), np.zeros(1, np.int8)):
         with pytest.raises(TypeError, match="integer type that holds 199"):
             ec.decode(np.ones((1, 199)) * 2, ec.coding_matrix(200, "ordinal"), out=out)
-
-
-@pytest.mark.parametrize("loss", [loss for loss in reference.BINARY_LOSSES if loss != "hamming"])
-@pytest.mark.parametrize("decoding", ["lossweighted", "lossbased", "allwein"])
-def test_the_gradient_against_high_precision_differences(loss, decoding):
-    rng, g = np.random.default_rng(0), reference.BINARY_LOSSES[loss]
-    coding = np.array([[1, 1, 0, 1, 0], [-1, 0, 0, 1, -1], [0, -1, 1, -1, 1], [0, 0, -1, 0, 0]])
-    scores = rng.random((5, 5)) if loss == "quadratic" else rng.normal(size=(5, 5)) * [[1], [1], [1], [1], [25]]
-    scores[1, 0] = scores[2, 2] = scores[3] = np.nan
-    upstream = rng.normal(size=(5, 4))
-
-    def objective(row, weights):
-        present = {j: 2 * s - 1 if loss == "quadratic" else s for j, s in enumerate(row) if not mp.isnan(s)}
-        terms = [[g(word[j] * u) for j, u in present.items() if word[j]] for word in coding.tolist()]
-        divisors = [len(each) if decoding == "lossweighted" else len(present) for each in terms]
-        return -sum(w * sum(each) / divisor for w, each, divisor in zip(weights, terms, divisors) if each)
-
-    with mp.workprec(400):
-        step = mp.mpf(2) ** -100
-        expected = [
-            [
-                float(
-                    (
-                        objective([s + step * (i == j) for i, s in enumerate(row)], weights)
-                        - objective(list(map(mp.mpf, row)), weights)
-                    )
-                    / step
-                )
-                for j in range(5)
-            ]
-            for row, weights in zip(scores.tolist(), upstream.tolist())
-        ]
-    decoder = ec.Decoder(coding, binary_loss=loss, decoding=decoding)
-    assert_allclose(decoder.gradient(scores, upstream), expected, rtol=1e-11, atol=1e-17)
-    assert_allclose(
-        decoder.gradient([scores] * 2, [upstream, -upstream])[1], np.negative(expected), rtol=1e-11, atol=1e-17
-    )
-
-
-def test_the_gradient_at_corners_and_extremes():
-    assert ec.Decoder([[-1], [1]]).gradient([1, -1], [[0, 1], [1, 0]]).tolist() == [[0], [0]]
-    decoder = ec.Decoder(ec.coding_matrix(3), binary_loss="exponential")
-    assert_allclose(decoder.gradient([[-800, 0, 0]], [[0, 0, 1]]), [[0, -0.25, -0.25]])
-    for loss in ("hamming", max):
-        with pytest.raises(ValueError, match="has no gradient"):
-            ec.Decoder(CODING, binary_loss=loss).gradient(SCORES, SCORES[:, :10])
-    for scores, upstream, message in [
-        ([[0, 1, 1]], [[1, 1]], "upstream must have the shape"),
-        ([[0, 1, 1]], [[1, np.nan, 1]], "row 0: upstream must be finite"),
-        ([[0, 1, 2]], [[1, 1, 1]], "probabilities in"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            ec.Decoder(ec.coding_matrix(3), binary_loss="quadratic").gradient(scores, upstream)

@@ -22,8 +22,7 @@ from .._stored import Stored
 from ..typing import BinaryLoss, Decoding, Floats, Integers, Matrix, Prior, ScoreType
 from .c_function import Compiled
 from .coding import Coding, as_coding
-from .gradient import gradient_of
-from .neg_losses import GivenBinaryScores, decoded
+from .neg_losses import GivenBinaryScores, NegLosses, decoded
 from .plan import Plan
 from .rule import Rule
 
@@ -159,7 +158,8 @@ class Decoder(Stored):
         >>> Decoder([[-1], [1]]).gradient([[0.5], [2.0]], [[0, 1], [0, 1]]).tolist()
         [[0.5], [0.0]]
         """
-        if callable(self.binary_loss) or self.binary_loss == "hamming":
+        losses = self._scores
+        if not isinstance(losses, NegLosses) or self.binary_loss == "hamming":
             raise ValueError(f"binary_loss={self.binary_loss!r} has no gradient; use a smooth one, such as 'logit'")
         if is_lazy(scores) or is_lazy(upstream):
             raise TypeError("gradient takes arrays in memory; with Dask, call it through map_blocks")
@@ -168,12 +168,13 @@ class Decoder(Stored):
         shape = (*rows.path, len(rows.data), len(self.coding))
         if weights.shape != shape:
             raise ValueError(f"upstream must have the shape of the negated losses, {shape}; got {weights.shape}")
+        gradient = np.empty((*shape[:-1], self.coding.shape[1]))
         if rows.path:
-            gradients = np.empty(rows.data.swapaxes(0, 1).shape)
             for point, own in enumerate(weights):
-                gradients[point] = gradient_of(self._binary, rows.data[:, point], own, self.coding, self._rule)
-            return gradients
-        return gradient_of(self._binary, rows.data, weights, self.coding, self._rule)
+                losses.fill_gradient(rows.data[:, point], own, gradient[point])
+        else:
+            losses.fill_gradient(rows.data, weights, gradient)
+        return gradient
 
     @cached_property
     def compiled(self) -> Compiled:

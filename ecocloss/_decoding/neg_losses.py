@@ -9,8 +9,8 @@ from .._evaluation.scores import Derived, Scores
 from .._inputs.arrays import Array, floats, is_kernel_ready, real_array
 from .._inputs.checks import RowError
 from .._inputs.parameters import parameter
-from .._kernels import MET_NO_ANSWER
-from .._running.blocks import COPIED, READ_IN_PLACE, block_rows
+from .._kernels import MET_NAN, MET_NO_ANSWER
+from .._running.blocks import ALONE, COPIED, READ_IN_PLACE, block_rows
 from ..typing import Floats, Integers
 from .coding import Coding
 from .plan import Plan
@@ -114,6 +114,19 @@ class NegLosses(_Decoded):
         if met & self.rule.refused:
             raise self._not_probabilities(binary)
         return classes, values, met
+
+    def fill_gradient(self, data: Array, upstream: Array, out: Floats) -> None:
+        """That of ``sum(upstream * values)`` by the binary scores. A class whose learners all abstain is left out."""
+
+        def work(rows: slice) -> None:
+            binary = self.inner.values(data[rows])
+            met = self.plan.kernel.gradient(self.rule.numbers, binary, floats(upstream[rows], "upstream"), out[rows])
+            if met & self.rule.refused:
+                raise self._not_probabilities(binary)
+            if met & MET_NAN:
+                raise RowError(np.isnan(out[rows, 0]).argmax(), "upstream must be finite")
+
+        list(ALONE.blocks(work, len(data), self.block_size(data, False)))
 
     def _not_probabilities(self, binary: Array) -> RowError:
         return not_probabilities(binary, "scores", f"binary_loss={self.rule.binary_loss!r}")

@@ -11,6 +11,8 @@ include "lookup.pxi"
 
 include "top.pxi"
 
+include "gradient.pxi"
+
 cdef enum:
     CHUNK = 2048  # rows, for each of which a fast path gets a new chance
     SCAN_CLASSES = 4096  # from here on, the scan is faster than the look-up
@@ -220,6 +222,25 @@ cdef class CompiledCode:
                 met = decode_rows(rule, source, target, classes)
             else:  # to compare with
                 met = decode_exactly(rule, source, target, classes, 0)
+        if met & MET_NO_MEMORY:
+            raise MemoryError()
+        return met
+
+    def gradient(self, tuple numbers not None, scores not None, upstream not None, out not None):
+        """Fill `out` (n, B) with the gradient of the sum of `upstream` (n, K) times the negated losses.
+
+        Returns MET_ bits, of which MET_NAN marks a row of NaN for an upstream that is not finite.
+        """
+        cdef const Rule* rule = self.rule(numbers)
+        cdef Matrix source = view(scores), pulls = view(upstream)
+        cdef Matrix target = view_to_fill(out, source.rows, self.code.columns)
+        cdef int met
+        check(rule.loss != HAMMING, "the loss must have a gradient")
+        check(source.columns == self.code.columns, "there must be a score for each learner")
+        check(pulls.rows == source.rows and pulls.columns == self.code.classes, "upstream must be (n, K)")
+        check(target.across == 8 or target.columns == 1, "out must be stored by row")
+        with nogil:
+            met = fill_gradient(rule, source, pulls, target)
         if met & MET_NO_MEMORY:
             raise MemoryError()
         return met

@@ -28,6 +28,7 @@ def entries():
     """For each entry: the function, good arguments, and the places of those that index and of those that it fills."""
     vector, scalar = _kernels.vector, _kernels.scalar
     kernel = Plan(ec.coding_matrix(40, "hadamard")).kernel
+    pairs = np.array([0, 1, 1, 0], np.intp)
     sides = np.arange(7), np.array([0, 1, 0, 2, 1, 2])
     normal = numbers(N, 5), numbers(3, 4, 5), numbers(1, 4), numbers(4)
     votes = numbers(N, 3), sides[1].reshape(3, 2), 3, numbers(N, 1), True, classes(N)
@@ -35,6 +36,7 @@ def entries():
     return {
         "decode": (kernel.decode, [HINGE, numbers(N, 63), numbers(N, 40), classes(N)], [], [2, 3]),
         "top": (kernel.top, [HINGE, numbers(N, 63), classes(N, 2), numbers(N, 2), True], [], [2, 3]),
+        "gradient": (kernel.gradient, [HINGE, numbers(N, 63), numbers(N, 40), numbers(N, 63)], [], [3]),
         "best_class": (vector.best_class, [numbers(N, 1), classes(N)], [], [1]),
         "true_scores": (vector.true_scores, [numbers(N, 1), classes(N), numbers(N), True], [1], [2]),
         "normal_joint": (vector.normal_joint, [*normal, numbers(N, 4)], [], [4]),
@@ -45,6 +47,7 @@ def entries():
         "most_votes": (vector.most_votes, votes, [1, 2], [5]),
         "couple": (vector.couple, [*sides, numbers(3), numbers(N, 3), numbers(N, 3)], [0, 1], [4]),
         "couple_one_vs_all": (vector.couple_one_vs_all, [numbers(3), numbers(N, 3), numbers(N, 3)], [], [2]),
+        "couple_one_vs_one": (vector.couple_one_vs_one, [pairs, numbers(2), numbers(N, 2), numbers(N, 2)], [0], [3]),
         "add_products": (vector.add_products, [*sides, numbers(6), classes(1), numbers(3, 3)], [0, 1, 3], [4]),
         "tally": (scalar.tally, [numbers(3, 4), classes(N), numbers(N), None, classes(N), numbers(3, 3)], [1, 4], [0]),
         "tally of errors": (scalar.tally, [numbers(1, 4), classes(N), None, None, classes(N), None], [1], [0]),
