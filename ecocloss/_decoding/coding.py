@@ -105,6 +105,15 @@ def coding_matrix(
     (K, B) int8 array
         +1 or -1 for the side that class k takes in learner j, and 0 where it takes no part.
 
+    Notes
+    -----
+    The Hadamard design is Sylvester's matrix for the least power of two N >= K, less its constant column. Any two of
+    its rows differ in N / 2 columns.
+
+    A drawn design has no one-sided, repeated or opposite columns. It is the best of up to 1,000 draws, which get fewer
+    as K grows, down to one for some thousands of classes. Where chance would leave two rows without opposite signs, the
+    first ceil(log2 K) columns are a dense code of distinct words.
+
     Examples
     --------
     >>> coding_matrix(3).tolist()

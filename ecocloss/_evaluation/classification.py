@@ -77,6 +77,23 @@ def classification_loss(
     -------
     float, or (L,) array for a path
 
+    Notes
+    -----
+    A row does not count if its label is missing, its weight is 0, or its class's prior is 0. It then adds nothing, even
+    if its term is inf or NaN. A row of weight 0 may have a label that is not a class.
+
+    A class that scores NaN is never chosen, and ``"mincost"`` and ``"brier"`` count it as probability 0. If m itself is
+    NaN, so are the losses that use m, and ``"brier"``. A row that is all NaN goes to the class of largest prior, and is
+    an error without one. Expected costs that agree to rounding are a tie.
+
+    For ``"logloss"``, ``"crossentropy"`` and ``"brier"``, each row without NaN must sum to 1, give or take 0.02. Rows
+    rounded to two or three decimals may be as far off as that rounding can take them, up to 0.09.
+
+    Predicted labels may not be missing in a row that counts, or lie outside `classes`. They need `classes` if they hold
+    a float that is no true label, write a class differently from the labels, share no value with them, or look like
+    class numbers where the labels do not. They also need it beside a mark for rows to ignore, such as -100, and where
+    the order of the classes matters and a categorical's is not the sorted one.
+
     Examples
     --------
     >>> classification_loss(["a", "b", "b", "b"], [[1, 0], [0, 1], [0, 1], [1, 0]])

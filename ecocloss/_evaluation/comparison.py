@@ -160,6 +160,23 @@ class RowLosses(Stored):
         ----------
         level : float
             How often such intervals are to hold the true loss; strictly between 0 and 1.
+
+        Notes
+        -----
+        The plain interval says that the loss is exactly 0 if no row is wrong. So this one first adds z^2 / 2 imagined
+        rows of the least possible loss, and as many of the greatest. Under a prior, a class's share of them is in
+        proportion to its prior squared, divided by its number of rows. For the error or a cost, groups count as the
+        fewer independent rows that they are worth.
+
+        Only the error, the costs and ``"brier"`` have a greatest value. For the other losses a large term of the sample
+        stands in for it, or the term of a clear mistake if that is larger. A clear mistake gives the true class a
+        probability of 0.05, or a score of -1.
+
+        A prior estimated from m training rows adds ``sum_k prior_k (loss_k - loss)^2 / m`` to the variance. With
+        groups, m is reduced as if the training rows were grouped like the test rows. A prior counts as stated if
+        nothing says how many rows it came from, as in a model from `from_matlab`, an adopted estimator that had
+        fractional weights, or a model stored by release 0.3.0 or earlier. Under a prior, a class of one row is given
+        the variance of all the rows.
         """
         level = _checked_level(level)
         sampling = _sampling(self, self)
@@ -237,6 +254,16 @@ def compare(a: RowLosses, b: RowLosses, *, level: float = 0.95) -> Comparison:
     Returns
     -------
     Comparison
+
+    Notes
+    -----
+    McNemar's test can disagree with the interval in a close case. It is not used if a model's prior was estimated from
+    fewer rows than are tested; state the prior to have it.
+
+    ``"classiferror"``, ``"classifcost"`` and ``"mincost"`` are one loss when their costs are equal. After a fit with a
+    cost, naive Bayes reports that cost and an ECOC model reports its error, so give both the same ``loss_fun``.
+
+    If a loss is infinite or NaN, the standard error, the interval and the p-value are NaN.
 
     Examples
     --------

@@ -84,6 +84,44 @@ def from_matlab(path: str | os.PathLike[str], variable: str | None = None) -> EC
     ValueError
         If the file cannot be read, or holds anything that would change the scores and is not
         supported. The message names the file, the field and the cause.
+
+    Notes
+    -----
+    Classifiers are found inside structs, cells and objects too. Regression models do not count, and nor do a session's
+    drafts or the models that it failed to train. An ``imageCategoryClassifier`` gets its ``Labels`` as its classes; for
+    the model inside it, whose classes are 1 to K, pass ``"name.Classifier"`` as `variable`.
+
+    If the app left columns out, a plain array may hold either the kept columns or all of the app's, so ``n_predictors``
+    is None. With categorical predictors it must hold only the kept ones, and all the levels must be numbers. A missing
+    cell before PCA makes every component missing.
+
+    Single-precision parameters are scored in double precision. Posteriors are coupled with MATLAB's ``LearnerWeights``.
+    A naive Bayes model gets ``unseen="prior"``, and ``underflow="prior"`` if it has kernel densities. If it was
+    standardised, it is converted to the units of X.
+
+    These are refused:
+
+    - A one-class SVM, and a model or learner of any other class, such as a tree.
+    - A class that is listed twice or has zero probability. ``NonzeroProbClasses`` in another order than ``ClassNames``,
+      except in an ECOC model whose cost is the same in both orders.
+    - Any score transform on an ECOC or naive Bayes model. On a learner or a two-class model, any but ``logit``,
+      ``doublelogit`` and a fitted sigmoid, so also the step function of separable classes.
+    - An unusual ``LabelPredictor`` or ``DefaultLoss``, a custom ``BinaryLoss``, ``quadratic`` over decision values, and
+      any other loss over probabilities.
+    - An empty learner, and an SVM with a custom kernel function.
+    - A ``ClassificationKernel`` that is mixed with other learners, has features other than Fastfood's, keeps only their
+      seed, or has a number of them that does not fill whole blocks.
+    - Categorical predictors that are ordinal, in a linear or kernel classifier, or beside PCA. So are ECOC learners
+      that saw different levels, and an SVM whose support vectors, or ``Mu`` and ``Sigma``, do not show where its 0/1
+      columns are.
+    - Naive Bayes with a custom kernel, truncation, censoring, a kernel or support that differs between classes, or
+      ``Mu`` and ``Sigma`` beside samples that are not standardised. So is a table's numeric column that is ``mvmn``
+      without being in ``CategoricalPredictors``.
+    - An unknown wrapper around a session's model, and an export whose ``predictFcn`` does more than name, split and
+      choose columns and spell out a PCA.
+
+    Damage shows in the checksums of a compressed file, which is MATLAB's default. In a part without a checksum, a
+    changed number cannot be told from a true one.
     """
     path = os.fsdecode(path)
     if not isinstance(variable, str | None):

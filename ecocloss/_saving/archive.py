@@ -38,6 +38,14 @@ def save(obj: Any, file: str | os.PathLike[str] | BinaryIO) -> None:
         A path is written as by ``open(path, "wb")``, but an ordinary file is replaced only once the new one is whole.
         A file holds one object, so a file object must be at its start.
 
+    Notes
+    -----
+    Labels, column names and levels keep their types. They may be text, bytes, booleans, integers, floats, NumPy scalars
+    of those kinds, or tuples of them. A column's name may also be None or ``np.nan``. A cross-validation's predictors
+    come back as NumPy arrays, or as a SciPy matrix if they were sparse.
+
+    A file with hard links, or in a read-only folder, is written in place, so a failure can leave it incomplete.
+
     Examples
     --------
     >>> import io
@@ -143,6 +151,11 @@ def load(file: str | os.PathLike[str] | BinaryIO) -> Any:
     ------
     ValueError
         If the file is damaged, is a pickle, or comes from a later release. The message names the cause.
+
+    Notes
+    -----
+    A file is also refused if it holds several objects, nests values more than 32 deep, holds an array that is larger
+    than its entry, or would unpack to over 100 times its size.
     """
     content = Path(file).read_bytes() if isinstance(file, str | os.PathLike) else _binary(file, "read").read()
     try:

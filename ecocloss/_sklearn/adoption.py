@@ -53,6 +53,34 @@ def from_sklearn(estimator: Any, *, prior: Any = None, cost: Any = None) -> ECOC
     cost : (K, K) array, optional
         ``cost[i, j]`` is the cost of predicting j when the truth is i.
 
+    Notes
+    -----
+    Linear learners, and SVMs with an rbf, poly or linear kernel, are scored by ecocloss. The estimator decides any row
+    where two classes are so close that rounding could swap them. It also scores other learners and kernels, subclasses
+    with their own ``predict``, rows with a missing cell, and sparse SVMs that would be far larger if dense.
+
+    ``OneVsOneClassifier`` and ``OutputCodeClassifier`` have no probabilities, but if their learners do, the model
+    couples those. Regressors, and output-code learners that have only probabilities, give 2p - 1 as their decision
+    score. The constant columns of a code book are dropped.
+
+    If the estimator recorded the names of its columns, the model finds them by name. Otherwise the estimator gets your
+    frame as it is, less any columns that you name as ``y`` or ``sample_weight``. One of scikit-learn's own estimators
+    that was fitted on an array always gets an array.
+
+    A naive Bayes model holds only arrays, so it opens without scikit-learn. It scores close rows again in the
+    estimator's arithmetic, so there its label may not be the class of largest posterior. If you pass `prior` or `cost`,
+    ``predict`` follows that instead. On dense rows ``MultinomialNB`` breaks an exact tie by the row's place in the
+    batch, so the model may break it the other way. With ``alpha=0`` it predicts the first class that scores NaN, which
+    the model's labels copy and its posteriors do not.
+
+    These are refused, since no model could match them:
+
+    - a code book that gives two classes the same word;
+    - a subclass of ``Pipeline`` or of a search that has its own ``predict`` or ``predict_proba``;
+    - a naive Bayes subclass that has its own likelihood;
+    - an ``ECOCClassifier`` whose ``binary_loss`` is a callable, or whose ``decoding`` could change a label. Pass those
+      to the methods of its ``model_``.
+
     Examples
     --------
     >>> from sklearn.svm import SVC

@@ -221,6 +221,21 @@ class ECOCClassifier(_Classifier):
     binary_loss, decoding
         As for `ecocloss.ECOCModel.loss`.
 
+    Notes
+    -----
+    The built-in learners read booleans as numbers here. The rest of these notes hold for `NaiveBayesClassifier` too.
+
+    ``classes_`` holds every label of y, even one whose rows have no weight, and every class that `classes`, `prior`,
+    `cost` or `coding` names. A class without rows has probability 0 and the lowest ``decision_function``. ``model_``
+    has the order of `classes`, or for the ordinal code that of an ordered categorical.
+
+    Bagging, stacking and ``cross_val_predict`` of scores pass on the numbers of the sorted labels, so there name the
+    classes 0, 1 and so on. ``OneVsRestClassifier`` passes on 0 for the rest and 1 for the class, so the settings inside
+    it are for those two.
+
+    The checks that a weight equals repeated rows are the only ones in ``check_estimator`` that the default `weighting`
+    fails.
+
     Examples
     --------
     >>> from ecocloss.datasets import load_iris

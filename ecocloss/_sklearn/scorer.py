@@ -245,6 +245,15 @@ def loss_scorer(
     loss_fun, prior, cost, top
         As for `ecocloss.classification_loss`.
 
+    Notes
+    -----
+    Under metadata routing, the scorer gets weights as scikit-learn's own scorers do. Before scikit-learn 1.10 you must
+    ask for them, with ``set_score_request(sample_weight=True)``.
+
+    ``RidgeClassifierCV``, and ``LogisticRegressionCV`` from scikit-learn 1.10 on, show a scorer class numbers in place
+    of labels. A prior or a cost that is keyed by label must then name exactly the classes of y. On two classes,
+    ``RidgeClassifierCV`` without ``cv`` shows a scorer only one class, which is refused; pass ``cv=5``.
+
     Examples
     --------
     >>> from sklearn.naive_bayes import GaussianNB

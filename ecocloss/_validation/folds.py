@@ -89,6 +89,11 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
     (n,) integer array
         Each row's fold, from 0 to k - 1, or -1 if it has no label.
 
+    Notes
+    -----
+    Like ``cvpartition``, it takes a uniform draw for each labelled row, sorts the rows by class and then by draw, and
+    deals out the folds 1, 2, ..., k - 1, 0, 1, ... along that order.
+
     Examples
     --------
     >>> sorted(kfold(list("aaaabb"), 2, rng=0)[:4].tolist())

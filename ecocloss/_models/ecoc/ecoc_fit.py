@@ -109,6 +109,37 @@ def fit_ecoc(
     progress : True or callable, optional
         Shows a tqdm bar, or is called with (done, total).
 
+    Notes
+    -----
+    With `fit_posterior`, each sigmoid is the one of greatest likelihood for the scores of five inner folds, which are
+    the same on every run. These cases are treated apart:
+
+    - If the scores separate the two sides, Platt's smoothed targets keep the slope finite.
+    - If a learner gives every row about the same score, as an SVM does when a common class surrounds a rare one, it is
+      fitted again with the sides weighted alike, and the sigmoid restores their true proportions. The first fit stays
+      if its out-of-fold log loss is clearly lower. Each point of a path is judged alone.
+    - If a learner is no better than chance, its sigmoid is flat, at its +1 side's share of the weight.
+    - If a side has only a row or two, they may never be held out. The sigmoid then has no offset, so the learner keeps
+      its boundary.
+    - If a learner has only probabilities, the sigmoid reads their log-odds, cut off just beyond the largest finite
+      value on its training rows.
+    - If the learner is a search, the inner folds use its winner.
+
+    Coupling weights each learner by the prior of its classes, which is the model's ``learner_weight``. The softmax's
+    ``temperature`` minimises the cross-entropy of the out-of-fold scores of up to 5,000 rows. The ordinal code's
+    learners can contradict one another, which would give a class the probability 0. A model that meets this in training
+    mixes a fitted share of the prior, ``prior_share``, into its posteriors.
+
+    Another library's learner is cloned for each column, and fitted to the labels 0 and 1 on a copy of its rows. A
+    ``FrozenEstimator`` would never learn, and is refused. The learner always gets a table as a frame like the one that
+    it was fitted on. A flat sequence of texts stays flat, and dicts stay dicts unless `y` or `sample_weight` names one
+    of their keys. With a precomputed kernel, X is square in training, and each learner reads the columns of its own
+    training rows.
+
+    Its weights have mean 1, or are the counts under ``weighting="counts"``. In a pipeline they go to the last step
+    alone, unless metadata routing says otherwise. In the inner folds of an unweighted fit, only a plain scikit-learn
+    classifier gets weights, which make up for the rows held out.
+
     Examples
     --------
     >>> from ecocloss.datasets import load_iris

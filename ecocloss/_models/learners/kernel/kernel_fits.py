@@ -47,6 +47,22 @@ class KernelSVM(BuiltInTemplate):
         True centres and scales the numeric predictors on each learner's own rows and weights, as MATLAB does.
         ``"once"`` does so on all the training rows, and is the default unless a `scale` is given.
 
+    Notes
+    -----
+    ``scale="auto"`` ignores distances of 0. Of a side with more than 100 rows it takes 100 evenly spaced ones, where
+    MATLAB draws a random sample.
+
+    The solver works in float64, until every row's margin is within 1e-5 of an optimum's. A learner of over 1,024 rows
+    may stop within 1e-3, which is libsvm's tolerance. A fit is refused if its kernel overflows, or if its margins
+    cannot be brought within 0.01 in ten million steps. So is a score that overflows.
+
+    A fit keeps the kernel of at most 4,096 rows at a time, in up to 180 MB for each worker. With many columns, the
+    learners also share the products of the rows, in up to 300 MB.
+
+    The linear kernel centres a column that lies very far from 0, even if nothing is standardised. On raw columns of
+    very different sizes, one vector along the plane's normal may stand for its support vectors. On sparse X of over
+    2^26 cells it gives linear learners, which have ``coef`` and no support vectors.
+
     Examples
     --------
     >>> KernelSVM(kernel="polynomial", order=2)
