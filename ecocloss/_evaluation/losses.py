@@ -10,7 +10,7 @@ import numpy as np
 from .._inputs.arrays import Array
 from .._inputs.checks import integer, option
 from ..typing import Floats, Integers, LossFunction
-from .scores import Scores, least_cost, probabilities, true_scores
+from .scores import Scores, least_cost, proper_scores, true_scores
 
 Terms = tuple[Floats | None, Integers | None]  # each row's term, or else the class whose cost it is
 Reads = Literal["labels", "probabilities", "scores"]
@@ -52,20 +52,16 @@ def _least_cost(scores: Scores, block: Any, truth: Integers, cost: Floats | None
 
 
 def _log_loss(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
-    return 0 - scores.log_true(block, truth), None  # not -log, which would give -0
+    return scores.log_losses(block, truth), None
 
 
 @np.errstate(under="ignore")
 def _cross_entropy(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
-    return scores.log_true(block, truth) / -scores.width, None
+    return scores.log_losses(block, truth) / scores.width, None
 
 
-@np.errstate(all="ignore")
 def _brier(scores: Scores, block: Any, truth: Integers, cost: Floats | None) -> Terms:
-    values = probabilities(scores, block, truth)
-    others = np.fmax(values, 0, dtype=np.float64)  # a copy, in which NaN is 0
-    others[np.arange(len(truth)), truth] = 0
-    return (1 - true_scores(values, truth)) ** 2 + np.einsum("ik,ik->i", others, others), None
+    return proper_scores(scores, block, truth, brier=True), None
 
 
 @np.errstate(all="ignore")

@@ -13,7 +13,7 @@ from .._running.blocks import block_rows
 from ..typing import Integers
 
 _FLOAT16_ROUNDING = 2.0**-11
-_SLACK = 0.02 + _FLOAT16_ROUNDING  # of a row's sum: four classes that are each rounded to two decimals
+SLACK = 0.02 + _FLOAT16_ROUNDING  # of a row's sum: four classes that are each rounded to two decimals
 ROUNDED_SLACK = 0.09  # the most that is put down to rounding to a few decimals
 
 
@@ -39,9 +39,7 @@ def check_distributions(values: Array, name: str, truth: Integers) -> None:
     """Each row must lie in [0, 1] and, unless it holds NaN, sum to 1. Otherwise all ones would be a perfect score."""
     likeliest(values, name, truth)
     sums = values @ np.ones(values.shape[1], values.dtype)
-    if sums.min() >= 1 - _SLACK and sums.max() <= 1 + _SLACK:
-        return
-    suspects = np.flatnonzero((np.abs(sums - 1) > _SLACK) & (truth != NO_CLASS))
+    suspects = np.flatnonzero((np.abs(sums - 1) > SLACK) & (truth != NO_CLASS))
     wrong = suspects[~_may_be_rounded(values[suspects], sums[suspects])]
     if len(wrong):
         raise RowError(

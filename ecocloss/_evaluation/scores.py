@@ -11,7 +11,7 @@ from .._inputs.arrays import Array
 from .._inputs.checks import RowError, integer
 from .._kernels import NO_CLASS, UNDECIDED
 from ..typing import Floats, Integers
-from .probabilities import check_distributions, likeliest
+from .probabilities import SLACK, check_distributions, likeliest
 
 
 class Scores(ABC):
@@ -59,10 +59,9 @@ class Scores(ABC):
         scored = ~np.isnan(true_scores(ranking, truth))
         return scored & (rank_of(ranking, truth) < k), best_class(ranking)
 
-    @np.errstate(all="ignore")
-    def log_true(self, block: Any, truth: Integers) -> Floats:
-        """The log of each row's probability for its true class."""
-        return np.log(true_scores(probabilities(self, block, truth), truth))
+    def log_losses(self, block: Any, truth: Integers) -> Floats:
+        """Minus the log of each row's probability for its true class."""
+        return proper_scores(self, block, truth, brier=False)
 
     def answer(self, block: Any, chosen: Integers, counted: Array | bool = True, *, has_prior: bool = False) -> None:
         """Give the rows without a class to `fallback`, in place. Any other such row that counts is an error.
@@ -127,12 +126,13 @@ def true_scores(values: Array, truth: Integers, *, margin: bool = False) -> Floa
     return out
 
 
-def probabilities(scores: Scores, block: Any, truth: Integers) -> Array:
-    """The values, once they are seen to sum to 1 in each row that has a true class."""
+def proper_scores(scores: Scores, block: Any, truth: Integers, *, brier: bool) -> Floats:
+    """Each row's log loss or Brier score. The values must sum to 1 in each row that has a true class."""
     values = scores.values(block)
-    if not scores.normalised:
+    terms = np.empty(len(values))
+    if _kernels.vector.proper_scores(values, truth, terms, SLACK, brier) and not scores.normalised:
         check_distributions(values, scores.name, truth)
-    return values
+    return terms
 
 
 @np.errstate(all="ignore")

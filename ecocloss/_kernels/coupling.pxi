@@ -7,30 +7,11 @@
 # to the diagonal (Coleman and Li's affine scaling) keeps them fast where some p_k go to 0.
 # Each lane has its own damping and stops by itself, so a row's result does not depend on its neighbours.
 
-from libc.math cimport M_LN2, M_SQRT2
-
-cdef extern from * nogil:
-    """
-    INLINE vec mantissa_of(vec x) { return (vec)(((bits)x & (UINT64_MAX >> 12)) | (bits)splat(1)); }
-    INLINE vec exponent_of(vec x) { return (vec)((bits)x >> 52 | (bits)splat(0x1p52)) - (0x1p52 + 1023); }
-    """
-    vec mantissa_of(vec)
-    vec exponent_of(vec)
-
 include "one_vs_all.pxi"
 include "one_vs_one.pxi"
 
 cdef enum:
     COUPLING_STEPS = 500
-
-
-cdef inline vec log_of(vec x) noexcept nogil:
-    """log(x) for a positive normal x, as k log 2 + 2 atanh((m - 1) / (m + 1)) with m within sqrt(2) of 1."""
-    cdef vec m = mantissa_of(x), k = exponent_of(x)
-    cdef mask high = below(splat(M_SQRT2), m)
-    m = where(high, m * splat(0.5), m)
-    k = where(high, k + splat(1), k)
-    return muladd(k, splat(M_LN2), twice_atanh((m - splat(1)) / (m + splat(1)), 1))
 
 
 cdef inline vec* triangle_row(vec* triangle, Py_ssize_t i) noexcept nogil:

@@ -1,7 +1,15 @@
-# exp and log(1 + exp) without branches, because libm's do not vectorise. tests/kernels/test_elementary.py
+# exp, log and log(1 + exp) without branches, because libm's do not vectorise. tests/kernels/test_elementary.py
 # holds each to the bound stated here.
 
-from libc.math cimport M_LOG2E
+from libc.math cimport M_LN2, M_LOG2E, M_SQRT2
+
+cdef extern from * nogil:
+    """
+    INLINE vec mantissa_of(vec x) { return (vec)(((bits)x & (UINT64_MAX >> 12)) | (bits)splat(1)); }
+    INLINE vec exponent_of(vec x) { return (vec)((bits)x >> 52 | (bits)splat(0x1p52)) - (0x1p52 + 1023); }
+    """
+    vec mantissa_of(vec)
+    vec exponent_of(vec)
 
 
 cdef inline vec horner(vec x, vec higher, double coefficient) noexcept nogil:
@@ -62,6 +70,18 @@ cdef inline vec twice_atanh(vec z, double factor) noexcept nogil:
     series = horner(square, horner(square, series, 0.1818285980047391 * factor), 0.22222190861346283 * factor)
     series = horner(square, horner(square, series, 0.2857142911165716 * factor), 0.399999999952876 * factor)
     return z * horner(square, horner(square, series, 0.6666666666668257 * factor), 2 * factor)
+
+
+cdef inline vec log_of(vec x) noexcept nogil:
+    """log(x) for a positive normal x, as k log 2 + 2 atanh((m - 1) / (m + 1)) with m within sqrt(2) of 1.
+
+    Relative error under 6e-16.
+    """
+    cdef vec m = mantissa_of(x), k = exponent_of(x)
+    cdef mask high = below(splat(M_SQRT2), m)
+    m = where(high, m * splat(0.5), m)
+    k = where(high, k + splat(1), k)
+    return muladd(k, splat(M_LN2), twice_atanh((m - splat(1)) / (m + splat(1)), 1))
 
 
 def elementary(double x):

@@ -6,7 +6,7 @@
 #
 # Newton's method starts from each class's wins over its losses, and takes no line search, which would need logarithms.
 # Its whole steps nearly always arrive, but can go round in a circle. So later steps are shortened until no log-odds
-# moves by more than 1. Over such a distance the curvature changes by a factor of e at most, and the objective must fall.
+# moves by more than 1. The curvature then changes by a factor of e at most, and so the objective must fall.
 
 cdef enum:
     WHOLE_STEPS = 30  # most rows take 5 to 10, and a class that sinks towards 0 takes one for each halving
@@ -216,7 +216,7 @@ cdef class PairCoupler:
 def couple_one_vs_one(const Py_ssize_t[::1] sides not None, const double[::1] weight not None, probabilities, out):
     """Fill `out` (n, K) from `probabilities` (n, B), in which NaN abstains.
 
-    `sides` (2 B,) has each learner's +1 class, and then its -1 class. A row is NaN unless its learners link every class.
+    `sides` (2 B,) has each learner's +1 class, and then its -1 class. A row is NaN if it leaves a class unlinked.
     """
     check(probabilities is not None and out is not None, "the probabilities and out must be arrays")
     cdef Matrix source = view(probabilities)

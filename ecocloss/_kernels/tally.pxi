@@ -14,6 +14,7 @@ from libc.string cimport memset
 cdef enum:
     SCALE, WEIGHT, TOTAL, UNASSIGNED
     FEW = 255  # classes
+    COPIES = 4
 
 cdef double HEAVIEST = 2.0 ** -40
 
@@ -49,6 +50,26 @@ cdef void count_errors(double[:, ::1] sums, const Py_ssize_t[::1] truth, const P
             sums[k, UNASSIGNED] += counts[k + 1][2] * sums[k, SCALE]
 
 
+cdef void add_terms(double[:, ::1] sums, const Py_ssize_t[::1] truth, const double[::1] terms) noexcept nogil:
+    """The same case, for given terms. Rows take turns among copies of the sums, so that few wait for the one before."""
+    cdef double totals[FEW + 1][COPIES][2]  # the count, and the terms times HEAVIEST
+    cdef Py_ssize_t i, k
+    cdef double* total
+    memset(totals, 0, (sums.shape[0] + 1) * sizeof(totals[0]))
+    for i in range(truth.shape[0]):
+        total = totals[truth[i] + 1][<size_t>i % COPIES]
+        total[0] += 1
+        total[1] += terms[i] * HEAVIEST
+    for k in range(sums.shape[0]):
+        for i in range(COPIES):
+            total = totals[k + 1][i]
+            if total[0]:
+                if sums[k, SCALE] > HEAVIEST:
+                    make_room(&sums[k, 0], 1)
+                sums[k, WEIGHT] += total[0] * sums[k, SCALE]
+                sums[k, TOTAL] += total[1] * (sums[k, SCALE] / HEAVIEST)
+
+
 def tally(
     double[:, ::1] sums not None, const Py_ssize_t[::1] truth not None, const double[::1] weights,
     const double[::1] terms, const Py_ssize_t[::1] chosen, const double[:, ::1] cost,
@@ -74,9 +95,12 @@ def tally(
         if costed:  # otherwise a chosen class is only compared
             check(cost.shape[0] == cost.shape[1] == K, "the cost must have a row and a column for each class")
             check(all_within(chosen, RETRY, K), "a chosen class is out of range")
-    if not (weighted or given or costed) and sums.shape[0] <= FEW:
+    if not weighted and (given or not costed) and sums.shape[0] <= FEW:
         with nogil:
-            count_errors(sums, truth, chosen)
+            if given:
+                add_terms(sums, truth, terms)
+            else:
+                count_errors(sums, truth, chosen)
         return True
     with nogil:
         for i in range(truth.shape[0]):

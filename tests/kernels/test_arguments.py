@@ -39,6 +39,7 @@ def entries():
         "gradient": (kernel.gradient, [HINGE, numbers(N, 63), numbers(N, 40), numbers(N, 63)], [], [3]),
         "best_class": (vector.best_class, [numbers(N, 1), classes(N)], [], [1]),
         "true_scores": (vector.true_scores, [numbers(N, 1), classes(N), numbers(N), True], [1], [2]),
+        "proper_scores": (vector.proper_scores, [numbers(N, 1), classes(N), numbers(N), 0.1, True], [1], [2]),
         "normal_joint": (vector.normal_joint, [*normal, numbers(N, 4)], [], [4]),
         "normal_joint's classes": (vector.normal_joint, [*normal, None, classes(N)], [], [5]),
         "kernel_mass": (vector.kernel_mass, mass, [2], [6, 7]),

@@ -39,6 +39,16 @@ def test_log_of_one_plus_exp(interval):
             assert abs(_kernels.vector.elementary(x)[2] - exact) <= max(2e-15 * exact, mpf(1e-323))
 
 
+@pytest.mark.parametrize("interval", list(pairwise([5e-324, 1e-308, 1e-300, 1e-9, 0.49, 0.71, 1 - 1e-9, 1])))
+def test_log(interval):
+    p = np.geomspace(*interval, 401)
+    got = np.empty(len(p))
+    _kernels.vector.proper_scores(p[:, None], np.zeros(len(p), np.intp), got, 1, False)
+    with mp.workprec(120):
+        for each, value in zip(p, got):
+            assert_within_bound(value, -mp.log(each))
+
+
 def test_exact_values():
     assert _kernels.vector.elementary(0)[:2] == (1, 1)
     assert _kernels.vector.elementary(math.inf) == (math.inf, 0, 0)

@@ -80,11 +80,11 @@ class BayesPosteriors(Scores):
         return self.likelihood.best(table) if self.label_rule is None else self.label_rule.best(self.likelihood, table)
 
     @np.errstate(all="ignore")
-    def log_true(self, block: Table, truth: Integers) -> Floats:
+    def log_losses(self, block: Table, truth: Integers) -> Floats:
         """From the logs, so that a posterior which underflows still gives a finite loss."""
         logs = self.ranking(block)
         largest, log_sum = _largest_and_log_sum(logs)
-        return true_scores(logs, truth) - largest - log_sum
+        return largest - true_scores(logs, truth) + log_sum
 
     @np.errstate(all="ignore")
     def expected_costs(self, block: Table) -> Floats:
