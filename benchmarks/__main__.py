@@ -1,107 +1,96 @@
-"""``python -m benchmarks [section ...]``: print the tables of docs/performance.md."""
+"""Time every public call beside its fastest peer. A ratio is our speed over the peer's, so above 1 is good."""
 
 import argparse
 import platform
-from functools import partial
+import re
+import sys
+import traceback
+import warnings
 
 import numpy as np
-from matplotlib.figure import Figure
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import ecocloss as ec
 
-from . import (
-    bayes,
-    coupling,
-    decoding,
-    kernel_fits,
-    kernel_svm,
-    linear_fits,
-    losses,
-    many_classes,
-    models,
-    out_of_core,
-    scale,
-    serving,
-    small_calls,
-)
-from .harness import print_table
-from .peers import LOSSES
+from . import report
+from .figures import FIGURES, QUICK_FIGURES
+from .harness import Case, Effort, Result, measure
+from .problems import REAL
+from .subjects import SUBJECTS
 
-SECTIONS = {
-    "peers": decoding.against_peers,
-    "input": decoding.other_input,
-    "exact": decoding.every_loss,
-    "hard": decoding.hard_rows,
-    "many": many_classes.decoding,
-    "top": many_classes.top_five,
-    "zeros": decoding.top_five_with_zeros,
-    "million": many_classes.preparing,
-    "small": decoding.small_calls,
-    "loops": small_calls.batches,
-    "labels": losses.labels_and_weights,
-    "losses": losses.class_scores,
-    "predictions": losses.predicted_labels,
-    "batches": losses.batches_through_a_decoder,
-    "models": models.scoring,
-    "densities": models.kernel_densities,
-    "memory": models.memory,
-    "serving": serving.one_row,
-    "frames": serving.wide_frames,
-    "kernel-fits": kernel_fits.against_libsvm,
-    "paths": kernel_fits.paths,
-    "posterior-fits": kernel_fits.posteriors,
-    "linear-svm": linear_fits.svm_grid,
-    "logistic": linear_fits.logistic_grid,
-    "linear-svm-part": partial(linear_fits.svm_grid, whole=False),
-    "logistic-part": partial(linear_fits.logistic_grid, whole=False),
-    "large-linear": linear_fits.large,
-    "text": linear_fits.text,
-    "sparse-dense": linear_fits.sparse_and_dense,
-    "lasso": linear_fits.lasso,
-    "fit-memory": linear_fits.memory,
-    "bayes-fits": bayes.wide_fits,
-    "threads": kernel_fits.threads_and_memory,
-    "posteriors": coupling.posteriors,
-    "one-vs-all": many_classes.one_vs_all_coupling,
-    "svm": kernel_svm.scoring,
-    "scale": scale.rows_and_threads,
-    "large": scale.large_codes,
-    "dask": out_of_core.on_a_cluster,
-}
+FULL = Effort(rounds=15, budget=0.5)
+QUICK = Effort(rounds=5, budget=0.12)
 
 
-def draw_chart(path: str) -> None:
-    figure = Figure(figsize=(7.5, 4.5), layout="constrained")
-    ax, places = figure.subplots(), np.arange(len(decoding.SPEEDUPS))
-    for i, (loss, colour) in enumerate(zip(LOSSES, ("#0072B2", "#E69F00", "#009E73"))):
-        speedups = [by_loss[i] for by_loss in decoding.SPEEDUPS.values()]
-        ax.bar_label(
-            ax.barh(places + 0.28 * (i - 1), speedups, 0.28, label=loss, color=colour), fmt="%.1f", padding=2, size=8
-        )
-    ax.axvline(1, color="black", linewidth=1)
-    ax.set_yticks(places, list(decoding.SPEEDUPS))
-    ax.invert_yaxis()
-    ax.set(xlabel="speed of Decoder.decode over the fastest of three peers", ylabel="code, K x B")
-    ax.legend(title="binary loss")
-    figure.savefig(path, dpi=110)
+def parse() -> argparse.Namespace:
+    subjects = f"subjects: {', '.join(SUBJECTS)}; figures, or one of {', '.join(FIGURES)}"
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__, epilog=subjects)
+    parser.add_argument(
+        "only", nargs="*", help="a subject, or a regular expression to find in a case's 'call input (row of the map)'"
+    )
+    parser.add_argument("--quick", action="store_true", help="every call, on fewer inputs and for fewer rounds")
+    parser.add_argument("--list", action="store_true", help="name the cases, and run none")
+    parser.add_argument("--chart", metavar="PNG", help="draw decode's 24 cases into this file")
+    return parser.parse_args()
+
+
+def title(case: Case) -> str:
+    return f"{case.call} {case.input} ({case.family})"
+
+
+def chosen_cases(only: list[str], quick: bool) -> list[Case]:
+    patterns = [word for word in only if word not in (*SUBJECTS, *FIGURES, "figures")]
+    return [
+        case
+        for subject, cases in SUBJECTS.items()
+        for case in cases
+        if case.quick or not quick
+        if not only or subject in only or any(re.search(pattern, title(case)) for pattern in patterns)
+    ]
+
+
+def chosen_figures(only: list[str], quick: bool) -> list[str]:
+    usual = QUICK_FIGURES if quick else FIGURES
+    return [name for name in FIGURES if name in only or (name in usual and (not only or "figures" in only))]
+
+
+def run(cases: list[Case], effort: Effort) -> list[Result]:
+    """A case that fails is reported and left out, so that a long run is not lost to it."""
+    results = []
+    for case in cases:
+        try:
+            results.append(measure(case, effort))
+            print(*report.cells(results[-1]), sep=" | ", file=sys.stderr)
+        except Exception:
+            print(f"FAILED: {title(case)}\n{traceback.format_exc(-2)}", flush=True)
+    return results
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="section", help=f"any of {', '.join(SECTIONS)}; by default all")
-    parser.add_argument("--chart", metavar="PNG", help="draw the section 'peers' into this file")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(SECTIONS):
-        parser.error(f"unknown sections {sorted(unknown)}")
+    arguments = parse()
+    cases = chosen_cases(arguments.only, arguments.quick)
+    figures = chosen_figures(arguments.only, arguments.quick)
+    if not cases and not figures:
+        sys.exit("no case matches; see --help and --list")
+    if arguments.list:
+        print(*map(title, cases), *figures, sep="\n")
+        return
     blas = {pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
-    print(f"ecocloss {ec.kernel_build()}; Python {platform.python_version()}; NumPy {np.__version__}; BLAS {blas}\n")
+    print(f"ecocloss {ec.kernel_build()}; Python {platform.python_version()}; NumPy {np.__version__}; BLAS {blas}")
+    print("" if REAL else "ECOCLOSS_TEST_DATA is not set, so generated rows stand in for the named data sets.\n")
+    warnings.simplefilter("ignore")  # of peers that stop at their limit of steps, or whose options are being retired
     with threadpool_limits(1):
-        for name in arguments.sections or (name for name in SECTIONS if not name.endswith("-part")):
-            if rows := [figure.cells() for figure in SECTIONS[name]()]:
-                print_table([name, "result"], rows)
-    if arguments.chart and decoding.SPEEDUPS:
-        draw_chart(arguments.chart)
+        if results := run(cases, QUICK if arguments.quick else FULL):
+            report.print_cases(results)
+            report.print_map(results)
+        if arguments.chart:
+            report.draw_chart(results, arguments.chart)
+        if rows := [
+            [what, f"{report.number(value)} {unit}"] for name in figures for what, value, unit in FIGURES[name]()
+        ]:
+            report.print_table(["without a peer", "figure"], rows)
+    if failed := len(cases) - len(results):
+        sys.exit(f"{failed} cases failed")
 
 
 if __name__ == "__main__":

@@ -1,192 +1,159 @@
-"""The decoder beside its peers, on eight codes and three losses, and on real scores."""
+"""Codes and the decoder, on eight codes and three losses, on real scores and on a few rows."""
 
-import ctypes
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
+from itertools import product
 from typing import Any
 
-import numba
 import numpy as np
 
 import ecocloss as ec
 
-from .harness import Figure, geometric_mean, letter, print_table, ratio, seconds
-from .peers import LOSSES, Blas, Numba, Shortcut
+from .harness import Case, Race, close, same_labels, seconds
+from .peers import LOSSES, Blas, Numba, Shortcut, best_three, in_blocks
+from .problems import table
 
-SPEEDUPS: dict[str, list[float]] = {}  # of decode, by code and loss, for the chart
-DESIGNS = [
-    *(("onevsone", K) for K in (10, 26, 100)),
-    ("onevsall", 100),
-    *(("denserandom", K) for K in (26, 1000, 10_000)),
-    ("sparserandom", 100),
+HEADLINE = "`decode`, eight codes by three losses"
+CODES = [  # design, K and B
+    *(("onevsone", K, K * (K - 1) // 2) for K in (10, 26, 100)),
+    ("onevsall", 100, 100),
+    *(("denserandom", K, B) for K, B in [(26, 48), (1000, 100), (10_000, 133)]),
+    ("sparserandom", 100, 100),
 ]
-
-
-def codes() -> Iterator[tuple[str, Any, Any]]:
-    """Each code with 12 million scores, or fewer where there are many classes."""
-    rng = np.random.default_rng(0)
-    for design, K in DESIGNS:
-        coding = ec.coding_matrix(K, design, rng=0)
-        B = coding.shape[1]
-        truth = rng.integers(K, size=min(12_000_000 // B, 20_000_000 // K))
-        yield f"{design} {K} x {B}", coding, coding[truth] + 1.5 * rng.normal(size=(len(truth), B))
-
-
-def race(coding: Any, scores: Any, loss: str) -> tuple[float, float]:
-    """Seconds for decode: ours, and the fastest peer's. Only the peers that are near the lead run again."""
-    decoder = ec.Decoder(coding, binary_loss=loss)
-    sample = scores[: len(scores) // 8]
-    peers = [Blas(coding, loss, sample), Numba(coding, loss), Shortcut(coding, loss, sample)]
-    values = decoder.neg_loss(sample)
-    for each in (decoder, *peers):
-        np.testing.assert_allclose(values[np.arange(len(values)), each.decode(sample)], values.max(axis=1), rtol=1e-4)
-    trial = seconds(*(partial(peer.decode, sample) for peer in peers), rounds=2)
-    leaders = [peer for peer, taken in zip(peers, trial) if taken < 1.5 * min(trial)]
-    ours, *theirs = seconds(*(partial(each.decode, scores) for each in (decoder, *leaders)), rounds=5)
-    return ours, min(theirs)
+LAYOUTS = {"Fortran order": np.asfortranarray, "float32": np.float32}
 
 
 @cache
-def speedups(layout: str = "C") -> Any:
-    """Over the fastest peer, by code and loss; with our nanoseconds a score on a last axis."""
-    arrange = {"C": np.asarray, "Fortran order": np.asfortranarray, "float32": np.float32}[layout]
-    table = {}
-    for name, coding, scores in codes():
-        times = np.array([race(coding, arrange(scores), loss) for loss in LOSSES])
-        table[name] = times[:, 1] / times[:, 0], 1e9 * times[:, 0] / scores.size
-    return table
+def code(design: str, K: int) -> Any:
+    return ec.coding_matrix(K, design, rng=0)
 
 
-def _three(values: Any, digits: int = 1) -> str:
-    return " / ".join(f"{value:.{digits}f}" for value in values)
-
-
-def against_peers() -> Iterator[Figure]:
-    SPEEDUPS.update({name: list(gains) for name, (gains, _) in speedups().items()})
-    rows = [[name, _three(gains), _three(times, 2)] for name, (gains, times) in speedups().items()]
-    print_table(["code, K x B", "speed-up", "ns a score"], rows)
-    yield Figure("decode speed-up, geometric mean of 24", geometric_mean(np.ravel(list(SPEEDUPS.values()))))
-    yield Figure("decode speed-up, least of 24", np.min(list(SPEEDUPS.values())))
-    dense = [gains for name, gains in SPEEDUPS.items() if name.startswith(("denserandom 26 ", "denserandom 1000 "))]
-    yield Figure("decode speed-up, dense codes of 26 and 1,000 classes, least of 6", np.min(dense))
-    for name, coding, scores in codes():
-        if name.startswith("onevsone"):
-            *ours, read = seconds(
-                *(partial(ec.Decoder(coding, binary_loss=loss).decode, scores) for loss in LOSSES), scores.max
-            )
-            yield Figure(f"decode time / a bare read, {name}, worst of the three losses", max(ours) / read)
-
-
-def top_five_with_zeros() -> Iterator[Figure]:
-    """top_k beside decode, which needs no exact loss."""
+@lru_cache(1)
+def noisy(design: str, K: int, cells: int = 12_000_000) -> tuple[Any, Any]:
+    """A code with that many scores, or fewer where there are many classes."""
     rng = np.random.default_rng(0)
-    rows = []
-    for design, K in [*(("onevsone", K) for K in (10, 26, 100)), *(("sparserandom", K) for K in (100, 1000))]:
-        coding = ec.coding_matrix(K, design, rng=0)
-        B = coding.shape[1]
-        truth = rng.integers(K, size=min(12_000_000 // B, 20_000_000 // K))
-        scores = coding[truth] + 1.5 * rng.normal(size=(len(truth), B))
-        decoders = [ec.Decoder(coding, binary_loss=loss) for loss in LOSSES]
-        ratios = [ratio(partial(each.top_k, scores, 5), partial(each.decode, scores), rounds=3) for each in decoders]
-        rows.append((f"{design} {K} x {B}", ratios))
-    print_table(["code, K x B", "top 5 time / decode's"], [[name, _three(ratios)] for name, ratios in rows])
-    every = np.ravel([ratios for _, ratios in rows])
-    yield Figure("top 5 time / decode's, codes with zeros, geometric mean of 15", geometric_mean(every))
-    yield Figure("top 5 time / decode's, codes with zeros, worst of 15", every.max())
+    coding = code(design, K)
+    truth = rng.integers(K, size=min(cells // coding.shape[1], cells * 5 // 3 // K))
+    return coding, coding[truth] + 1.5 * rng.normal(size=(len(truth), coding.shape[1]))
 
 
-def other_input() -> Iterator[Figure]:
-    """Other layouts and real scores, with the peers on the same input."""
-    layouts = ("Fortran order", "float32")
-    print_table(
-        ["code, K x B", *layouts],
-        [[name, *(_three(speedups(each)[name][0]) for each in layouts)] for name in speedups()],
-    )
-    for layout in layouts:
-        gains = np.ravel([gains for gains, _ in speedups(layout).values()])
-        yield Figure(f"decode speed-up, {layout}, geometric mean of 24", geometric_mean(gains))
-    X, y, source = letter()
-    for design in ("onevsone", "denserandom"):
-        model = ec.fit_ecoc(X[:4000], y[:4000], coding=design, learner=ec.LinearSVM(standardize=True), rng=0)
-        scores = model.binary_scores(X[4000:])
-        scores = np.tile(scores, (12_000_000 // scores.size, 1))
-        times = np.array([race(model.coding, scores, loss) for loss in LOSSES])
-        yield Figure(
-            f"decode speed-up, {design} scores of {source}, geometric mean of 3",
-            geometric_mean(times[:, 1] / times[:, 0]),
+@lru_cache(1)
+def _letter_scores(design: str) -> tuple[Any, Any]:
+    data = table("letter", raw=True)
+    model = ec.fit_ecoc(data.X[:4000], data.y[:4000], coding=design, learner=ec.LinearSVM(standardize=True), rng=0)
+    scores = model.binary_scores(np.vstack([data.X[4000:], data.X_test]))
+    return model.coding, np.tile(scores, (12_000_000 // scores.size, 1))
+
+
+def _batch(method: str, source: Callable[[], Any], loss: str, arrange: Any = np.asarray) -> Race:
+    """The peers are tuned and tried on an eighth of the rows, and only those near the lead run on them all."""
+    coding, scores = source()
+    scores = arrange(scores)
+    sample = scores[: len(scores) // 8]
+    decoder = ec.Decoder(coding, binary_loss=loss)
+    peers = {"NumPy": Blas(coding, loss, sample), "Numba": Numba(coding, loss)}
+    if method == "decode":
+        peers["NumPy shortcut"] = Shortcut(coding, loss, sample)
+    calls = {name: getattr(peer, method) for name, peer in peers.items()}
+    trial = seconds(*(partial(call, sample) for call in calls.values()), rounds=2)
+    leaders = {name: partial(calls[name], scores) for name, taken in zip(calls, trial) if taken < 1.5 * min(trial)}
+
+    def as_good(ours: Any, theirs: Any) -> None:
+        """In float32 a peer may settle a near tie the other way."""
+        differ = np.flatnonzero(ours != theirs)
+        values, rows = decoder.neg_loss(scores[differ]), np.arange(len(differ))
+        np.testing.assert_allclose(values[rows, theirs[differ]], values[rows, ours[differ]], rtol=1e-4)
+
+    return Race(partial(getattr(decoder, method), scores), leaders, as_good if method == "decode" else close(1e-12))
+
+
+def _hinge_weights(coding: Any) -> tuple[Any, Any]:
+    weight = -0.5 / np.abs(coding).sum(axis=1)
+    return (coding > 0).T * weight, (coding < 0).T * weight
+
+
+def _one_vs_one(name: str, n: int, prepared: bool) -> Race:
+    """A function prepares the code in each call, and so then does the peer."""
+    coding = code("onevsone", 10)
+    scores = np.random.default_rng(0).normal(size=(n, 45))
+    kept = _hinge_weights(coding)
+    finish = {"neg_loss": np.asarray, "decode": lambda S: S.argmax(axis=1), "top_k": best_three}[name]
+
+    def expression() -> Any:
+        plus, minus = kept if prepared else _hinge_weights(coding)
+        return finish(in_blocks(lambda s: np.maximum(1 - s, 0) @ plus + np.maximum(1 + s, 0) @ minus, scores, 512))
+
+    k = [3] if name == "top_k" else []
+    loop = Numba(coding, "hinge")
+    peers = {"NumPy": expression}
+    if prepared:
+        loop.neg_loss(scores[:1])  # compiles it
+        peers["Numba"] = partial(loop.decode, scores) if name == "decode" else lambda: finish(loop.neg_loss(scores))
+        return Race(partial(getattr(ec.Decoder(coding), name), scores, *k), peers)
+    return Race(partial(getattr(ec, name), scores, coding, *k), peers)
+
+
+def _gradient(design: str, K: int, loss: str, cells: int) -> Race:
+    coding, scores = noisy(design, K, cells)
+    upstream = np.random.default_rng(1).normal(size=(len(scores), K))
+    plus, minus = (side.T.copy() for side in _hinge_weights(coding))
+    rows = max(64, 2**15 // max(coding.shape))
+
+    def block(s: Any, u: Any) -> Any:
+        if loss == "hinge":
+            return (u @ minus) * (s > -1) - (u @ plus) * (s < 1)
+        rising = 1 / (1 + np.exp(-s))
+        return ((u @ minus) * rising - (u @ plus) * (1 - rising)) / np.log(2)
+
+    def expression() -> Any:
+        out = np.empty(scores.shape)
+        for start in range(0, len(scores), rows):
+            out[start : start + rows] = block(scores[start : start + rows], upstream[start : start + rows])
+        return out
+
+    return Race(partial(ec.Decoder(coding, binary_loss=loss).gradient, scores, upstream), {"NumPy": expression})
+
+
+def _design(design: str, K: int) -> Race:
+    def pairs() -> Any:
+        first, second = np.triu_indices(K, 1)
+        out, columns = np.zeros((K, len(first)), np.int8), np.arange(len(first))
+        out[first, columns] = 1
+        out[second, columns] = -1
+        return out
+
+    peer = pairs if design == "onevsone" else lambda: 2 * np.eye(K, dtype=np.int8) - 1
+    return Race(partial(ec.coding_matrix, K, design), {"NumPy": peer}, same_labels())
+
+
+def cases() -> Iterator[Case]:
+    other = "`decode`, other layouts and real scores"
+    for (design, K, B), loss in product(CODES, LOSSES):
+        source = partial(noisy, design, K)
+        yield Case(
+            HEADLINE, "Decoder.decode", f"{design} {K} x {B}, {loss}", partial(_batch, "decode", source, loss), True
         )
-
-
-def every_loss() -> Iterator[Figure]:
-    """neg_loss, beside the two peers that compute every loss."""
-    gains = []
-    for _, coding, scores in codes():
-        scores = scores[: len(scores) // 2]
-        for loss in LOSSES:
-            sample = scores[: len(scores) // 8]
-            decoder = ec.Decoder(coding, binary_loss=loss)
-            peers = [Blas(coding, loss, sample), Numba(coding, loss)]
-            for peer in peers:
-                np.testing.assert_allclose(peer.neg_loss(sample), decoder.neg_loss(sample), rtol=1e-9, atol=1e-12)
-            peer = peers[np.argmin(seconds(*(partial(each.neg_loss, sample) for each in peers), rounds=2))]
-            gains.append(ratio(partial(peer.neg_loss, scores), partial(decoder.neg_loss, scores), rounds=3))
-    yield Figure("neg_loss speed-up, geometric mean of 24", geometric_mean(gains))
-    yield Figure("neg_loss speed-up, least of 24", min(gains))
-
-
-def hard_rows() -> Iterator[Figure]:
-    """Where the fast paths settle nothing, beside the exact kernel alone."""
-    slowdowns: dict[str, list[float]] = {"every row is tied": [], "most rows hold NaN": []}
-    for name, coding, scores in codes():
-        if not name.startswith("onevsall"):
-            decoder = ec.Decoder(coding, score_type="decision")
-            scores = scores[: len(scores) // 2]
-            gaps = np.where(np.random.default_rng(1).random(scores.shape) < 3 / scores.shape[1], np.nan, scores)
-            for kind, hard in zip(slowdowns, (scores * 1e-300, gaps)):
-                kernel = decoder._plan.kernel
-                rule = decoder._rule.numbers
-                chosen = np.empty(len(hard), np.intp)
-                exact = partial(kernel.decode, rule, hard, None, chosen, False)
-                slowdowns[kind].append(ratio(partial(decoder.decode, hard), exact, rounds=5))
-    for kind, values in slowdowns.items():
-        yield Figure(f"decode time / the exact kernel's, where {kind}, worst of 7", max(values))
-
-
-def small_calls() -> Iterator[Figure]:
-    coding = ec.coding_matrix(10)
-    scores = np.random.default_rng(0).normal(size=(100, 45))
-    row = scores[:1]
-    decoder = ec.Decoder(coding)
-
-    def weights() -> tuple[Any, Any]:
-        weight = -0.5 / np.abs(coding).sum(axis=1)
-        return (coding > 0).T * weight, (coding < 0).T * weight
-
-    def expression(s: Any, plus: Any, minus: Any) -> Any:
-        return np.maximum(1 - s, 0) @ plus + np.maximum(1 + s, 0) @ minus
-
-    prepared = weights()
-    np.testing.assert_allclose(expression(scores, *prepared), ec.neg_loss(scores, coding))
-    one_row = ratio(lambda: decoder.decode(row), lambda: expression(row, *prepared).argmax(axis=1), repeat=3000)
-    yield Figure("one row, prepared decode time / NumPy expression", one_row)
-    one_row = ratio(lambda: decoder.neg_loss(row), lambda: expression(row, *prepared), repeat=3000)
-    yield Figure("one row, prepared neg_loss time / NumPy expression", one_row)
-    one_shot = ratio(lambda: ec.neg_loss(scores, coding), lambda: expression(scores, *weights()), repeat=1000)
-    yield Figure("100 rows, one-shot neg_loss time / NumPy expression", one_shot)
-
-    compiled, types = (
-        decoder.compiled,
-        [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_void_p, ctypes.c_void_p],
-    )
-    function = ctypes.CFUNCTYPE(ctypes.c_int, *types)(compiled.address)
-    chosen = np.empty(100, np.intp)
-
-    @numba.njit
-    def row_by_row(state: int, scores: Any, chosen: Any) -> None:
-        for i in range(len(scores)):
-            function(state, scores[i].ctypes.data, 1, chosen[i:].ctypes.data, 0)
-
-    row_by_row(compiled.state, scores, chosen)
-    np.testing.assert_array_equal(chosen, decoder.decode(scores))
-    taken = seconds(partial(row_by_row, compiled.state, scores, chosen), repeat=100)[0]
-    yield Figure("one row through the C function, one-vs-one, K = 10", 1e9 * taken / len(scores), "ns")
+    for (design, K, B), layout, loss in product(CODES, LAYOUTS, LOSSES):
+        race = partial(_batch, "decode", partial(noisy, design, K), loss, LAYOUTS[layout])
+        quick = (K, loss) == (10, "hinge")
+        yield Case(other, "Decoder.decode", f"{design} {K} x {B}, {loss}, {layout}", race, True, quick)
+    for design, loss in product(["onevsone", "denserandom"], LOSSES):
+        race = partial(_batch, "decode", partial(_letter_scores, design), loss)
+        yield Case(other, "Decoder.decode", f"{design} scores of letter, {loss}", race, True, False)
+    for (design, K, B), loss in product(CODES, LOSSES):
+        race = partial(_batch, "neg_loss", partial(noisy, design, K, 6_000_000), loss)
+        family = "`neg_loss`, eight codes by three losses"
+        yield Case(family, "Decoder.neg_loss", f"{design} {K} x {B}, {loss}", race, True, K <= 100 and loss == "hinge")
+    for name, n in product(["decode", "neg_loss", "top_k"], [1, 100, 50_000]):
+        given = f"onevsone 10 x 45, n = {n:,}"
+        if n < 1000 or name == "top_k":
+            family = "`Decoder` on a few rows, and its `top_k`"
+            yield Case(family, f"Decoder.{name}", given, partial(_one_vs_one, name, n, True), n > 1000)
+        family = "`decode`, `neg_loss` and `top_k` as functions"
+        yield Case(family, name, given, partial(_one_vs_one, name, n, False), n > 1000)
+    for (design, K, B), cells, loss in product(CODES, [12_000, 1_500_000], ["hinge", "logit"]):
+        given = f"{design} {K} x {B}, {loss}, n = {min(cells // B, cells * 5 // 3 // K):,}"
+        race = partial(_gradient, design, K, loss, cells)
+        yield Case("`Decoder.gradient`", "Decoder.gradient", given, race, cells > 1e6, K < 1000 and loss == "hinge")
+    for design, K in product(["onevsone", "onevsall"], [10, 300]):
+        yield Case("`coding_matrix`", "coding_matrix", f"{design}, K = {K}", partial(_design, design, K), K > 10)

@@ -1,100 +1,153 @@
-"""Timing, memory and the rows of the report."""
+"""What a case is, and how it is checked and timed."""
 
-import csv
-import os
-import subprocess
-import sys
+import math
+import multiprocessing
 import time
-import tracemalloc
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-ROUNDS = 7
+Call = Callable[[], Any]
+Check = Callable[[Any, Any], None]  # of our answer and a peer's
+
+BATCH = 0.003  # seconds: a short call is repeated for this long, so that the clock's own cost is lost
 
 
-class Figure(NamedTuple):
-    """A measurement."""
-
-    what: str
-    value: float
-    unit: str = "x"
-
-    def cells(self) -> list[str]:
-        shown = f"{self.value:.3g}" if self.value < 1000 else f"{self.value:,.0f}"
-        return [self.what, shown + ("\N{MULTIPLICATION SIGN}" if self.unit == "x" else f" {self.unit}")]
+def close(atol: float = 1e-9, read: Callable[[Any], Any] = np.asarray) -> Check:
+    return lambda ours, theirs: np.testing.assert_allclose(read(ours), theirs, rtol=1e-9, atol=atol)
 
 
-def seconds(*calls: Callable[[], object], rounds: int = ROUNDS, repeat: int = 1) -> list[float]:
-    """Each call's best time. The calls take turns, so that a noisy spell falls on them all."""
-    best = [np.inf] * len(calls)
-    for _ in range(rounds):
-        for i, call in enumerate(calls):
-            start = time.perf_counter()
-            for _ in range(repeat):
-                call()
-            best[i] = min(best[i], (time.perf_counter() - start) / repeat)
-    return best
+def same_labels(share: float = 1) -> Check:
+    """A peer that works in float32, or has its own fit, agrees on only a share of the rows."""
+
+    def check(ours: Any, theirs: Any) -> None:
+        agreement = np.mean(np.ravel(ours) == np.ravel(theirs))
+        assert agreement >= share, f"only {agreement:.4f} of the labels agree"
+
+    return check
 
 
-def ratio(numerator: Callable[[], object], denominator: Callable[[], object], **options: int) -> float:
-    above, below = seconds(numerator, denominator, **options)
-    return above / below
+class Race(NamedTuple):
+    """Our call, and by name the peers that might be the fastest way to the same answer."""
+
+    ours: Call
+    peers: dict[str, Call]
+    check: Check = close()
+    if_stopped: Call | None = None  # given this, hopeless peers are stopped; it is the check for when all are
 
 
-def extra_megabytes(call: Callable[[], Any]) -> float:
-    """The peak of what a call allocates through Python and NumPy, beyond its result."""
-    tracemalloc.start()
-    result = call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return (peak - np.asarray(result).nbytes) / 1e6
+class Case(NamedTuple):
+    """A public call on one input. Nothing is built until `race` is called."""
+
+    family: str  # its row of the map
+    call: str
+    input: str
+    race: Callable[[], Race]
+    large: bool  # from about 1,000 rows, or as much work
+    quick: bool = True
 
 
-def geometric_mean(values: Iterable[float]) -> float:
-    return float(np.exp(np.log(list(values)).mean()))
+class Result(NamedTuple):
+    case: Case
+    ours: float  # seconds
+    peers: dict[str, float]
+    stopped: bool = False  # so that the ratio is only a lower bound
+
+    @property
+    def peer(self) -> str:
+        return min(self.peers, key=self.peers.__getitem__)
+
+    @property
+    def ratio(self) -> float:
+        """Our speed over the fastest peer's."""
+        return self.peers[self.peer] / self.ours
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Markdown that also lines up in a terminal."""
-    table = [header, *rows]
-    widths = [max(3, *map(len, column)) for column in zip(*table)]
-    table.insert(1, ["-" * width for width in widths])
-    print("\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in table), end="\n\n", flush=True)
+class Effort(NamedTuple):
+    rounds: int
+    budget: float  # seconds: a call that has taken this long in all sits out the remaining rounds
 
 
-def peak_megabytes(module: str, function: str) -> float:
-    """The peak memory of a new process that calls a function of these benchmarks, its imports and data included."""
-    source = f"from benchmarks.{module} import {function}; {function}(); print(open('/proc/self/status').read())"
-    status = subprocess.check_output([sys.executable, "-c", source], cwd=Path(__file__).parents[1], text=True)
-    return float(status.split("VmHWM:")[1].split()[0]) / 1e3
+class _Timer:
+    """A call's first answer, and its best time so far."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        start = time.perf_counter()
+        self.answer = call()
+        self.best = self.spent = time.perf_counter() - start
+
+    def again(self) -> None:
+        repeat = math.ceil(BATCH / self.best)
+        start = time.perf_counter()
+        for _ in range(repeat):
+            self.call()
+        taken = time.perf_counter() - start
+        self.spent += taken
+        self.best = min(self.best, taken / repeat)
 
 
-def blobs(n: int, p: int, K: int) -> tuple[Any, Any]:
-    """Overlapping normal classes."""
-    rng = np.random.default_rng(0)
-    y = rng.integers(K, size=n)
-    return rng.normal(size=(K, p))[y] + rng.normal(size=(n, p)), y
+def _take_turns(timers: list[_Timer], effort: Effort) -> None:
+    """So that a noisy spell falls on them all."""
+    for _ in range(effort.rounds):
+        for timer in timers:
+            if timer.spent < effort.budget:
+                timer.again()
 
 
-def read_table(name: str) -> Any:
-    """The text cells of a data set in ECOCLOSS_TEST_DATA, without its header; None if that is not set."""
-    if "ECOCLOSS_TEST_DATA" not in os.environ:
-        return None
-    with open(Path(os.environ["ECOCLOSS_TEST_DATA"], "data", f"{name}.csv"), newline="", encoding="utf-8") as file:
-        return np.array(list(csv.reader(file))[1:], object)
+def seconds(*calls: Call, rounds: int = 5) -> list[float]:
+    """Each call's best time."""
+    timers = [_Timer(call) for call in calls]
+    _take_turns(timers, Effort(rounds - 1, math.inf))
+    return [timer.best for timer in timers]
 
 
-def real_set(name: str, n: int, p: int, K: int) -> tuple[Any, Any, str]:
-    """A UCI set's last p predictors if ECOCLOSS_TEST_DATA has it, else generated rows of its shape; and which it is."""
-    cells = read_table(name)
-    if cells is None:
-        X, y = blobs(n, p, K)
-        return np.round(2 * X), y, f"{name}-like rows"
-    return cells[:, -1 - p : -1].astype(float), cells[:, -1].astype(str), name
+def measure(case: Case, effort: Effort) -> Result:
+    race = case.race()
+    ours = _Timer(race.ours)
+    if race.if_stopped:
+        return _measure_stoppable(case, race, ours, effort)
+    peers = {name: _Timer(call) for name, call in race.peers.items()}
+    for peer in peers.values():
+        race.check(ours.answer, peer.answer)
+    _take_turns([ours, *peers.values()], effort)
+    return Result(case, ours.best, {name: peer.best for name, peer in peers.items()})
 
 
-def letter() -> tuple[Any, Any, str]:
-    return real_set("letter", 20_000, 16, 26)
+def _measure_stoppable(case: Case, race: Race, ours: _Timer, effort: Effort) -> Result:
+    """A peer is stopped once it has lost to another, or has taken both 1.5 s and 2.5 times our time."""
+    _take_turns([ours], effort)
+    limit = max(1.5, 2.5 * ours.best)
+    times: dict[str, float] = {}
+    for name, call in race.peers.items():
+        if finished := _unless_slower(call, min(times.values(), default=limit), effort):
+            times[name], answer = finished
+            race.check(ours.answer, answer)
+    if times:
+        return Result(case, ours.best, times)
+    race.if_stopped()
+    return Result(case, ours.best, dict.fromkeys(race.peers, limit), stopped=True)
+
+
+def _unless_slower(call: Call, limit: float, effort: Effort) -> tuple[float, Any] | None:
+    """A call's time and answer, from a process that is stopped if the first call outlasts the limit."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def work() -> None:
+        timer = _Timer(call)
+        sender.send("in time")
+        _take_turns([timer], effort)
+        sender.send((timer.best, timer.answer))
+
+    process = multiprocessing.get_context("fork").Process(target=work)
+    process.start()
+    sender.close()  # so that a peer that fails is an error here, and is not taken for a slow one
+    try:
+        if not receiver.poll(limit + 0.2):  # a new process starts cold
+            return None
+        receiver.recv()
+        return receiver.recv()
+    finally:
+        process.kill()
+        process.join()

@@ -1,16 +1,9 @@
 """Fitting the linear learners, beside libsvm, liblinear, scikit-learn's other solvers and skglm."""
 
-import io
-import multiprocessing
-import subprocess
-import sys
-import time
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,86 +13,41 @@ from sklearn.svm import SVC, LinearSVC
 
 import ecocloss as ec
 
-from .harness import Figure, blobs, geometric_mean, peak_megabytes, print_table, seconds
-from .problems import Split, banking77, digits, images, overlapping, raw_tables
+from .harness import Case, Race, close, seconds
+from .problems import Split, banking77, blobs, digits, images, overlapping, raw_tables
 
 GRID = list(product([100, 1000, 10_000], [4, 30, 100, 1000], [2, 10, 50]))  # rows, columns and classes
 SOLVERS = ["lbfgs", "newton-cholesky", "newton-cg", "liblinear"]
+Source = Callable[[], Split]
 
 
-class Timed(NamedTuple):
-    seconds: float
-    result: Any
-
-
-def _timed(call: Callable[[], Any]) -> Timed:
-    """The best of as many rounds as fit in a third of a second, up to 40."""
-    times: list[float] = []
-    with warnings.catch_warnings(action="ignore"):  # a peer that stops at its limit of steps keeps that time
-        while len(times) < 40 and sum(times) < 1 / 3:
-            start = time.perf_counter()
-            result = call()
-            times.append(time.perf_counter() - start)
-    return Timed(min(times), result)
-
-
-def _unless_slower(peer: Any, data: Split, limit: float) -> Timed | None:
-    """A peer's time and test error, from a process that is stopped if its fit takes longer than the limit."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-
-    def work() -> None:
-        sender.send(_timed(partial(peer.fit, data.X, data.y)).seconds)
-        sender.send(data.error(peer))
-
-    process = multiprocessing.get_context("fork").Process(target=work)
-    process.start()
-    finished = receiver.poll(limit + 0.4)
-    timed = Timed(receiver.recv(), receiver.recv()) if finished else None
-    process.kill()
-    process.join()
-    return timed
-
-
-def _check_error(model: ec.ECOCModel, data: Split, peer: Any, error: float) -> None:
+def _check_error(data: Split, model: ec.ECOCModel, peer: Any) -> None:
     """Only SVC has our problem and decoding. The others square the hinge or penalise the bias, and count votes."""
     ours = data.error(model, binary_loss="hamming")
     if isinstance(peer, SVC):
-        np.testing.assert_allclose(ours, error, atol=0.01, err_msg=data.name)
+        np.testing.assert_allclose(ours, data.error(peer), atol=0.01)
     else:
-        np.testing.assert_array_less(min(ours, data.error(model)), error + 0.025, err_msg=data.name)
+        np.testing.assert_array_less(min(ours, data.error(model)), data.error(peer) + 0.025)
 
 
-def _race(learner: Any, what: str, peers_for: Callable[[Split], dict[str, Any]], whole: bool) -> Iterator[Figure]:
-    """A peer is stopped once it has lost to another, or has taken both 1.5 s and 2.5 times our time.
+def _against(source: Source, peers: dict[str, Any], **options: Any) -> Race:
+    data = source()
+    fits = {name: partial(peer.fit, data.X, data.y) for name, peer in peers.items()}
+    return Race(partial(ec.fit_ecoc, data.X, data.y, **options), fits, partial(_check_error, data))
 
-    Short of the `whole` grid, 10,000 rows have only two classes.
-    If all are stopped, the figure is a lower bound, and the errors are compared on the first two classes.
-    """
-    rows = []
-    speedups = []
-    for data in (*raw_tables(), *(overlapping(*shape) for shape in GRID if whole or shape[::2] < (10_000, 10))):
-        ours = _timed(partial(ec.fit_ecoc, data.X, data.y, learner=learner))
-        best = max(1.5, 2.5 * ours.seconds)
-        winner = None
-        peers = peers_for(data)
-        for name, peer in peers.items():
-            if timed := _unless_slower(peer, data, best):
-                _check_error(ours.result, data, peer, timed.result)
-                if winner is None or timed.seconds < best:
-                    best = timed.seconds
-                    winner = name
-        if winner is None:
-            few = data.first_classes(2)
-            peer = next(iter(peers.values()))
-            if len(few.y) < len(data.y):
-                error = few.error(_timed(partial(peer.fit, few.X, few.y)).result)
-                _check_error(ec.fit_ecoc(few.X, few.y, learner=learner), few, peer, error)
-        speedups.append(best / ours.seconds)
-        figure = f"{'' if winner else 'over '}{speedups[-1]:.1f}"
-        rows.append([data.name, f"{1e3 * ours.seconds:,.1f}", winner or "all stopped", figure])
-    print_table([what, "ms", "fastest peer", "speed-up"], rows)
-    yield Figure(f"{what} speed-up, geometric mean of {len(speedups)}", geometric_mean(speedups))
-    yield Figure(f"{what} speed-up, least", min(speedups))
+
+def _on_grid(source: Source, learner: Any, peers_for: Callable[[Split], dict[str, Any]]) -> Race:
+    """If every peer is stopped, the errors are compared on the first two classes."""
+    data = source()
+    peers = peers_for(data)
+
+    def check_a_pair() -> None:
+        pair = data.first_classes(2)
+        if len(pair.y) < len(data.y):
+            peer = next(iter(peers.values())).fit(pair.X, pair.y)
+            _check_error(pair, ec.fit_ecoc(pair.X, pair.y, learner=learner), peer)
+
+    return _against(lambda: data, peers, learner=learner)._replace(if_stopped=check_a_pair)
 
 
 def _svm_peers(data: Split) -> dict[str, Any]:
@@ -113,85 +61,29 @@ def _logistic_peer(data: Split) -> dict[str, Any]:
     pair = data.first_classes(2)
     solvers = [each for each in SOLVERS if each != "newton-cholesky" or data.X.shape[1] < 1000]
     fits = [partial(LogisticRegression(solver=each, max_iter=1000).fit, pair.X, pair.y) for each in solvers]
-    with warnings.catch_warnings(action="ignore"):
-        solver = solvers[np.argmin(seconds(*fits, rounds=3 if pair.X.size < 1e6 else 1))]
+    solver = solvers[np.argmin(seconds(*fits, rounds=3 if pair.X.size < 1e6 else 1))]
     peer = LogisticRegression(solver=solver, max_iter=1000)
     return {solver: peer if len(pair.y) == len(data.y) else OneVsOneClassifier(peer)}
 
 
-def svm_grid(whole: bool = True) -> Iterator[Figure]:
-    return _race(ec.LinearSVM(), "linear SVM", _svm_peers, whole)
-
-
-def logistic_grid(whole: bool = True) -> Iterator[Figure]:
-    return _race(ec.LinearLogistic(), "logistic", _logistic_peer, whole)
-
-
-def _against(peer: Any, data: Split, what: str, **options: Any) -> Figure:
-    ours = _timed(partial(ec.fit_ecoc, data.X, data.y, **options))
-    theirs = _timed(partial(peer.fit, data.X, data.y))
-    _check_error(ours.result, data, peer, data.error(peer))
-    return Figure(f"{what}, {data.name}", theirs.seconds / ours.seconds)
-
-
-def large() -> Iterator[Figure]:
+def _million() -> Split:
     X, y = blobs(1_000_000, 20, 3)
-    million = Split("(1000000, 20, 3)", X, y, X[:50_000], y[:50_000])
-    yield _against(OneVsOneClassifier(LinearSVC()), million, "linear SVM speed-up over LinearSVC")
+    return Split(X, y, X[:50_000], y[:50_000])
+
+
+def _wide() -> Split:
     X, y = blobs(400, 20_000, 8)
-    wide = Split.of(X + 10 * np.random.default_rng(1).normal(size=X.shape), y, "(200, 20000, 8)", 200)
-    for data in Split.of(*images(7000), "(6000, 784, 10)", 6000), wide:
-        yield _against(SVC(kernel="linear"), data, "linear SVM speed-up over SVC")
+    return Split.of(X + 10 * np.random.default_rng(1).normal(size=X.shape), y, 200)
 
 
-def default_text_fit() -> ec.ECOCModel:
-    data = banking77()
-    return ec.fit_ecoc(data.X, data.y)
+def _ten_that_matter() -> Split:
+    X = np.random.default_rng(0).normal(size=(1200, 20_000))
+    return Split.of(X, X[:, :10].sum(axis=1) > 0, 200)
 
 
-def text() -> Iterator[Figure]:
-    rows = []
-    speedups = []
-    for counts in (False, True):
-        whole = banking77(counts=counts)
-        for data, C in product([whole, whole.split_in_two()], [1, 10, 100]):
-            figure = _against(LinearSVC(C=C), data, f"C = {C}", learner=ec.LinearSVM(C=C), coding="onevsall")
-            speedups.append(figure.value)
-            rows.append(figure.cells())
-    print_table(["one-vs-all SVM on text", "speed-up over LinearSVC"], rows)
-    yield Figure(f"speed-up over LinearSVC, geometric mean of {len(speedups)}", geometric_mean(speedups))
-
-    data = banking77()
-    logistic = OneVsRestClassifier(LogisticRegression(solver="liblinear"))
-    options = {"coding": "onevsall", "learner": ec.LinearLogistic()}
-    yield _against(logistic, data, "one-vs-all logistic speed-up over liblinear", **options)
-    pairs = _against(LinearSVC(), data, "one-vs-one SVM time over LinearSVC's one-vs-all")
-    yield pairs._replace(value=1 / pairs.value)
-    peak = peak_megabytes("linear_fits", "default_text_fit")
-    yield Figure(f"one-vs-one SVM, peak memory of the process, {data.name}", peak, "MB")
-    file = io.BytesIO()
-    ec.save(default_text_fit(), file)
-    yield Figure(f"one-vs-one SVM, saved file, {data.name}", file.tell() / 1e6, "MB")
-
-
-def sparse_and_dense() -> Iterator[Figure]:
-    rng = np.random.default_rng(0)
-    thin = rng.normal(size=(50_000, 200)) * (rng.random((50_000, 200)) < 0.05)
-    words = banking77()
-    common = words.X[:, np.argsort(-words.X.getnnz(axis=0), kind="stable")[:2000]].toarray()
-    pixels = digits()
-    for name, X, y in [
-        ("50,000 x 200, 5% filled", thin, thin @ rng.normal(size=200) + rng.normal(size=len(thin)) > 0),
-        (f"{words.name}, its 2,000 commonest columns", common, words.y),
-        ("digits", pixels.X, pixels.y),
-    ]:
-        for learner in ec.LinearSVM(), ec.LinearLogistic():
-            dense, thinned = (
-                _timed(partial(ec.fit_ecoc, each, y, learner=learner, coding="onevsall"))
-                for each in (X, sparse.csr_array(X))
-            )
-            np.testing.assert_allclose(thinned.result.loss(X, y), dense.result.loss(X, y), atol=0.002)
-            yield Figure(f"{type(learner).__name__}, dense time over sparse, {name}", dense.seconds / thinned.seconds)
+def _text(counts: bool, halved: bool) -> Split:
+    data = banking77(counts=counts)
+    return data.split_in_two() if halved else data
 
 
 def _paths_by_pairs(make: Callable[[], Any], settings: Any, data: Split, lambdas: Any) -> ec.ECOCModel:
@@ -212,58 +104,91 @@ def _paths_by_pairs(make: Callable[[], Any], settings: Any, data: Split, lambdas
     return ec.ECOCModel.from_linear(code, planes[..., :-1], planes[..., -1], classes=classes, learner="logistic")
 
 
-def lasso() -> Iterator[Figure]:
+def _lasso(source: Source) -> Race:
     """Ten values, from near the least that leaves no coefficient down to a hundredth of it."""
     from skglm import SparseLogisticRegression
 
+    data = source()
+    pair = data.first_classes(2)
+    side = pair.y == pair.y[0]
+    lambdas = np.abs((side - side.mean()) @ pair.X).max() / len(side) * np.geomspace(0.8, 0.01, 10)
     # skglm's tolerance is absolute, and its default is larger than the smallest lambdas here.
+    skglm = (
+        partial(SparseLogisticRegression, 1.0, warm_start=True),
+        lambda value, n: {"alpha": value, "tol": value / 100},
+    )
+    liblinear = partial(LogisticRegression, l1_ratio=1, solver="liblinear"), lambda value, n: {"C": 1 / (value * n)}
+    _paths_by_pairs(*skglm, pair, lambdas[:2])  # skglm compiles itself
     peers = {
-        "skglm": (
-            partial(SparseLogisticRegression, 1.0, warm_start=True),
-            lambda value, n: {"alpha": value, "tol": value / 100},
-        ),
-        "liblinear": (
-            partial(LogisticRegression, l1_ratio=1, solver="liblinear"),
-            lambda value, n: {"C": 1 / (value * n)},
-        ),
+        "skglm": lambda: (_paths_by_pairs(*skglm, data, lambdas), 0),
+        "liblinear": lambda: (
+            _paths_by_pairs(*liblinear, data, lambdas),
+            5,
+        ),  # its penalty on the bias shows until here
     }
-    X = np.random.default_rng(0).normal(size=(1200, 20_000))
-    wide = Split.of(X, X[:, :10].sum(axis=1) > 0, "(200, 20000, 2)", 200)
-    speedups: dict[str, list[float]] = {name: [] for name in peers}
-    for data in banking77().split_in_two(), wide, digits():
-        pair = data.first_classes(2)
-        side = pair.y == pair.y[0]
-        lambdas = np.abs((side - side.mean()) @ pair.X).max() / len(side) * np.geomspace(0.8, 0.01, 10)
-        ours = _timed(partial(ec.fit_ecoc, data.X, data.y, learner=ec.LinearLogistic(lambdas=lambdas, penalty="lasso")))
-        errors = ours.result.loss(data.X_test, data.y_test, prior="empirical")
-        for name, peer in peers.items():
-            _timed(partial(_paths_by_pairs, *peer, pair, lambdas[:2]))  # skglm compiles itself
-            theirs = _timed(partial(_paths_by_pairs, *peer, data, lambdas))
-            points = slice(None) if name == "skglm" else slice(5, None)  # liblinear's penalty on the bias shows early
-            np.testing.assert_allclose(
-                theirs.result.loss(data.X_test, data.y_test, prior="empirical")[points], errors[points], atol=0.02
+
+    def check(ours: ec.ECOCModel, answer: tuple[ec.ECOCModel, int]) -> None:
+        theirs, first = answer
+        close(0.02)(*(each.loss(data.X_test, data.y_test, prior="empirical")[first:] for each in (ours, theirs)))
+
+    return Race(
+        partial(ec.fit_ecoc, data.X, data.y, learner=ec.LinearLogistic(lambdas=lambdas, penalty="lasso")), peers, check
+    )
+
+
+def cases() -> Iterator[Case]:
+    sets = raw_tables() | {str(shape): partial(overlapping, *shape) for shape in GRID}
+    small = {"iris", "vowel", "soybean", *(str(shape) for shape in GRID if shape[0] == 100)}
+    quick = {
+        "iris",
+        "vowel",
+        "pendigits",
+        "digits",
+        "(100, 30, 10)",
+        "(1000, 4, 2)",
+        "(1000, 100, 10)",
+        "(10000, 100, 2)",
+    }
+    for learner, peers_for in [(ec.LinearSVM(), _svm_peers), (ec.LinearLogistic(), _logistic_peer)]:
+        kind = type(learner).__name__
+        for name, source in sets.items():
+            race = partial(_on_grid, source, learner, peers_for)
+            yield Case(
+                f"`{kind}` fits, tables and a grid",
+                "fit_ecoc",
+                f"{kind}, {name}",
+                race,
+                name not in small,
+                name in quick,
             )
-            speedups[name].append(theirs.seconds / ours.seconds)
-            yield Figure(f"lasso path speed-up over {name}, {data.name}", speedups[name][-1])
-    for name, values in speedups.items():
-        yield Figure(f"lasso path speed-up over {name}, geometric mean of 3", geometric_mean(values))
 
+    case = partial(Case, "`LinearSVM` fits, very long or wide", "fit_ecoc", large=True, quick=False)
+    yield case(
+        "LinearSVM, (1000000, 20, 3)", partial(_against, _million, {"LinearSVC": OneVsOneClassifier(LinearSVC())})
+    )
+    for name, source in {"(6000, 784, 10)": lambda: Split.of(*images(7000), 6000), "(200, 20000, 8)": _wide}.items():
+        yield case(f"LinearSVM, {name}", partial(_against, source, {"SVC": SVC(kernel="linear")}))
 
-_PEAK = """
-import numpy as np, ecocloss as ec
-def kilobytes(name):
-    return int(open("/proc/self/status").read().split(name)[1].split()[0])
-before = kilobytes("VmRSS:")
-X = np.random.default_rng(0).normal(size={shape})
-ec.fit_ecoc(X, X[:, 0] + X[:, 1] + np.random.default_rng(1).normal(size=len(X)) > 0, learner=ec.{learner})
-print((kilobytes("VmHWM:") - before) * 1024 / X.nbytes)
-"""
+    case = partial(Case, "linear fits to text", "fit_ecoc", large=True, quick=False)
+    for counts, halved, C in product([False, True], [False, True], [1, 10, 100]):
+        problem = "split in two" if halved else "onevsall"
+        given = f"LinearSVM(C={C}), banking77's {'counts' if counts else 'TF-IDF'}, {problem}"
+        options = {"learner": ec.LinearSVM(C=C), "coding": "onevsall"}
+        race = partial(_against, partial(_text, counts, halved), {"LinearSVC": LinearSVC(C=C)}, **options)
+        yield case(given, race, quick=halved and C == 1)
+    peer = {"liblinear": OneVsRestClassifier(LogisticRegression(solver="liblinear"))}
+    yield case(
+        "LinearLogistic, banking77, onevsall",
+        partial(_against, banking77, peer, learner=ec.LinearLogistic(), coding="onevsall"),
+    )
+    yield case(
+        "LinearSVM, banking77, onevsone beside onevsall", partial(_against, banking77, {"LinearSVC": LinearSVC()})
+    )
 
-
-def memory() -> Iterator[Figure]:
-    """The growth of a new process, the data itself included."""
-    learners = "LinearSVM()", "LinearLogistic()", "LinearLogistic(penalty='lasso', lambdas=0.02)"
-    for shape, learner in product([(200_000, 50), (10_000, 1000), (500, 20_000)], learners):
-        command = [sys.executable, "-c", _PEAK.format(shape=shape, learner=learner)]
-        peak = float(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
-        yield Figure(f"peak memory over the data's size, {learner}, {shape}", peak)
+    sets = {
+        "banking77, split in two": partial(_text, False, True),
+        "(200, 20000, 2)": _ten_that_matter,
+        "digits": digits,
+    }
+    for name, source in sets.items():
+        yield Case("lasso paths", "fit_ecoc", f"lasso path, {name}", partial(_lasso, source), True, False)

@@ -14,8 +14,6 @@ from distributed import Client, LocalCluster
 
 import ecocloss as ec
 
-from .harness import Figure
-
 CHUNK = 500_000
 LIMIT = 1_000_000_000  # bytes a worker
 NAMES = [f"x{j}" for j in range(16)]
@@ -34,16 +32,16 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def measure(name: str, rows: int, loss: Callable[[], float], expected: float) -> Iterator[Figure]:
+def measure(name: str, rows: int, loss: Callable[[], float], expected: float) -> Iterator[tuple[str, float, str]]:
     options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": LIMIT}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         start = time.perf_counter()
         np.testing.assert_allclose(loss(), expected, atol=0.003)  # the sampling error of one chunk
-        yield Figure(f"Dask, {name}: speed", rows / (time.perf_counter() - start) / 1e6, "million rows a second")
-        yield Figure(f"Dask, {name}: peak worker memory", max(client.run(peak_megabytes).values()), "MB")
+        yield f"Dask, {name}: speed", rows / (time.perf_counter() - start) / 1e6, "million rows a second"
+        yield f"Dask, {name}: peak worker memory", max(client.run(peak_megabytes).values()), "MB"
 
 
-def on_a_cluster() -> Iterator[Figure]:
+def on_a_cluster() -> Iterator[tuple[str, float, str]]:
     model = ec.fit_ecoc(chunk(0, 5000), "label")
     expected = model.loss(chunk(1))
     frame = dd.from_map(chunk, range(200), meta=chunk(0, 0))

@@ -1,4 +1,4 @@
-"""The decoders that a careful user could write. Each shares one exp between the two signs."""
+"""What a careful user could write in our place. Each decoder shares one exp between the two signs."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,8 @@ from typing import Any
 
 import numba
 import numpy as np
+
+import ecocloss as ec
 
 from .harness import seconds
 
@@ -154,3 +156,109 @@ class Numba:
         out = np.empty((len(scores), len(self.plan[-1])))
         _loop(scores, *self.plan, out, np.empty(0, np.intp))
         return out
+
+
+def softmax(logs: Any) -> Any:
+    out = logs - logs.max(axis=1, keepdims=True)
+    np.exp(out, out=out)
+    out /= out.sum(axis=1, keepdims=True)
+    return out
+
+
+def margins(S: Any, y: Any) -> Any:
+    rows = np.arange(len(y))
+    others = S.copy()
+    others[rows, y] = -np.inf
+    return S[rows, y] - others.max(axis=1)
+
+
+def best_three(S: Any) -> tuple[Any, Any]:
+    best = np.argsort(-S, axis=1)[:, :3]  # for a few classes, quicker than a partition
+    return best, np.take_along_axis(S, best, 1)
+
+
+def confusion(predicted: Any, y: Any, K: int) -> Any:
+    return np.bincount(y * K + predicted, minlength=K * K).reshape(K, K)
+
+
+def by_hand(method: str, scores: Callable[[], Any], labels: Callable[[], Any], y: Any) -> Callable[[], Any]:
+    """The bare expression for a method, given ways to the class scores and to the class numbers."""
+    K = y.max() + 1
+    expressions = {
+        "predict": labels,
+        "loss": lambda: np.count_nonzero(labels() != y) / len(y),
+        "row_losses": lambda: (labels() != y).astype(np.float64),
+        "confusion_matrix": lambda: confusion(labels(), y, K),
+        "margin": lambda: margins(scores(), y),
+        "edge": lambda: margins(scores(), y).mean(),
+        "top_k": lambda: best_three(scores()),
+    }
+    return expressions.get(method, scores)
+
+
+def in_blocks(function: Callable[[Any], Any], X: Any, rows: int = 2048) -> Any:
+    """So that the temporary arrays stay in the cache."""
+    if len(X) <= rows:
+        return function(X)
+    return np.concatenate([function(X[start : start + rows]) for start in range(0, len(X), rows)])
+
+
+def planes(model: Any) -> tuple[Any, Any]:
+    """The (p, B) coefficients and the intercepts of a model's linear learners."""
+    learners = model.learners
+    return np.array([each.coef for each in learners]).T.copy(), np.array([each.intercept for each in learners])
+
+
+def normal_logs(mean: Any, variance: Any, prior: Any) -> Callable[[Any], Any]:
+    """Normal naive Bayes as two matrix products, from (K, p) parameters."""
+    square, linear = (-0.5 / variance).T.copy(), (mean / variance).T.copy()
+    constant = np.log(prior) - 0.5 * (mean**2 / variance + np.log(2 * np.pi * variance)).sum(axis=1)
+    return lambda X: (X * X) @ square + X @ linear + constant
+
+
+def normal_logs_of(model: Any) -> Callable[[Any], Any]:
+    mean = np.transpose([each.mean for each in model.densities])
+    return normal_logs(mean, np.transpose([each.std for each in model.densities]) ** 2, model.prior)
+
+
+def svc_labels(svc: Any) -> Callable[[Any], Any]:
+    """A fitted SVC's votes by matrix products, each class's support vectors with their own coefficients."""
+    coding = ec.coding_matrix(len(svc.classes_)).astype(np.float64)
+    first, second = coding.argmax(axis=0), coding.argmin(axis=0)
+    vectors, ends = svc.support_vectors_, svc.n_support_.cumsum()
+    parts = [slice(end - count, end) for end, count in zip(ends, svc.n_support_)]
+    lengths = (vectors**2).sum(axis=1)
+    coef = svc.coef_.T.copy() if svc.kernel == "linear" else None
+
+    def decisions(X: Any) -> Any:
+        if coef is not None:
+            return X @ coef
+        gram = svc.gamma * X @ vectors.T
+        if svc.kernel == "rbf":
+            gram *= 2
+            gram -= svc.gamma * lengths
+            gram -= svc.gamma * (X**2).sum(axis=1, keepdims=True)
+            np.exp(gram, out=gram)
+        else:
+            gram += svc.coef0
+            gram *= gram * gram
+        sums = np.stack([gram[:, part] @ svc.dual_coef_[:, part].T for part in parts], axis=1)
+        return sums[:, first, second - 1] + sums[:, second, first]
+
+    def votes(X: Any) -> Any:
+        return (np.sign(decisions(X) + svc.intercept_) @ coding.T).argmax(axis=1)
+
+    return lambda X: svc.classes_[in_blocks(votes, X, 128)]
+
+
+def onnx(estimator: Any, X: Any, output: str) -> Callable[[], Any]:
+    """ONNX Runtime on one thread. Its SVMs take float32 only, so it is given that, and may differ in a few labels."""
+    from onnxruntime import InferenceSession, SessionOptions
+    from skl2onnx import to_onnx
+
+    options = SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    feed = {"X": X.astype(np.float32)}
+    graph = to_onnx(estimator, feed["X"][:1], options={"zipmap": False}).SerializeToString()
+    session = InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return lambda: session.run([output], feed)[0]

@@ -1,69 +1,86 @@
-"""One row at a time, beside ONNX Runtime and scikit-learn; and frames of many columns, beside arrays."""
+"""One row at a time, beside ONNX Runtime; and the scikit-learn estimators, beside scikit-learn's own."""
 
-import warnings
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import ecocloss as ec
+from ecocloss.sklearn import ECOCClassifier, NaiveBayesClassifier, loss_scorer
 
-from .harness import Figure, blobs, print_table, ratio, seconds
-from .kernel_svm import onnx_session
+from .harness import Case, Race, close, same_labels
+from .peers import onnx
+from .problems import blobs, frame_of
+
+AGREEMENT = 0.96  # of the labels of two like models, each with its own fit
+_SVC = partial(SVC, probability=True, decision_function_shape="ovo", random_state=0)
+# Ours and scikit-learn's. Its linear model is one-vs-one too, as a linear SVC, which ONNX Runtime has whole.
+LIKE_MODELS = {
+    "linear onevsone": (partial(ECOCClassifier, fit_posterior=True), partial(_SVC, kernel="linear")),
+    "linear onevsall": (partial(ECOCClassifier, learner=ec.LinearLogistic(), coding="onevsall"), LogisticRegression),
+    "Gaussian SVM": (
+        partial(ECOCClassifier, learner=ec.KernelSVM(scale=4), fit_posterior=True),
+        partial(_SVC, gamma=1 / 16),
+    ),
+    "naive Bayes": (NaiveBayesClassifier, GaussianNB),
+}
 
 
-def _like_models(X: Any, y: Any) -> Iterator[tuple[str, Any, Any]]:
-    """Ours and scikit-learn's. Its linear model is one-vs-one too, as a linear SVC, which ONNX Runtime has whole."""
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        linear = SVC(kernel="linear", probability=True, decision_function_shape="ovo", random_state=0).fit(X, y)
-        gaussian = SVC(gamma=1 / 16, probability=True, decision_function_shape="ovo", random_state=0).fit(X, y)
-    yield "linear one-vs-one", ec.fit_ecoc(X, y, fit_posterior=True), linear
-    logistic = ec.fit_ecoc(X, y, learner=ec.LinearLogistic(), coding="onevsall")
-    yield "linear one-vs-all", logistic, LogisticRegression().fit(X, y)
-    yield "Gaussian SVM", ec.fit_ecoc(X, y, learner=ec.KernelSVM(scale=4), fit_posterior=True), gaussian
-    yield "naive Bayes", ec.fit_naive_bayes(X, y), GaussianNB().fit(X, y)
-
-
-def one_row() -> Iterator[Figure]:
+@cache
+def _fitted(name: str, frame: bool = False) -> tuple[Any, Any]:
     X, y = blobs(2000, 16, 10)
-    row = X[:1]
-    rows = []
-    for name, ours, theirs in _like_models(X, y):
-        session = onnx_session(theirs, X.astype(np.float32))
-        labels = session.run(["label"], {"X": X.astype(np.float32)})[0]
-        assert (ours.predict(X) == labels).mean() > 0.97
-        feed = {"X": row.astype(np.float32)}
-        cells = [name]
-        for method, output in [(ours.predict, "label"), (ours.predict_proba, "probabilities")]:
-            times = seconds(partial(method, row), partial(session.run, [output], feed), repeat=300)
-            cells += [f"{1e6 * each:.1f}" for each in times]
-        rows.append(cells)
-    print_table(["one row, in \N{MICRO SIGN}s", "predict", "ONNX Runtime", "predict_proba", "ONNX Runtime"], rows)
-
-    for p in (16, 784):
-        X, y = blobs(500, p, 3)
-        frame = pd.DataFrame(X).add_prefix("x")
-        ours = ec.fit_ecoc(frame, y, learner=ec.LinearLogistic())
-        peer = LogisticRegression().fit(frame, y)
-        assert (ours.predict(frame) == peer.predict(frame)).mean() > 0.97
-        for kind, data in {"a record": frame.iloc[0].to_dict(), "a row of a frame": frame[:1]}.items():
-            speedup = ratio(partial(peer.predict, frame[:1]), partial(ours.predict, data), repeat=20)
-            yield Figure(f"predict of {kind}, speed-up over scikit-learn on the frame, {p} columns", speedup)
+    ours, theirs = (make().fit(frame_of(X) if frame else X, y) for make in LIKE_MODELS[name])
+    same_labels(0.97)(*(each.predict(frame_of(X) if frame else X) for each in (ours, theirs)))
+    return ours, theirs
 
 
-def wide_frames() -> Iterator[Figure]:
-    X, y = blobs(200, 20_000, 8)
-    frame = pd.DataFrame(X).add_prefix("x")
-    for name, fit in {"linear SVM": ec.fit_ecoc, "naive Bayes": ec.fit_naive_bayes}.items():
-        on_frame = fit(frame, y)
-        on_array = fit(X, y)
-        np.testing.assert_allclose(on_frame.margin(frame, y), on_array.margin(X, y), atol=1e-4)
-        slowdown = ratio(partial(fit, frame, y), partial(fit, X, y), rounds=5)
-        yield Figure(f"{name} fit time, a frame of 20,000 columns over the array", slowdown)
-        slowdown = ratio(partial(on_frame.predict, frame), partial(on_array.predict, X))
-        yield Figure(f"{name} predict time, a frame of 20,000 columns over the array", slowdown)
+def _same_choice(ours: Any, theirs: Any) -> None:
+    """Each has its own fit, so scores are compared by the classes that they choose."""
+    same_labels(AGREEMENT)(*(each.argmax(axis=1) if each.ndim == 2 else each for each in (ours, theirs)))
+
+
+def _one_row(name: str, method: str) -> Race:
+    ours, theirs = _fitted(name)
+    row = blobs(2000, 16, 10)[0][:1]
+    peer = onnx(theirs, row, "label" if method == "predict" else "probabilities")
+    return Race(partial(getattr(ours.model_, method), row), {"ONNX Runtime": peer}, _same_choice)
+
+
+def _estimator(name: str, method: str, n: int, frame: bool) -> Race:
+    ours, theirs = _fitted(name, frame)
+    X, y = blobs(2000, 16, 10)
+    X, y = np.resize(X, (n, 16)), np.resize(y, n)
+    X = frame_of(X) if frame else X
+    if method == "fit":
+        ours, theirs = (partial(make().fit, X, y) for make in LIKE_MODELS[name])
+        return Race(ours, {"scikit-learn": theirs}, lambda *both: _same_choice(*(each.predict(X) for each in both)))
+    if method == "scorer":
+        peer = partial(get_scorer("neg_log_loss"), ours, X, y)
+        return Race(partial(loss_scorer("logloss"), ours, X, y), {"scikit-learn": peer}, close(1e-6))
+    arguments, check = ((X, y), close(1 - AGREEMENT)) if method == "score" else ((X,), _same_choice)
+    ours, theirs = (partial(getattr(each, method), *arguments) for each in (ours, theirs))
+    return Race(ours, {"scikit-learn": theirs}, check)
+
+
+def cases() -> Iterator[Case]:
+    for name, method in product(LIKE_MODELS, ["predict", "predict_proba"]):
+        call = f"{'NaiveBayesModel' if name == 'naive Bayes' else 'ECOCModel'}.{method}"
+        yield Case(
+            "`predict` and `predict_proba`, one row", call, f"{name}, one row", partial(_one_row, name, method), False
+        )
+    shared = ["fit", "predict", "predict_proba", "score", "scorer"]
+    for kind, name, methods in [
+        ("ECOCClassifier", "linear onevsall", [*shared, "decision_function"]),
+        ("NaiveBayesClassifier", "naive Bayes", shared),
+    ]:
+        for method, n, frame in product(methods, [200, 20_000], [False, True]):
+            call = "loss_scorer" if method == "scorer" else f"{kind}.{method}"
+            given = f"{name}, {'pandas, ' if frame else ''}({n}, 16, 10)"
+            race = partial(_estimator, name, method, n, frame)
+            yield Case("the scikit-learn estimators and scorer", call, given, race, n > 200, not frame or n == 200)
