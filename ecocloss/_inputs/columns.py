@@ -89,6 +89,8 @@ class Column:
         block = self.values
         if block.dtype.kind in "cmMV":
             raise TypeError(f"{self.name} must hold text, real numbers or booleans, got dtype {block.dtype}")
+        if type(block) is np.ndarray and block.dtype == bool:
+            return _factorize_booleans(block)
         if is_masked(block):
             block = np.where(np.ma.getmaskarray(block), None, block.data.astype(object))
         elif block.dtype.kind == "T" or not block.dtype.isnative:
@@ -136,6 +138,13 @@ class Column:
         return list(found)
 
 
+def _factorize_booleans(flags: Array) -> tuple[Integers, list[Any]]:
+    """In order of appearance, as for any other type."""
+    values = flags[:1].tolist()
+    codes = flags != flags[:1]
+    return codes.astype(np.intp), [*values, not values[0]] if codes.any() else values
+
+
 def holds_integers(values: Any) -> bool:
     """Whether it is a plain array of a type that intp can hold."""
     if type(values) is not np.ndarray:
@@ -159,7 +168,7 @@ class _PandasColumn(Column):
 
     @property
     def declared(self) -> bool:
-        return bool(self.values.dtype == "category")
+        return self.values.dtype.name == "category"
 
     @property
     def ranked(self) -> bool:
@@ -175,6 +184,13 @@ class _PandasColumn(Column):
         return floats(np.asarray(self.values, dtype=object), self.name)
 
     def _factorize(self) -> tuple[Integers, list[Any]]:
+        if self.declared:  # it has codes already, which pandas takes several times as long to renumber
+            codes, first = scalar.factorize(self.values.codes)
+            used = self.values.codes[first]
+            labels = iter(self.values.categories.take(used[used >= 0]).tolist())
+            return codes, [next(labels) if code >= 0 else np.nan for code in used.tolist()]
+        if self.values.dtype.name == "boolean" and not self.values.isna().any():
+            return _factorize_booleans(self.values.to_numpy(bool))
         codes, values = self.values.factorize(use_na_sentinel=False)
         return codes, values.tolist()
 
@@ -200,6 +216,8 @@ class _PolarsColumn(Column):
 
     def _factorize(self) -> tuple[Integers, list[Any]]:
         block = self.values
+        if is_a(block.dtype, "polars", "Boolean") and not block.null_count():
+            return _factorize_booleans(block.to_numpy())
         ranks = block.rank("dense").fill_null(0).to_numpy() if block.count() else np.zeros(len(block))
         codes, first = scalar.factorize(ranks)
         return codes, block.gather(first).to_list()

@@ -4,7 +4,8 @@ import sys
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import chain
+from functools import cache
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -14,12 +15,15 @@ from ..typing import Floats, Integers
 from .arrays import Array, is_sparse
 from .checks import is_a, listing
 
+_OTHER, _NUMBERS, _BOOLEANS, _MASKED = 0, 1, 2, 4  # what a type holds, as bits; pandas keeps some types' gaps in a mask
 _NUMPY_NUMBERS = [np.dtype(code) for code in np.typecodes["AllInteger"] + "efd"]
-_PLAIN_DTYPES = frozenset(map(type, _NUMPY_NUMBERS))
-_PLAIN_CELLS = frozenset([int, float, type(None), *(dtype.type for dtype in _NUMPY_NUMBERS)])
-# Of Polars and Arrow. UInt64 is left out, since they may convert it and a signed column to a common integer.
+_DTYPE_KINDS = dict.fromkeys(map(type, _NUMPY_NUMBERS), _NUMBERS) | {np.dtypes.BoolDType: _BOOLEANS}
+_CELL_KINDS = dict.fromkeys([int, float, *(dtype.type for dtype in _NUMPY_NUMBERS)], _NUMBERS)
+_CELL_KINDS |= {bool: _BOOLEANS, np.bool_: _BOOLEANS, type(None): _NUMBERS | _BOOLEANS}
+# Of Polars, Arrow and pandas. UInt64 is left out, since they may convert it and a signed column to a common integer.
 _PLAIN_TYPES = ("Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt32", "UInt16", "UInt8")
 _SHORT = 1 << 10  # a frame of no more rows is converted once, since each conversion has a cost for every column
+_SHORT_IF_APART = 1 << 13  # the same where each column is converted by itself, which makes that cost ten times as much
 _FEW_CELLS = 1 << 11  # which pandas converts in the time that it takes to select columns
 
 
@@ -128,14 +132,18 @@ class Frame(ABC):
     Attributes
     ----------
     plain : (p,) booleans
-        The columns of ordinary integers or floats, which `numbers` can read in one go.
+        The columns of ordinary integers, floats or booleans, which `numbers` can read in one go.
+    boolean : (p,) booleans
+        Those of them that hold booleans.
     n_rows : int or None
         None if each column has a length of its own.
     """
 
     plain: Array
+    boolean: Array
     n_rows: int | None
-    _converted: Floats | None = None  # all the plain columns of a short frame
+    short = _SHORT
+    _converted: Array | None = None  # all the plain columns of a short frame
 
     @abstractmethod
     def cells(self, j: int) -> Any:
@@ -146,10 +154,14 @@ class Frame(ABC):
 
         They are always stored by column, since a sum's last bit may depend on the layout.
         """
-        if self.n_rows is None or self.n_rows > _SHORT:
-            return np.asfortranarray(self._numbers(rows, columns), np.float64)
+        return np.asfortranarray(self.plain_cells(rows, columns), np.float64)
+
+    def plain_cells(self, rows: slice, columns: Integers) -> Array:
+        """The same, in any numeric type and layout."""
+        if self.n_rows is None or self.n_rows > self.short:
+            return self._numbers(rows, columns)
         if self._converted is None:
-            self._converted = np.asfortranarray(self._numbers(slice(None), self.plain.nonzero()[0]), np.float64)
+            self._converted = np.asfortranarray(self._numbers(slice(None), self.plain.nonzero()[0]))
         block = self._converted[rows]
         if len(columns) == block.shape[1]:
             return block
@@ -157,7 +169,7 @@ class Frame(ABC):
         return block.T[place_among_plain[columns]].T
 
     def _numbers(self, rows: slice, columns: Integers) -> Array:
-        """The same, in any numeric type and layout."""
+        """The same, converted anew."""
         raise NotImplementedError("only a frame with plain columns reads them together")
 
 
@@ -196,8 +208,8 @@ def _is_scalar(value: Any) -> bool:
     return not (hasattr(value, "__len__") or hasattr(value, "__array__") or hasattr(value, "__dlpack__"))
 
 
-def _are_among(values: Iterable[Any], allowed: frozenset[Any]) -> Array:
-    return np.frombuffer(bytes(map(allowed.__contains__, values)), bool)
+def _kinds_of(types: Iterable[Any], kinds: Mapping[Any, int]) -> Array:
+    return np.frombuffer(bytes(map(kinds.get, types, repeat(_OTHER))), np.uint8)
 
 
 class _SeparateColumns(Frame):
@@ -206,7 +218,7 @@ class _SeparateColumns(Frame):
     def __init__(self, X: Any, names: list[Hashable]) -> None:
         self.X = X
         self.names = names
-        self.plain = np.zeros(len(names), bool)
+        self.plain = self.boolean = np.zeros(len(names), bool)
         self.n_rows = None
 
     def cells(self, j: int) -> Any:
@@ -220,8 +232,9 @@ class _Records(Frame):
         shape = (len(records), len(names))
         cells = list(chain.from_iterable(map(_as_dict(record).get, names) for record in records))
         self.matrix = np.fromiter(cells, object, len(cells)).reshape(shape)
-        are_plain = _are_among(map(type, cells), _PLAIN_CELLS).reshape(shape)
-        self.plain = np.logical_and.reduce(are_plain)
+        kinds = np.bitwise_and.reduce(_kinds_of(map(type, cells), _CELL_KINDS).reshape(shape))
+        self.plain = kinds != _OTHER
+        self.boolean = kinds == _BOOLEANS
         self.n_rows = len(records)
 
     def cells(self, j: int) -> Array:
@@ -237,25 +250,31 @@ class _Records(Frame):
 class _TypedFrame(Frame):
     """A container that knows the type of each column, and can select columns and convert them without our help."""
 
+    apart = _BOOLEANS  # the kinds of column that it converts one by one
+
     def __init__(self, X: Any, names: list[Hashable], places: Integers | None) -> None:
         self.X = X
         self.names = names
         self.places = places
         self.n_rows = len(X)
-        self.plain_in_X = self.find_plain()
-        self.plain = self.plain_in_X if places is None else self.plain_in_X[places]
+        self.kinds_in_X = self.find_kinds()
+        kinds = self.kinds_in_X if places is None else self.kinds_in_X[places]
+        self.plain = kinds != _OTHER
+        self.boolean = (kinds & _BOOLEANS).astype(bool)
+        if self.n_rows > _SHORT and (kinds & self.apart).any():
+            self.short = _SHORT_IF_APART
 
     @abstractmethod
-    def find_plain(self) -> Array:
-        """Which of all the columns of X are plain."""
+    def find_kinds(self) -> Array:
+        """What each of all the columns of X holds."""
 
     @abstractmethod
     def select(self, X: Any, places: Integers) -> Any:
         """Some columns, in the same kind of container."""
 
     @abstractmethod
-    def convert(self, X: Any) -> Array:
-        """A container of plain columns, as a matrix that holds their values as exactly as float64 would."""
+    def convert(self, X: Any, kinds: Array) -> Array:
+        """A container of plain columns of these kinds, as a matrix that holds them as exactly as float64 would."""
 
     def cells(self, j: int) -> Any:
         return self.X[self.names[j]]
@@ -265,21 +284,30 @@ class _TypedFrame(Frame):
         X = self.X if is_whole else self.slice_of(rows)  # even a slice has a cost for every column
         if self.places is not None:
             return self.read(X, self.places[columns])
-        return self.convert(X) if len(columns) == len(self.names) else self.read(X, columns)
+        return self.convert(X, self.kinds_in_X) if len(columns) == len(self.names) else self.read(X, columns)
 
     def read(self, X: Any, places: Integers) -> Array:
         """Some plain columns, in any order."""
-        if 2 * len(places) >= len(self.plain_in_X) and self.plain_in_X.all():  # NumPy selects much faster
-            return self.convert(X).T[places].T
-        return self.convert(self.select(X, places))
+        if 2 * len(places) >= len(self.kinds_in_X) and self.kinds_in_X.all():  # NumPy selects much faster
+            return self.convert(X, self.kinds_in_X).T[places].T
+        return self.convert(self.select(X, places), self.kinds_in_X[places])
 
     def slice_of(self, rows: slice) -> Any:
         return self.X[rows]
 
 
+@cache
+def _pandas_kinds() -> dict[Any, int]:
+    pandas = sys.modules["pandas"]
+    masked = {getattr(pandas, f"{name}Dtype"): _NUMBERS | _MASKED for name in _PLAIN_TYPES}
+    return _DTYPE_KINDS | masked | {pandas.BooleanDtype: _BOOLEANS | _MASKED}
+
+
 class _Pandas(_TypedFrame):
-    def find_plain(self) -> Array:
-        return _are_among(map(type, self.X.dtypes.tolist()), _PLAIN_DTYPES)
+    apart = _MASKED
+
+    def find_kinds(self) -> Array:
+        return _kinds_of(map(type, self.X.dtypes.tolist()), _pandas_kinds())
 
     def cells(self, j: int) -> Any:
         name = self.names[j]
@@ -294,36 +322,48 @@ class _Pandas(_TypedFrame):
     def read(self, X: Any, places: Integers) -> Array:
         """pandas selects columns without a copy, but at a fixed cost that would be most of a one-row call."""
         if X.size > _FEW_CELLS:
-            return self.convert(self.select(X, places))
-        cells = X.to_numpy(np.float64 if self.plain_in_X.all() else object)
-        return cells.take(places, axis=1).astype(np.float64)
+            return self.convert(self.select(X, places), self.kinds_in_X[places])
+        if self.kinds_in_X.all():
+            return self.convert(X, self.kinds_in_X).take(places, axis=1)
+        cells = X.to_numpy(object).take(places, axis=1)
+        if self.kinds_in_X.max() & _MASKED:
+            cells[sys.modules["pandas"].isna(cells)] = np.nan
+        return cells.astype(np.float64)
 
-    def convert(self, X: Any) -> Array:
-        return X.to_numpy(np.float64)
+    def convert(self, X: Any, kinds: Array) -> Array:
+        present = set(kinds.tobytes())
+        if max(present, default=_OTHER) & _MASKED:
+            return X.to_numpy(np.float64, na_value=np.nan)
+        return X.to_numpy(bool if present == {_BOOLEANS} else np.float64)
 
 
 class _Polars(_TypedFrame):
-    def find_plain(self) -> Array:
-        kinds = frozenset(getattr(sys.modules["polars"], name) for name in _PLAIN_TYPES)
-        return _are_among(map(type, self.X.dtypes), kinds)
+    def find_kinds(self) -> Array:
+        polars = sys.modules["polars"]
+        kinds = {getattr(polars, name): _NUMBERS for name in _PLAIN_TYPES} | {polars.Boolean: _BOOLEANS}
+        return _kinds_of(map(type, self.X.dtypes), kinds)
 
     def select(self, X: Any, places: Integers) -> Any:
         return X[:, places.tolist()]
 
-    def convert(self, X: Any) -> Array:
-        return X.to_numpy()
+    def convert(self, X: Any, kinds: Array) -> Array:
+        cells = X.to_numpy()
+        return cells.astype(np.float64) if cells.dtype == object else cells  # booleans with None among them
 
 
 class _Arrow(_TypedFrame):
-    def find_plain(self) -> Array:
+    def find_kinds(self) -> Array:
         arrow = sys.modules["pyarrow"]
-        kinds = frozenset(getattr(arrow, name.lower())().id for name in _PLAIN_TYPES)
-        return _are_among(map(attrgetter("id"), self.X.schema.types), kinds)
+        kinds = {getattr(arrow, name.lower())().id: _NUMBERS for name in _PLAIN_TYPES} | {arrow.bool_().id: _BOOLEANS}
+        return _kinds_of(map(attrgetter("id"), self.X.schema.types), kinds)
 
     def select(self, X: Any, places: Integers) -> Any:
         return X.select(places.tolist())
 
-    def convert(self, X: Any) -> Array:
+    def convert(self, X: Any, kinds: Array) -> Array:
+        if _BOOLEANS in kinds:  # which a tensor cannot hold
+            columns = [each.cast("uint8") if kind == _BOOLEANS else each for each, kind in zip(X.columns, kinds)]
+            X = type(X).from_arrays(columns, X.schema.names)
         batches = X.to_batches() if is_a(X, "pyarrow", "Table") else [X]
         parts = [batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches if len(batch)]
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, X.num_columns)), *parts])
@@ -332,8 +372,8 @@ class _Arrow(_TypedFrame):
 class _DataArray(_TypedFrame):
     """xarray's matrix, whose second axis has names."""
 
-    def find_plain(self) -> Array:
-        return np.full(self.X.shape[1], type(self.X.dtype) in _PLAIN_DTYPES)
+    def find_kinds(self) -> Array:
+        return np.full(self.X.shape[1], _DTYPE_KINDS.get(type(self.X.dtype), _OTHER), np.uint8)
 
     def cells(self, j: int) -> Any:
         return self.X.to_numpy()[:, j if self.places is None else self.places[j]]
@@ -341,5 +381,5 @@ class _DataArray(_TypedFrame):
     def select(self, X: Any, places: Integers) -> Any:
         return X[:, places]
 
-    def convert(self, X: Any) -> Array:
+    def convert(self, X: Any, kinds: Array) -> Array:
         return X.to_numpy()

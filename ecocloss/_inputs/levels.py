@@ -1,5 +1,6 @@
 """The cells of a categorical predictor to level numbers."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import cached_property
 from itertools import combinations
@@ -7,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels import NO_CLASS
+from .._kernels import NO_CLASS, scalar
 from ..typing import Integers
-from .arrays import NUMBER_TYPES
+from .arrays import NUMBER_TYPES, Array, least
 from .checks import RowError, listing
 from .columns import Column, as_column
 from .labels import UNKNOWN, label_array, look_up
 from .spelling import differ_in_decimals, normal_form
+from .tables import Table
 
 
 class Levels:
@@ -79,3 +81,75 @@ class Levels:
         else:  # a file's reader makes numbers of a batch that happens to lack the other levels
             held = "text" if isinstance(value, NUMBER_TYPES) and not self._some_read_as_numbers else None
         return held and f"holds {value!r}, but in training it held {held}, such as {listing(self.index, 3)}"
+
+    def close_integers(self) -> list[int] | None:
+        """The levels as integers, if they are booleans or small whole numbers that a short table can span."""
+        levels = list(self.index)
+        if self.values.dtype.kind not in "biuf" or not all(abs(level) < 2**31 and level % 1 == 0 for level in levels):
+            return None
+        # An entry takes half the room of one weight, and a level has at least eight weights.
+        return list(map(int, levels)) if max(levels) - min(levels) < 256 + 16 * len(levels) else None
+
+
+class LevelCodes:
+    """One numbering for the levels of several predictors: column after column, from FIRST on.
+
+    Parameters
+    ----------
+    levels
+        Those of each predictor, by its ascending number. Each has some.
+    """
+
+    UNSEEN, MISSING, FIRST = range(3)
+
+    def __init__(self, levels: Mapping[int, Levels]) -> None:
+        self.columns = np.array(list(levels), np.intp)
+        self.levels = list(levels.values())
+        self._firsts = []
+        self._are_close = np.zeros(len(levels), bool)
+        spans = []  # these two are as `code_levels` reads them
+        entries: list[int] = []
+        first = self.FIRST
+        for place, each in enumerate(self.levels):
+            integers = each.close_integers() or []
+            low = min(integers, default=0)
+            own = [self.UNSEEN] * (max(integers, default=0) - low + 1)
+            for code, level in enumerate(integers, first):
+                own[level - low] = code
+            spans.append((low, len(own), len(entries)))
+            entries += [*own, self.UNSEEN, self.MISSING]
+            self._are_close[place] = bool(integers)
+            self._firsts.append(first)
+            first += len(each.values)
+        self._spans = np.array(spans, np.int64).reshape(-1, 3)
+        self._entries = np.array(entries, np.uint32)
+
+    def encode(self, table: Table) -> Array:
+        """The (n, q) codes of the predictors' cells."""
+        together = self._are_close & table.plain[self.columns]
+        if len(together) and together.all():
+            codes = self._of_numbers(table, self.columns, self._spans)
+        else:
+            codes = np.full((len(table), len(together)), self.UNSEEN, np.uint32, order="F")
+            if together.any():
+                codes[:, together] = self._of_numbers(table, self.columns[together], self._spans[together])
+        if codes.min(initial=self.FIRST) == self.UNSEEN:  # such a cell may be another spelling, or a mistake
+            for place in np.flatnonzero(codes.min(axis=0) == self.UNSEEN).tolist():
+                codes[:, place] = self._of_column(table, place)
+        return codes
+
+    def _of_numbers(self, table: Table, columns: Integers, spans: Array) -> Array:
+        cells = table.plain_cells(columns)
+        if cells.dtype in (bool, np.uint8):
+            cells = cells.view(np.uint8)
+        else:
+            cells = np.require(cells, np.int64 if np.can_cast(cells.dtype, np.int64) else np.float64, "A")
+        codes = np.empty_like(cells, np.uint32)
+        scalar.code_levels(cells, spans, self._entries, codes)
+        return codes
+
+    def _of_column(self, table: Table, place: int) -> Integers:
+        own = self.levels[place].encode(table.column(int(self.columns[place])), exactly=table.from_training)
+        if least(own) >= 0:
+            return own + self._firsts[place]
+        return np.where(own >= 0, own + self._firsts[place], np.where(own == Levels.MISSING, self.MISSING, self.UNSEEN))

@@ -1,5 +1,6 @@
 """Predictors in any container: a matrix, a sparse matrix, or a table of named columns."""
 
+import copy
 import sys
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
@@ -105,6 +106,26 @@ def _canonical(X: Any) -> Any:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
+    return X
+
+
+def _sparse_rows(X: Any, rows: range) -> Any:
+    """Consecutive rows of a CSR matrix, in its own memory. SciPy's copy would take as long as scoring them."""
+    starts = X.indptr[rows.start : rows.start + len(rows) + 1]
+    entries = slice(starts[0], starts[-1])
+    block = type(X)((len(rows), X.shape[1]), dtype=X.dtype)
+    block.indptr = starts - starts[0]
+    block.indices = X.indices[entries]
+    block.data = X.data[entries]
+    block.has_canonical_format = True
+    return block
+
+
+def _sparse_floats(X: Any) -> Any:
+    """As float64, on the same indices, which SciPy would copy and check again."""
+    if X.dtype != np.float64:
+        X = copy.copy(X)
+        X.data = X.data.astype(np.float64)
     return X
 
 
@@ -248,7 +269,7 @@ class Table:
         block = Table.__new__(Table)
         block.__dict__ = self.__dict__ | {"rows": slice(start, start + len(own)), "n_rows": len(own)}
         if self.matrix is not None:
-            block.matrix = self.matrix[rows]
+            block.matrix = _sparse_rows(self.matrix, own) if self.sparse else self.matrix[rows]
         return block
 
     @property
@@ -267,19 +288,30 @@ class Table:
 
     @property
     def plain(self) -> Array:
-        """Which columns are known by their type to hold numbers, and are read together. The others may do too."""
+        """Which columns are known by their type to hold numbers or booleans, and are read together. Others may too."""
         if self.matrix is None:
             return self._frame.plain
-        return np.full(self.n_columns, self.sparse or self.matrix.dtype.kind in "iuf")
+        return np.full(self.n_columns, self.sparse or self.matrix.dtype.kind in "iufb")
 
     def categorical(self, declared: Collection[int] = ()) -> list[bool]:
         """For each column, whether it is among those `declared`, or holds text, booleans or categories."""
-        flags = [False] * self.n_columns
+        if self.matrix is None:
+            flags = self._frame.boolean.tolist()
+        else:
+            flags = [self.matrix.dtype == bool and not self.sparse] * self.n_columns
         for j in declared:
             flags[j] = True
         for j in np.flatnonzero(~self.plain).tolist():
             flags[j] = flags[j] or self.column(j).whole.categorical
         return flags
+
+    def plain_cells(self, columns: Integers) -> Array:
+        """Some ascending `plain` columns of dense rows, in any numeric type and layout, with NaN where missing."""
+        if self.matrix is None:
+            return self._frame.plain_cells(self.rows, columns)
+        if type(self.matrix) is not np.ndarray:
+            return self.numbers(columns)
+        return self.matrix if len(columns) == self.n_columns else self.matrix[:, columns]
 
     def numbers(self, columns: Sequence[int] | Integers | None = None) -> Any:
         """All the columns, or some ascending ones, as floats with NaN where missing. Sparse stays sparse.
@@ -292,7 +324,7 @@ class Table:
             return self.matrix
         if self.matrix is not None and self.matrix.dtype.kind in "iufb":
             block = self.matrix if columns is None else self.matrix[:, columns]
-            return block.astype(np.float64) if self.sparse else floats(block, "X")
+            return _sparse_floats(block) if self.sparse else floats(block, "X")
 
         wanted = np.arange(self.n_columns) if columns is None else np.asarray(columns, np.intp)
         together = self.plain[wanted]

@@ -132,6 +132,22 @@ def normal_joint(
     return met
 
 
+def clear_largest(joint not None, chosen not None, double floor, double stretch, double gap):
+    """Fill `chosen` as `normal_joint` does, from (n, K) logs. Returns MET_ bits."""
+    cdef Matrix source = view(joint)
+    cdef Py_ssize_t* classes = classes_to_fill(chosen, source.rows)
+    check(source.columns >= 1, "there must be a class")
+    cdef Scratch scratch = Scratch(source.columns)
+    cdef Tiles logs = scratch.take(source.columns)
+    cdef Py_ssize_t t
+    cdef int met = 0
+    with nogil:
+        for t in range(pieces(source.rows, TILE)):
+            gather(&source, t * TILE, 0, logs)
+            met |= write_largest(classes + t * TILE, source.rows - t * TILE, logs, floor, stretch, gap)
+    return met
+
+
 cdef inline vec bounded(vec z) noexcept nogil:
     """Keep a distance finite, and its square too."""
     return smaller(splat(1e150), larger(splat(-1e150), z))

@@ -41,5 +41,6 @@ cdef inline Py_ssize_t spread(uint64_t key) noexcept nogil:
 include "common.pxi"
 include "plan.pxi"
 include "factorize.pxi"
+include "levels.pxi"
 include "tally.pxi"
 include "sparse.pxi"

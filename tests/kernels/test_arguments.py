@@ -33,6 +33,9 @@ def entries():
     normal = numbers(N, 5), numbers(3, 4, 5), numbers(1, 4), numbers(4)
     votes = numbers(N, 3), sides[1].reshape(3, 2), 3, numbers(N, 1), True, classes(N)
     mass = numbers(6), numbers(6), 0, 1.0, 1.0, numbers(N), numbers(N), numbers(N)
+    csr = np.arange(N + 1), classes(N) + 4, numbers(N)
+    codes = np.zeros((N, 2), np.uint32)
+    spans = np.array([[0, 2, 0], [5, 1, 1]])
     return {
         "decode": (kernel.decode, [HINGE, numbers(N, 63), numbers(N, 40), classes(N)], [], [2, 3]),
         "top": (kernel.top, [HINGE, numbers(N, 63), classes(N, 2), numbers(N, 2), True], [], [2, 3]),
@@ -45,6 +48,10 @@ def entries():
         "kernel_mass": (vector.kernel_mass, mass, [2], [6, 7]),
         "normalise": (vector.normalise, [numbers(N, 3), numbers(N, 3), numbers(N, 2)], [], [1, 2]),
         "linear_scores": (vector.linear_scores, [numbers(N, 5), numbers(5), numbers(6, 2), numbers(N, 2)], [], [3]),
+        "sparse_scores": (vector.sparse_scores, [*csr, None, numbers(5, 2), numbers(2), numbers(N, 2)], [0, 1], [6]),
+        "add_levels": (vector.add_levels, [codes[:, :1].copy(), numbers(1, 8), numbers(N, 1)], [], [2]),
+        "clear_largest": (vector.clear_largest, [numbers(N, 1), classes(N), 0.0, 1.0, 0.0], [], [1]),
+        "code_levels": (scalar.code_levels, [numbers(N, 2), spans, codes[:4, 0].copy(), codes], [1], [3]),
         "most_votes": (vector.most_votes, votes, [1, 2], [5]),
         "couple": (vector.couple, [*sides, numbers(3), numbers(N, 3), numbers(N, 3)], [0, 1], [4]),
         "couple_one_vs_all": (vector.couple_one_vs_all, [numbers(3), numbers(N, 3), numbers(N, 3)], [], [2]),

@@ -155,7 +155,7 @@ class BayesRecipe(Recipe[NaiveBayesModel]):
         return NaiveBayesModel(densities, unseen=self.unseen, **data.description())
 
     def _fit_mixed(self, data: TrainingSet) -> MixedDensities:
-        others: dict[int, Ragged] = {j: fit_categorical(data, j, self.smoothing) for j in self.categorical}
+        others: dict[int, Ragged] = dict(fit_categorical(data, self.categorical, self.smoothing))
         for j, options in self.kernels.items():
             density = fit_kernel(data, j, options)
             if density is not None:  # an empty column becomes a normal one, which the model ignores

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.arrays import gaps, is_sparse
+from ..._inputs.arrays import gaps, is_sparse, least
 from ..._inputs.checks import RowError, logger
+from ..._inputs.levels import Levels
 from ..._inputs.weights import shares
+from ..._stored import unchecked
 from ...typing import Floats, Integers
 from ..moments import moments_of, moments_of_sets
 from ..row_sets import RowSets, points_of
@@ -97,15 +99,38 @@ def fit_kernel(data: TrainingSet, j: int, options: KernelOptions) -> KernelDensi
 
 
 @np.errstate(under="ignore")
-def fit_categorical(data: TrainingSet, j: int, smoothing: float) -> CategoricalDensity:
-    levels, codes = data.categories(j)
-    counts = np.zeros((len(data.classes), len(levels)))
-    for k, members in enumerate(_members(data)):
-        rows = members[codes[members] >= 0]
-        if len(rows):
-            counts[k] = np.bincount(codes[rows], _scaled_weights(data, rows), len(levels))
-        _smooth(counts[k], smoothing)
-    return CategoricalDensity(levels, counts)
+def fit_categorical(data: TrainingSet, columns: Sequence[int], smoothing: float) -> dict[int, CategoricalDensity]:
+    densities: dict[int, CategoricalDensity] = {}
+    if not columns:
+        return densities
+    K = len(data.classes)
+    members = _members(data)
+    rows, classes, weights = _end_to_end(data, members)
+    in_table = data.rows[rows]
+    for j in columns:
+        levels, codes = data.all_categories[j]
+        codes = codes.take(in_table)
+        counts = _counts(classes, codes, weights, K, len(levels)) if least(codes) >= 0 else None
+        if counts is None or not counts.any(axis=0).all():  # the column has gaps, or a fold lacks some of its levels
+            levels, codes = data.categories(j)
+            levels = Levels(levels).values
+            own_rows, own_classes, own_weights = _end_to_end(data, [own[codes[own] >= 0] for own in members])
+            counts = _counts(own_classes, codes[own_rows], own_weights, K, len(levels))
+        _smooth(counts, smoothing)
+        densities[j] = unchecked(CategoricalDensity, levels=levels, probability=counts)
+    return densities
+
+
+def _counts(classes: Integers, codes: Integers, weights: Floats, K: int, m: int) -> Floats:
+    """(K, m): each class's weight on each level."""
+    return np.bincount(classes * m + codes, weights, K * m).reshape(K, m).astype(np.float64, copy=False)
+
+
+def _end_to_end(data: TrainingSet, members: list[Integers]) -> tuple[Integers, Integers, Floats]:
+    """Some rows of each class, with their class numbers and their scaled weights."""
+    classes = np.arange(len(members)).repeat(list(map(len, members)))
+    weights = [_scaled_weights(data, rows) if len(rows) else np.empty(0) for rows in members]
+    return np.concatenate(members), classes, np.concatenate(weights)
 
 
 @np.errstate(all="ignore")
@@ -119,7 +144,7 @@ def fit_tokens(data: TrainingSet, smoothing: float) -> TokenDensities:
         counts[k] = weights @ filled
         if incomplete.any() and data.counts is None:  # counts are their rows' sizes, whichever rows are present
             _rescale_for_gaps(counts[k], block, weights)
-        _smooth(counts[k], smoothing)
+    _smooth(counts, smoothing)
     return TokenDensities(counts)
 
 
@@ -135,11 +160,11 @@ def _rescale_for_gaps(counts: Floats, block: Any, weights: Floats) -> None:
 
 @np.errstate(all="ignore")
 def _smooth(counts: Floats, smoothing: float) -> None:
-    """Turn one class's counts into probabilities, in place. No counts at all give equal ones, even if unsmoothed."""
-    total = counts.sum()
-    pseudo_count = smoothing if total else 1
-    total += pseudo_count * len(counts)
-    if not np.isfinite(total):
+    """Turn each class's counts into probabilities, in place. No counts at all give equal ones, even if unsmoothed."""
+    total = counts.sum(axis=1, keepdims=True)
+    pseudo_count = np.where(total, smoothing, 1)
+    total += pseudo_count * counts.shape[1]
+    if not np.isfinite(total).all():
         raise ValueError("the counts in X, with smoothing, are too large to add up in float64")
     counts += pseudo_count
     counts /= total

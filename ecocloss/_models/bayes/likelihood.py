@@ -10,11 +10,12 @@ from ... import _kernels
 from ..._evaluation.scores import best_class
 from ..._inputs.arrays import Array, is_sparse, rows_with_gaps
 from ..._inputs.checks import RowError
-from ..._inputs.levels import Levels
+from ..._inputs.levels import LevelCodes, Levels
 from ..._inputs.tables import Table
 from ..._kernels import MET_INFINITY, MET_NAN, MET_NO_ANSWER
 from ...typing import Floats, Integers
-from .densities import KERNELS, LOG_UNDERFLOW, NOT_DENSE, CategoricalDensity, KernelDensity, unbounded
+from ..products import level_table, sparse_product
+from .densities import KERNELS, LOG_UNDERFLOW, NOT_DENSE, KernelDensity, unbounded
 from .normal import FAR, NormalColumns, Square, relative_to_best
 from .packed import MixedDensities, PackedDensities, TokenDensities
 
@@ -36,10 +37,10 @@ _NOT_FAR = Lead(FAR, stretch=1, gap=-np.inf)  # any best log will do, even in a 
 class Joint:
     """The (K, n) logs of prior times density, and what was met in the rows."""
 
-    def __init__(self, n_classes: int, n_rows: int) -> None:
-        self.logs = np.empty((n_classes, n_rows))
-        self.incomplete = np.zeros(n_rows, bool)  # has a missing cell
-        self.unseen = np.zeros(n_rows, bool)  # has a level that training did not
+    def __init__(self, logs: Floats) -> None:
+        self.logs = logs
+        self.incomplete = np.zeros(logs.shape[1], bool)  # has a missing cell
+        self.unseen = np.zeros(logs.shape[1], bool)  # has a level that training did not
 
 
 class Likelihood(ABC):
@@ -67,17 +68,21 @@ class Likelihood(ABC):
 
     def best(self, table: Table) -> Integers:
         """Each row's likeliest class."""
-        chosen, all_clear = self.clear_best(table, _NOT_FAR)
-        if chosen is None or not all_clear:
-            return best_class(self.log_weights(table))
-        return chosen
+        return best_class(self.log_weights(table))
 
     def clear_best(self, table: Table, lead: Lead) -> tuple[Integers | None, bool]:
-        """Each row's likeliest class, negative without that `lead`, and whether all have it. No logs are stored.
+        """Each row's likeliest class, negative without that `lead`, and whether all have it.
 
-        The classes are None if it takes the `joint` to tell.
+        The classes are None if it takes the `joint` to tell, as when a row without the lead has a gap.
         """
-        return None, False
+        joint = self.joint(table)
+        chosen = np.empty(len(table), np.intp)
+        all_clear = not _kernels.vector.clear_largest(joint.logs.T, chosen, *lead)
+        if not self.skips_unseen and joint.unseen.any():
+            return None, False
+        if not all_clear and (joint.incomplete | joint.unseen)[chosen < 0].any():
+            return None, False
+        return chosen, all_clear
 
     def _give_prior_if_impossible(self, logs: Floats) -> None:
         logs[:, logs.max(axis=0) == -np.inf] = self.log_prior[:, None]
@@ -97,11 +102,21 @@ class TokenLikelihood(Likelihood):
             self.logs[never] = 0
             self.never = never.astype(np.float64)
 
-    @np.errstate(all="ignore")
     def joint(self, table: Table) -> Joint:
+        if table.sparse and self.never is None:
+            total, finite = sparse_product(table.matrix, self.logs, self.log_prior)
+            if finite and table.matrix.data.min(initial=0) >= 0:
+                return Joint(total.T)
+        return self._careful_joint(table)
+
+    def log_weights(self, table: Table) -> Floats:
+        return self.joint(table).logs.T if self.never is None else super().log_weights(table)
+
+    @np.errstate(all="ignore")
+    def _careful_joint(self, table: Table) -> Joint:
         counts = table.numbers()
         table.check_numbers(counts, range(table.n_columns), counts=True)
-        joint = Joint(self.n_classes, counts.shape[0])
+        joint = Joint(np.empty((self.n_classes, len(table))))
         counts, joint.incomplete = without_gaps(counts)
         total = counts @ self.logs
         if np.isinf(total).any():
@@ -110,17 +125,6 @@ class TokenLikelihood(Likelihood):
             total[counts @ self.never > 0] = -np.inf
         np.add(total.T, self.log_prior[:, None], out=joint.logs)
         return joint
-
-
-class LevelLogs:
-    """A `CategoricalDensity`, laid out for looking up."""
-
-    def __init__(self, density: CategoricalDensity) -> None:
-        self.levels = Levels(density.levels)
-        # The codes for missing and unseen are negative, and so fall on two columns of zeros at the end.
-        self.logs = np.zeros((len(density.probability), len(density.levels) + 2))
-        with np.errstate(divide="ignore"):
-            self.logs[:, :-2] = np.log(density.probability)
 
 
 class Parts(NamedTuple):
@@ -198,13 +202,18 @@ class MixedLikelihood(Likelihood):
         self.underflows = underflows
         self.normal = NormalColumns(densities)
         self.kernels: dict[int, Smoother] = {}
-        self.categorical: dict[int, LevelLogs] = {}
+        levels = {}
+        probabilities = [np.empty((self.n_classes, 0))]
         for j, density in zip(densities.other_columns, densities.others):
             if isinstance(density, KernelDensity):
                 self.kernels[j] = Smoother(density, underflows)
             elif len(density.levels):
-                self.categorical[j] = LevelLogs(density)
-                self.reads_text |= not self.categorical[j].levels.are_numbers
+                levels[j] = Levels(density.levels)
+                probabilities.append(density.probability)
+        self.categorical = LevelCodes(levels) if levels else None
+        with np.errstate(divide="ignore"):
+            self.level_logs = level_table(np.log(np.hstack(probabilities)).T)
+        self.reads_text = not all(each.are_numbers for each in levels.values())
         self.has_squares = bool(self.normal.columns or self.kernels)
         self.is_plain_normal = bool(self.normal.columns) and not (self.kernels or self.categorical or underflows)
 
@@ -214,7 +223,7 @@ class MixedLikelihood(Likelihood):
 
     def joint(self, table: Table) -> Joint:
         x = self._normal_cells(table)
-        joint = Joint(self.n_classes, len(x))
+        joint = Joint(np.empty((self.n_classes, len(x))))
         met = self.normal.write(x, self.log_prior, joint.logs)
         if met & MET_INFINITY:
             table.check_numbers(x, self.normal.columns)
@@ -244,9 +253,17 @@ class MixedLikelihood(Likelihood):
             logs[:, joint.unseen] = self.log_prior[:, None]
         return logs.T
 
+    def best(self, table: Table) -> Integers:
+        if self.is_plain_normal:
+            chosen, all_clear = self.clear_best(table, _NOT_FAR)
+            if chosen is not None and all_clear:
+                return chosen
+        return super().best(table)
+
     def clear_best(self, table: Table, lead: Lead) -> tuple[Integers | None, bool]:
+        """With only normal densities, no logs are stored."""
         if not self.is_plain_normal:
-            return None, False
+            return super().clear_best(table, lead)
         x = self._normal_cells(table)
         normal = self.normal
         chosen = np.empty(len(x), np.intp)
@@ -263,17 +280,19 @@ class MixedLikelihood(Likelihood):
         return table.numbers(self.normal.columns)
 
     def _add_categorical(self, joint: Joint, table: Table) -> None:
-        for j, density in self.categorical.items():
-            codes = density.levels.encode(table.column(j), exactly=table.from_training)
-            joint.logs += density.logs.take(codes, axis=1)
-            joint.incomplete |= codes == Levels.MISSING
-            joint.unseen |= codes == Levels.UNSEEN
+        if self.categorical is None:
+            return
+        codes = self.categorical.encode(table)
+        _kernels.vector.add_levels(codes, self.level_logs, joint.logs.T)
+        if codes.min(initial=LevelCodes.FIRST) < LevelCodes.FIRST:
+            joint.incomplete |= (codes == LevelCodes.MISSING).any(axis=1)
+            joint.unseen |= (codes == LevelCodes.UNSEEN).any(axis=1)
 
     @np.errstate(all="ignore")
     def _far_log_weights(self, table: Table, far: Integers) -> Floats:
         """(K, len(far)), for the `far` ones among the rows."""
         cells = self._normal_cells(table)
-        discrete = Joint(self.n_classes, len(cells))
+        discrete = Joint(np.empty((self.n_classes, len(cells))))
         discrete.logs[:] = self.log_prior[:, None]
         self._add_categorical(discrete, table)
         rest, squares = self.normal.split(cells[far])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._inputs.arrays import Array, is_sparse, rows_with_gaps
 from ..._inputs.checks import flag, logger
-from ..._inputs.levels import Levels
+from ..._inputs.levels import LevelCodes, Levels
 from ..._inputs.parameters import parameter
 from ..._inputs.spelling import text_form
 from ..._inputs.tables import Table
@@ -102,17 +102,47 @@ class Encoding(Stored):
             names += [str(name)] if levels is None else [f"{name}={text_form(level)}" for level in levels.tolist()]
         return tuple(names)
 
-    def encode(self, table: Table) -> tuple[Any, Array | None]:
-        """The coded rows, and which of them are to score NaN, if any. Sparse rows stay sparse."""
+    @cached_property
+    def _level_codes(self) -> LevelCodes:
+        return LevelCodes(self._lookups)
+
+    @cached_property
+    def number_columns(self) -> Integers:
+        """The coded columns of the numeric predictors."""
+        return self._starts[self._numeric]
+
+    def read(self, table: Table) -> tuple[Any, Array | None, Array | None]:
+        """The filled numbers; the `LevelCodes` of any categories; and which rows are to score NaN, if any."""
         if table.sparse and self._lookups:
             raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
-        coded, incomplete = self._filled_numbers(table)
-        if table.sparse and not self.is_plain:  # the ignored columns come back, empty
-            columns = self._starts[self._numeric][coded.indices]
-            coded = type(coded)((coded.data, columns, coded.indptr), (coded.shape[0], self.width))
-        elif not self.is_plain:
-            coded, incomplete = self._with_categories(coded, incomplete, table)
-        return coded, incomplete if self.omit else None
+        numbers, incomplete = self._filled_numbers(table)
+        codes = self._level_codes.encode(table) if self._lookups else None
+        if not self.omit:
+            return numbers, codes, None
+        if codes is not None and codes.min(initial=LevelCodes.FIRST) < LevelCodes.FIRST:
+            is_gap = codes < LevelCodes.FIRST if self.omit_unseen else codes == LevelCodes.MISSING
+            gaps = np.logical_or.reduce(is_gap, axis=1)
+            incomplete = gaps if incomplete is None else incomplete | gaps
+        return numbers, codes, incomplete
+
+    def encode(self, table: Table) -> tuple[Any, Array | None]:
+        """The coded rows, and which of them are to score NaN, if any. Sparse rows stay sparse."""
+        numbers, codes, incomplete = self.read(table)
+        if self.is_plain:
+            return numbers, incomplete
+        shape = len(table), self.width
+        if table.sparse:  # the ignored columns come back, empty
+            return type(numbers)(
+                (numbers.data, self.number_columns[numbers.indices], numbers.indptr), shape
+            ), incomplete
+        cells = np.zeros(len(table) * self.width + 1)  # the last takes the 1 of a missing or unseen level
+        coded = cells[:-1].reshape(shape)
+        coded[:, self.number_columns] = numbers
+        if codes is not None:
+            places = np.append([len(cells)] * LevelCodes.FIRST, np.flatnonzero(self.indicators)).take(codes)
+            places += np.arange(len(table))[:, None] * self.width
+            cells.put(places, 1, mode="clip")
+        return coded, incomplete
 
     def _filled_numbers(self, table: Table) -> tuple[Any, Array | None]:
         numbers = table.numbers(self._numeric)
@@ -126,17 +156,6 @@ class Encoding(Stored):
             return np.where(np.isnan(cells), fill, cells), incomplete
         filled = np.where(np.isnan(cells), fill[numbers.indices], cells)
         return type(numbers)((filled, numbers.indices, numbers.indptr), numbers.shape), incomplete
-
-    def _with_categories(self, numbers: Floats, incomplete: Array | None, table: Table) -> tuple[Floats, Array]:
-        coded = np.zeros((len(numbers), self.width))
-        coded[:, self._starts[self._numeric]] = numbers
-        incomplete = np.zeros(len(coded), bool) if incomplete is None else incomplete
-        for j, levels in self._lookups.items():
-            codes = levels.encode(table.column(j), exactly=table.from_training)
-            known = np.flatnonzero(codes >= 0)
-            coded[known, self._starts[j] + codes[known]] = 1
-            incomplete |= codes < 0 if self.omit_unseen else codes == Levels.MISSING
-        return coded, incomplete
 
 
 def fit_encoding(data: TrainingSet, omit: bool, max_range: float) -> tuple[Encoding, Callable[[], Any]]:

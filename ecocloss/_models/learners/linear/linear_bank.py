@@ -1,18 +1,19 @@
 """Fitted linear learners: one, and all of a model's, which one matrix product scores."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .... import _kernels
-from ...._inputs.arrays import is_sparse
 from ...._inputs.parameters import divisors, parameter, shaped
 from ...._inputs.tables import Table
-from ...._running.blocks import block_rows
+from ...._running.blocks import READ_IN_PLACE, block_rows
 from ...._stored import Stored, replaced
 from ....typing import Floats
-from ..bank import Bank, EncodedBank
+from ...products import level_table, sparse_product
+from ..bank import Bank, EncodedBank, refuse_overflow
 from ..encoding import Encoding
 
 
@@ -61,10 +62,7 @@ class LinearBank(EncodedBank):
     intercept: Floats
     mean: Floats
     scale: Floats
-    _centre: Floats
-    _weights: Floats  # (L, p + 1, B): the last row is the intercept
 
-    @np.errstate(all="ignore")
     def __init__(self, coef: Any, intercept: Any, mean: Any, scale: Any, encoding: Encoding) -> None:
         coef = parameter(coef, "coef")
         p = self._set_encoding(encoding)
@@ -74,28 +72,7 @@ class LinearBank(EncodedBank):
         intercept = np.broadcast_to(shaped(intercept, "intercept", coef.shape[:-1], (B,), ()), coef.shape[:-1])
         mean = shaped(mean, "mean", (B, p), (p,), ())
         scale = divisors(scale, "scale", (B, p), (p,), ())
-
-        # Data with a large offset keeps its digits only if it is centred before the product. With the
-        # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
-        centre = mean[np.abs(mean).argmin(axis=0), np.arange(p)] if mean.ndim == 2 else np.full(p, mean)
-        weights = np.empty((coef.size // (B * p), p + 1, B))
-        slopes = weights[:, :p].transpose(0, 2, 1)
-        slopes[:] = coef
-        if (scale != 1).any():
-            slopes /= scale
-        weights[:, p] = intercept
-        if mean.ndim == 2:
-            weights[:, p] += np.multiply(centre - mean, slopes, order="C").sum(axis=-1)
-        self._set(
-            coef=coef,
-            intercept=intercept,
-            mean=mean,
-            scale=scale,
-            path=coef.shape[:-2],
-            n_learners=B,
-            _centre=centre,
-            _weights=weights,
-        )
+        self._set(coef=coef, intercept=intercept, mean=mean, scale=scale, path=coef.shape[:-2], n_learners=B)
 
     @classmethod
     def of(cls, learners: Sequence[LinearLearner], encoding: Encoding) -> "LinearBank":
@@ -116,28 +93,77 @@ class LinearBank(EncodedBank):
         return replaced(self, coef=self.coef[point], intercept=self.intercept[point])
 
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
-        return block_rows(width if table.sparse else max(width, self.encoding.width))
+        if self.encoding.is_plain:
+            return block_rows(width)
+        return min(block_rows(self.n_learners), block_rows(width, READ_IN_PLACE))  # a block has a cost for each column
 
     def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
         if self.encoding.is_plain:  # a missing or infinite cell would show in the scores, so there is no need to look
-            scores, finite = self._product(table.numbers(), point)
+            scores, finite = self._planes[point].product(table.numbers())
             if finite:
                 return scores
-        return super().scores(table, point, score_type)
+        numbers, codes, incomplete = self.encoding.read(table)
+        scores = self._coded_scores(numbers, point)
+        if codes is not None:
+            _kernels.vector.add_levels(codes, self._planes[point].levels, scores)
+        refuse_overflow(scores, self.kind)
+        if incomplete is not None:
+            scores[incomplete] = np.nan
+        return scores
 
     def _coded_scores(self, coded: Any, point: int) -> Floats:
-        return self._product(coded, point)[0]
+        """Of the numeric predictors alone. The levels' weights are looked up, so their 0/1 columns are never made."""
+        return self._planes[point].product(coded)[0]
 
-    def _product(self, X: Any, point: int) -> tuple[Floats, bool]:
-        """The scores, and whether they are all finite."""
-        weights = self._weights[point]
-        if isinstance(X, np.ndarray) and X.size and weights.size <= _kernels.vector.MAX_LINEAR_WEIGHTS:
-            scores = np.empty((len(X), self.n_learners))
-            return scores, _kernels.vector.linear_scores(X, self._centre, weights, scores)
+    @cached_property
+    @np.errstate(all="ignore")
+    def _planes(self) -> list["_Planes"]:
+        """For each point of the path. Made at the first prediction, so that a fit does not pay for them."""
+        B, p = self.coef.shape[-2:]
+        mean = self.mean
+        # Data with a large offset keeps its digits only if it is centred before the product. With the
+        # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
+        centre = mean[np.abs(mean).argmin(axis=0), np.arange(p)] if mean.ndim == 2 else np.full(p, mean)
+        numeric = self.encoding.number_columns
+        planes = []
+        for coef, intercept in zip(self.coef.reshape(-1, B, p), self.intercept.reshape(-1, B)):
+            slopes = coef / self.scale if (self.scale != 1).any() else coef
+            if mean.ndim == 2:
+                intercept = intercept + ((centre - mean) * slopes).sum(axis=1)
+            levels = level_table(slopes.T[self.encoding.indicators])
+            if not self.encoding.is_plain:  # the other columns are not centred, as they hold only 0 and 1
+                intercept = intercept - np.delete(slopes, numeric, axis=1) @ np.delete(centre, numeric)
+                slopes = slopes[:, numeric]
+            planes.append(_Planes(centre[numeric], slopes, intercept, levels))
+        return planes
+
+
+class _Planes:
+    """B learners, laid out for scoring: their (B, q) slopes on the numeric predictors, and a `level_table`."""
+
+    def __init__(self, centre: Floats, slopes: Floats, intercept: Floats, levels: Floats) -> None:
+        self.centre = centre
+        self.weights = np.empty((len(centre) + 1, len(intercept)))
+        self.weights[:-1] = slopes.T
+        self.weights[-1] = intercept
+        self.levels = levels
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def at_zero(self) -> Floats:
+        return self.weights[-1] - self.centre @ self.weights[:-1]
+
+    def product(self, X: Any) -> tuple[Floats, bool]:
+        """The scores of the numeric predictors, and whether they are all finite."""
+        weights = self.weights
+        if not isinstance(X, np.ndarray):
+            if X.shape[1] != len(self.centre):  # as a model's transformers may make it
+                raise ValueError(f"the learners read {len(self.centre)} columns, got {X.shape[1]}")
+            return sparse_product(X, weights, self.at_zero)
+        if X.size and weights.size <= _kernels.vector.MAX_LINEAR_WEIGHTS:
+            scores = np.empty((len(X), weights.shape[1]))
+            return scores, _kernels.vector.linear_scores(X, self.centre, weights, scores)
         with np.errstate(all="ignore"):
-            if is_sparse(X):
-                scores = X @ weights[:-1] + (weights[-1] - self._centre @ weights[:-1])
-            else:
-                scores = (X - self._centre if self._centre.any() else X) @ weights[:-1]
-                scores += weights[-1]
+            scores = (X - self.centre if self.centre.any() else X) @ weights[:-1]
+            scores += weights[-1]
         return scores, bool(np.isfinite(scores).all())

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._inputs.arrays import Array, is_sparse
+from ...._inputs.arrays import Array
 from ...._inputs.checks import flag, integer
 from ...._inputs.parameters import divisors, indices, parameter, shaped
 from ...._inputs.tables import Table
@@ -14,8 +14,15 @@ from ...._kernels import scalar
 from ...._running.blocks import block_rows
 from ...._stored import replaced
 from ....typing import Floats, Integers
+from ...products import sparse_product
 from ..bank import Bank, path_of, refuse_overflow
 from .linear_bank import LinearLearner
+
+# A column gets a dense row of slopes unless the learners number more than _DENSE_ANYWAY, and _DENSE_A_SLOPE for each
+# slope that it has. That is about where the two take the same time, and it bounds the memory.
+_DENSE_ANYWAY = 80
+_DENSE_A_SLOPE = 6
+_SMALL_LOOKUP = 1 << 22  # columns of X, whose table of 16 MB is worth making for any model
 
 
 class SparseLinearLearner(LinearLearner):
@@ -59,6 +66,22 @@ class SparseLinearLearner(LinearLearner):
         array[..., self.columns] = entries
         array.flags.writeable = False
         return array
+
+
+class _Entries(NamedTuple):
+    """The arrays of CSR rows, without SciPy."""
+
+    indptr: Array
+    indices: Array
+    data: Array
+
+
+class _Slopes(NamedTuple):
+    """The learners at one point of the path, for the columns in order of rank."""
+
+    dense: Floats  # (d + 1, B): those of the first d, and a row of 0s for the rest
+    thin: scalar.SparseRows  # (u + 1, B): those of the rest
+    at_zero: Floats  # the scores of a row of 0s
 
 
 class SparseLinearBank(Bank):
@@ -154,51 +177,90 @@ class SparseLinearBank(Bank):
         return block_rows(width)
 
     @cached_property
+    def _ranks(self) -> tuple[Array, int]:
+        """The `columns` renumbered with the dense ones first, and then u for any other; and how many are dense."""
+        n_slopes = np.bincount(self.places, minlength=len(self.columns))
+        is_dense = (n_slopes > 0) & (self.n_learners <= _DENSE_ANYWAY + _DENSE_A_SLOPE * n_slopes)
+        ranks = np.arange(len(n_slopes) + 1, dtype=np.uint32)
+        ranks[np.argsort(~is_dense, kind="stable")] = np.arange(len(n_slopes))
+        return ranks, int(is_dense.sum())
+
+    @cached_property
+    def _rank_by_column(self) -> Array:
+        ranks, _ = self._ranks
+        lookup = np.full(self.n_predictors, ranks[-1])
+        lookup[self.columns] = ranks[:-1]
+        return lookup
+
+    @cached_property
     @np.errstate(all="ignore")
-    def _weights(self) -> list[tuple[scalar.SparseRows, Floats]]:
-        """For each point of the path: the (u, B) slopes on the columns as they come, and the scores of a row of 0s."""
-        places = self.places.astype(np.int32)
-        weights = []
-        for coef, intercept in zip(np.atleast_2d(self.coef), np.atleast_2d(self.intercept)):
+    def _slopes(self) -> list[_Slopes]:
+        """For each point of the path, on the columns as they come."""
+        ranks, n_dense = self._ranks
+        u = len(self.columns)
+        rank = ranks.view(np.int32).take(self.places)
+        points = []
+        for coef, at_zero in zip(np.atleast_2d(self.coef), np.atleast_2d(self.intercept)):
             slopes = coef if self.scale is None else coef / self.scale
             if self.mean is not None:
-                shifts = scalar.SparseRows(self.starts, places, slopes * self.mean, len(self.columns))
-                intercept = intercept - shifts @ np.ones(len(self.columns))
-            weights.append((scalar.SparseRows(self.starts, places, slopes, len(self.columns)).transposed(), intercept))
-        return weights
+                at_zero = at_zero - scalar.SparseRows(self.starts, rank, slopes * self.mean, u) @ np.ones(u)
+            by_rank = scalar.SparseRows(self.starts, rank, slopes, u + 1).transposed()
+            points.append(_Slopes(*_parted(by_rank, n_dense), at_zero))
+        return points
 
     def scores(self, table: Table, point: int, score_type: str | None) -> Floats:
-        X, incomplete = self._read(table)
-        slopes, intercept = self._weights[point]
-        scores = np.tile(intercept, (X.shape[0], 1))
-        X.add_product(slopes, scores)
+        X = table.matrix if table.sparse else _entries_of(table.numbers())
+        scores, finite = self._product(X, point)
+        if finite:  # a missing or infinite cell would have shown
+            return scores
+        table.check_numbers(table.numbers(), range(table.n_columns))
+        gaps = np.flatnonzero(np.isnan(X.data))
+        fill = np.append(self.fill, 0)[self._places_of(X.indices[gaps])]  # any other column was all 0 in training
+        cells = X.data.astype(np.float64)
+        cells[gaps] = np.nan_to_num(fill)
+        scores, _ = self._product(_Entries(X.indptr, X.indices, cells), point)
         refuse_overflow(scores, self.kind)
         if self.omit:
-            scores[incomplete] = np.nan
+            gaps = gaps[~np.isnan(fill)]  # a column that was empty in training is ignored
+            scores[X.indptr.searchsorted(gaps, side="right") - 1] = np.nan
         return scores
 
-    def _read(self, table: Table) -> tuple[scalar.SparseRows, Integers]:
-        """The cells of dense or sparse rows in the `columns`, with their gaps filled; and the rows that had gaps."""
-        block = table.numbers()
-        table.check_numbers(block, range(table.n_columns))
-        n = block.shape[0]
-        if is_sparse(block):
-            row = np.repeat(np.arange(n), np.diff(block.indptr))
-            column = block.indices
-            cells = block.data
-        else:
-            row, column = block.nonzero()
-            cells = block[row, column].astype(np.float64)
+    def _product(self, X: Any, point: int) -> tuple[Floats, bool]:
+        """The scores of CSR rows, and whether they are all finite."""
+        dense, thin, at_zero = self._slopes[point]
+        if 0 < self.n_predictors <= max(_SMALL_LOOKUP, 4 * len(self.places)):
+            ranks = self._rank_by_column
+        else:  # the table would outweigh the model
+            ranks, _ = self._ranks
+            X = _Entries(X.indptr, self._places_of(X.indices), X.data)
+        scores, finite = sparse_product(X, dense, at_zero, ranks)
+        if not len(thin.data):
+            return scores, finite
+        cells = np.ascontiguousarray(X.data, np.float64)
+        ranked = scalar.SparseRows(X.indptr.astype(np.intp), ranks.take(X.indices).view(np.int32), cells, thin.shape[0])
+        ranked.add_product(thin, scores)
+        return scores, bool(np.isfinite(scores).all())
 
-        # Any other column was all 0 in training, so it has no coefficient, and its mean is 0.
-        place = self.columns.searchsorted(column)
-        known = place < len(self.columns)
-        known[known] = self.columns[place[known]] == column[known]
-        gaps = np.flatnonzero(np.isnan(cells))
-        if len(gaps):
-            fill = np.append(self.fill, 0)[np.where(known[gaps], place[gaps], -1)]
-            cells = cells.copy()
-            cells[gaps] = np.nan_to_num(fill)
-            gaps = gaps[~np.isnan(fill)]  # a column that was empty in training is ignored
-        indptr = np.append(0, np.bincount(row[known], minlength=n).cumsum())
-        return scalar.SparseRows(indptr, place[known].astype(np.int32), cells[known], len(self.columns)), row[gaps]
+    def _places_of(self, columns: Array) -> Integers:
+        """Where some columns of X stand among the `columns`, or u for those that are not there."""
+        places = self.columns.searchsorted(columns)
+        known = places < len(self.columns)
+        known[known] = self.columns[places[known]] == columns[known]
+        return np.where(known, places, len(self.columns))
+
+
+def _parted(rows: scalar.SparseRows, n_dense: int) -> tuple[Floats, scalar.SparseRows]:
+    """The first rows as an array, with a row of 0s after them; and all the rows with those emptied."""
+    n, width = rows.shape
+    dense = np.zeros((n_dense + 1, width))
+    first_rows = scalar.SparseRows(np.arange(n_dense + 1), np.arange(n_dense, dtype=np.int32), np.ones(n_dense), n)
+    first_rows.add_product(rows, dense[:-1])
+    cut = rows.indptr[n_dense]
+    return dense, scalar.SparseRows(
+        np.maximum(rows.indptr - cut, 0), rows.indices[cut:].copy(), rows.data[cut:].copy(), width
+    )
+
+
+def _entries_of(block: Floats) -> _Entries:
+    rows, columns = block.nonzero()
+    return _Entries(rows.searchsorted(np.arange(len(block) + 1)), columns, block[rows, columns])
