@@ -12,6 +12,7 @@ Call = Callable[[], Any]
 Check = Callable[[Any, Any], None]  # of our answer and a peer's
 
 BATCH = 0.003  # seconds: a short call is repeated for this long, so that the clock's own cost is lost
+LONG = 1.0  # seconds: a shorter first call may be mostly warming up, so it is always repeated
 
 
 def close(atol: float = 1e-9, read: Callable[[Any], Any] = np.asarray) -> Check:
@@ -76,7 +77,8 @@ class _Timer:
         self.call = call
         start = time.perf_counter()
         self.answer = call()
-        self.best = self.spent = time.perf_counter() - start
+        self.best = time.perf_counter() - start
+        self.spent = self.best if self.best > LONG else 0.0
 
     def again(self) -> None:
         repeat = math.ceil(BATCH / self.best)

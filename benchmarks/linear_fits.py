@@ -117,7 +117,10 @@ def _lasso(source: Source) -> Race:
         partial(SparseLogisticRegression, 1.0, warm_start=True),
         lambda value, n: {"alpha": value, "tol": value / 100},
     )
-    liblinear = partial(LogisticRegression, l1_ratio=1, solver="liblinear"), lambda value, n: {"C": 1 / (value * n)}
+    liblinear = (
+        partial(LogisticRegression, l1_ratio=1, solver="liblinear", random_state=0),
+        lambda value, n: {"C": 1 / (value * n)},
+    )
     _paths_by_pairs(*skglm, pair, lambdas[:2])  # skglm compiles itself
     peers = {
         "skglm": lambda: (_paths_by_pairs(*skglm, data, lambdas), 0),
@@ -162,14 +165,13 @@ def cases() -> Iterator[Case]:
                 name in quick,
             )
 
-    case = partial(Case, "`LinearSVM` fits, very long or wide", "fit_ecoc", large=True, quick=False)
+    case = partial(Case, "linear fits to text, and to very long or wide data", "fit_ecoc", large=True, quick=False)
     yield case(
         "LinearSVM, (1000000, 20, 3)", partial(_against, _million, {"LinearSVC": OneVsOneClassifier(LinearSVC())})
     )
     for name, source in {"(6000, 784, 10)": lambda: Split.of(*images(7000), 6000), "(200, 20000, 8)": _wide}.items():
         yield case(f"LinearSVM, {name}", partial(_against, source, {"SVC": SVC(kernel="linear")}))
 
-    case = partial(Case, "linear fits to text", "fit_ecoc", large=True, quick=False)
     for counts, halved, C in product([False, True], [False, True], [1, 10, 100]):
         problem = "split in two" if halved else "onevsall"
         given = f"LinearSVM(C={C}), banking77's {'counts' if counts else 'TF-IDF'}, {problem}"

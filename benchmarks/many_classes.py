@@ -12,6 +12,8 @@ from .decoding import code
 from .harness import Case, Race, same_labels
 from .peers import Shortcut
 
+FAMILY = "`decode` and `top_k`, 1,000 to 200,000 classes"
+
 
 def _faiss() -> Any:
     import faiss
@@ -62,11 +64,10 @@ def _top_five(K: int) -> Race:
 
 
 def cases() -> Iterator[Case]:
-    case = partial(Case, "`decode`, 1,000 to 200,000 classes", "Decoder.decode")
+    case = partial(Case, FAMILY, "Decoder.decode")
     for K in (1000, 10_000, 50_000, 200_000):
         yield case(f"denserandom, K = {K:,}", partial(_decode, K, None), True, K == 1000)
         yield case(f"denserandom, K = {K:,}, one row", partial(_decode, K, 1), False, K == 1000)
         yield case(f"denserandom, K = {K:,}, hamming", partial(_hamming, K), True, K == 1000)
     for K in (1000, 100_000):
-        family = "`top_k`, 1,000 and 100,000 classes"
-        yield Case(family, "Decoder.top_k", f"five of denserandom, K = {K:,}", partial(_top_five, K), True, K == 1000)
+        yield Case(FAMILY, "Decoder.top_k", f"five of denserandom, K = {K:,}", partial(_top_five, K), True, K == 1000)

@@ -132,7 +132,7 @@ def cases() -> Iterator[Case]:
         given = f"adopted OneVsOneClassifier, {name}"
         yield Case("linear `predict` and `loss`", "ECOCModel.loss", given, partial(_loss, name, True), True, False)
     for name, n in product(TEXTS, [1, 3000]):
-        family = f"sparse `predict`, one-vs-all, {'one row' if n == 1 else 'a batch'}"
+        family = "sparse `predict`, one-vs-all"
         yield Case(family, "ECOCModel.predict", f"sparse onevsall, {name}, n = {n:,}", partial(_sparse, name, n), n > 1)
     sets = {name: partial(table, name) for name in ("pendigits", "letter")} | {
         "784 columns": partial(pixels, 4000, 2000)

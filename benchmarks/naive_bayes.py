@@ -111,7 +111,7 @@ def _levels(p: int, count: int, frame: bool, n: int) -> Race:
             return (rows.astype(np.float64) @ gains + base).argmax(axis=1)
         return (ones @ flat.take(rows + starts, axis=0) + peer.class_log_prior_).argmax(axis=1)
 
-    peers = {"scikit-learn": partial(peer.predict, X), "NumPy": lambda: in_blocks(best, np.asarray(X), 64)}
+    peers = {type(peer).__name__: partial(peer.predict, X), "NumPy": lambda: in_blocks(best, np.asarray(X), 64)}
     return Race(partial(model.predict, X), peers, same_labels())
 
 
@@ -147,10 +147,10 @@ def cases() -> Iterator[Case]:
         )
     yield Case("kernel naive Bayes", "NaiveBayesModel.log_density", "kernel, (8000, 8, 4)", _kernel_densities, True)
     for name, n in product(TEXTS, [1, 3000]):
-        family = f"sparse `predict`, `mn`, {'one row' if n == 1 else 'a batch'}"
+        family = "sparse `predict`, `mn`"
         yield Case(family, "NaiveBayesModel.predict", f"sparse mn, {name}, n = {n:,}", partial(_tokens, name, n), n > 1)
     for name, frame, n in product(LEVELS, [False, True], [1, 5000]):
-        family = f"`predict`, `mvmn`, {'one row' if n == 1 else 'a batch'}"
+        family = "`predict`, `mvmn`"
         given = f"mvmn, {name} columns, {'pandas, ' if frame else ''}n = {n:,}"
         yield Case(family, "NaiveBayesModel.predict", given, partial(_levels, *LEVELS[name], frame, n), n > 1)
     fit = partial(Case, fits, "fit_naive_bayes")

@@ -74,7 +74,7 @@ def _race(call: str, name: str) -> Race:
 
 def cases() -> Iterator[Case]:
     for name, call in product(MODELS, ["save", "load", "pickle", "from_sklearn"]):
-        family = "`from_sklearn`" if call == "from_sklearn" else "`save`, `load` and pickles"
+        family = "`save`, `load`, pickles and `from_sklearn`"
         yield Case(
             family, call, f"like {name}" if call != "from_sklearn" else name, partial(_race, call, name), name != SMALL
         )

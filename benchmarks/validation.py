@@ -109,14 +109,7 @@ def cases() -> Iterator[Case]:
         yield case(f"{kind}, five folds, ({n}, 16, 10)", partial(_cross_validate, kind, n), n > 250)
     for name in TABLES:
         given = f"KernelSVM, five folds by five values of C, {name}"
-        yield Case(
-            "`cross_validate` of a path",
-            "cross_validate",
-            given,
-            partial(_path, name),
-            name != "vowel",
-            name == "vowel",
-        )
+        yield Case("`cross_validate`", "cross_validate", given, partial(_path, name), name != "vowel", name == "vowel")
     for n, method in product(
         [250, 50_000], ["predict", "predict_proba", "scores", "top_k", "fold_losses", *WITH_LABELS]
     ):
