@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._kernels import scalar
 from ..typing import Integers
 from .arrays import Array, as_array, first_cell, floats, is_kernel_ready, is_sparse
 from .checks import RowError, is_a, listing, option
@@ -104,7 +105,9 @@ def _canonical(X: Any) -> Any:
     """CSR with one entry a cell. Repeated entries stand for their sum, which cell-wise code would miss."""
     X = X.tocsr()
     if not X.has_canonical_format:
-        X = X.copy()
+        # A vectorizer's fit_transform leaves each row out of order, and SciPy's sort takes longer than scoring it.
+        order = scalar.order_in_rows(X.indptr.astype(np.intp), X.indices.astype(np.int32))
+        X = type(X)((X.data.take(order), X.indices.take(order), X.indptr.copy()), X.shape)
         X.sum_duplicates()
     return X
 

@@ -108,6 +108,55 @@ cdef class SparseRows:
         return SparseRows(indptr[:self.p + 1], indices, data, self.n)
 
 
+cdef enum:
+    LONGEST_RANKED = 512  # entries of a row, beyond which comparing every pair takes longer than a sort
+    RANKED = 16  # entries whose ranks are counted side by side
+
+
+def order_in_rows(const Py_ssize_t[::1] starts not None, const int32_t[::1] columns not None):
+    """The order of a CSR matrix's entries that sorts each row, unless the row is long or repeats a column.
+
+    An entry's place is the number of smaller ones, which can be counted without the branches that a sort mispredicts.
+    """
+    cdef Py_ssize_t i, k, piece, first, m, total
+    cdef int32_t keys[LONGEST_RANKED]
+    cdef int32_t ranks[LONGEST_RANKED]
+    check(all_within(starts, 0, columns.shape[0] + 1), "the indices of a sparse matrix must not point outside it")
+    result = np.arange(columns.shape[0], dtype=np.intp)
+    cdef Py_ssize_t[::1] order = result
+    with nogil:
+        for k in range(LONGEST_RANKED):
+            keys[k] = 0
+        for i in range(starts.shape[0] - 1):
+            first = starts[i]
+            m = starts[i + 1] - first
+            if m > LONGEST_RANKED:
+                continue
+            for k in range(m):
+                keys[k] = columns[first + k]
+            for piece in range(pieces(m, RANKED)):
+                count_smaller(keys, m, keys + piece * RANKED, ranks + piece * RANKED)
+            total = 0
+            for k in range(m):
+                total += ranks[k]
+            if total == m * (m - 1) // 2:  # a repeat would make it less
+                for k in range(m):
+                    order[first + ranks[k]] = first + k
+    return result
+
+
+cdef inline void count_smaller(const int32_t* keys, Py_ssize_t m, const int32_t* own, int32_t* ranks) noexcept nogil:
+    cdef Py_ssize_t j, k
+    cdef int32_t counts[RANKED]
+    for k in range(RANKED):
+        counts[k] = 0
+    for j in range(m):
+        for k in range(RANKED):
+            counts[k] += keys[j] < own[k]
+    for k in range(RANKED):
+        ranks[k] = counts[k]
+
+
 cdef int check_length(Py_ssize_t length, Py_ssize_t expected) except -1:
     if length != expected:
         raise ValueError(f"an array has {length} entries where {expected} are needed")

@@ -5,7 +5,7 @@ count under ``weighting="counts"``, and otherwise 1.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,12 @@ from ...typing import Floats, Integers
 from ..moments import moments_of, moments_of_sets
 from ..row_sets import RowSets, points_of
 from ..training import TrainingSet
-from .bandwidth import RepeatedValues, rule_of_thumb
 from .densities import CategoricalDensity, KernelDensity, is_width, unbounded
 from .likelihood import without_gaps
 from .options import KernelOptions
 from .packed import TokenDensities
+
+_NORMAL_MEDIAN_DEVIATION = 0.6745  # in standard deviations, to the digits that MATLAB uses
 
 
 @np.errstate(all="ignore")
@@ -72,7 +73,7 @@ def fit_kernel(data: TrainingSet, j: int, options: KernelOptions) -> KernelDensi
         problem = f"{data.table.name(j)} must lie strictly inside its support {options.support}, got {x[row]}"
         raise RowError(data.rows[row], problem)
     sizes = _sizes(data)
-    column = RepeatedValues(mapped[present], sizes[present])
+    column = _RepeatedValues(mapped[present], sizes[present])
     span = np.ptp(column.values)
 
     samples = []
@@ -87,8 +88,8 @@ def fit_kernel(data: TrainingSet, j: int, options: KernelOptions) -> KernelDensi
         weights.append(np.bincount(places, shares(data.weights[rows])))
         if np.isnan(bandwidth[k]):
             occurrences = np.bincount(places, sizes[rows]).astype(np.float64)
-            sample = RepeatedValues(unbounded(distinct, options.support)[0], occurrences)
-            bandwidth[k] = rule_of_thumb(sample, column, options.as_matlab)
+            sample = _RepeatedValues(unbounded(distinct, options.support)[0], occurrences)
+            bandwidth[k] = _rule_of_thumb(sample, column, options.as_matlab)
     if not (is_width(bandwidth).all() and span < np.inf):
         raise _unrepresentable(data, j)
 
@@ -96,6 +97,57 @@ def fit_kernel(data: TrainingSet, j: int, options: KernelOptions) -> KernelDensi
     if not span and not options.as_matlab and np.isnan(options.bandwidth).all():
         kernel = "normal"  # the same in every class and nowhere 0, so that a constant column decides nothing
     return KernelDensity(samples, weights, bandwidth, kernel, options.support)
+
+
+class _RepeatedValues(NamedTuple):
+    """Values, and the whole number of times that each occurs. Every statistic is that of the repeated values."""
+
+    values: Floats
+    counts: Floats
+
+    def middle(self) -> tuple[float, float]:
+        """The lower and the upper median."""
+        order = np.argsort(self.values, kind="stable")  # linear for ascending values and for their deviations
+        ends = self.counts[order].cumsum()
+        n = ends[-1]
+        lower, upper = self.values[order[np.searchsorted(ends, [(n - 1) // 2, n // 2], side="right")]]
+        return lower, upper
+
+    def median(self) -> float:
+        lower, upper = self.middle()
+        return lower if lower == upper else (lower + upper) / 2
+
+    def std(self) -> float:
+        """Exactly 0 for a constant, and safe from overflow."""
+        span = np.ptp(self.values)
+        if not span:
+            return 0.0
+        n = self.counts.sum()
+        scaled = (self.values - self.values[0]) / span
+        scaled -= self.counts @ scaled / n
+        return float(np.sqrt(self.counts @ scaled**2 / (n - 1)) * span)
+
+
+def _rule_of_thumb(sample: _RepeatedValues, column: _RepeatedValues, as_matlab: bool) -> float:
+    """Silverman's bandwidth for one class's `sample` of a `column`, or 1 if no spread can be found."""
+    spread = _spread(sample, column, as_matlab)
+    return float(spread * (4 / (3 * sample.counts.sum())) ** 0.2) if spread else 1.0
+
+
+def _spread(sample: _RepeatedValues, column: _RepeatedValues, as_matlab: bool) -> float:
+    """An estimate of the standard deviation, from the median deviation unless that is 0."""
+    deviations = np.abs(sample.values - sample.median())
+    median_deviation = _RepeatedValues(deviations, sample.counts).median()
+    if median_deviation:
+        return median_deviation / _NORMAL_MEDIAN_DEVIATION
+    if as_matlab:
+        return float(np.ptp(sample.values))
+    apart = deviations > 0
+    if not apart.any():
+        return column.std()
+    # The cap keeps one wild value from flattening the peak.
+    cap, _ = _RepeatedValues(deviations[apart], sample.counts[apart]).middle()
+    return min(sample.std(), cap / _NORMAL_MEDIAN_DEVIATION)
 
 
 @np.errstate(under="ignore")
