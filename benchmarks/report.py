@@ -23,13 +23,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def number(value: float) -> str:
-    return (
-        np.format_float_positional(value, 2, fractional=False)
-        if value < 0.995
-        else f"{value:.1f}"
-        if value < 100
-        else f"{value:,.0f}"
-    )
+    return f"{value:#.2g}" if value < 0.995 else f"{value:.1f}" if value < 100 else f"{value:,.0f}"
 
 
 def duration(seconds: float) -> str:
