@@ -131,19 +131,24 @@ class Frame(ABC):
 
     Attributes
     ----------
+    kinds : (p,) array
+        What each column's type holds.
     plain : (p,) booleans
         The columns of ordinary integers, floats or booleans, which `numbers` can read in one go.
-    boolean : (p,) booleans
-        Those of them that hold booleans.
     n_rows : int or None
         None if each column has a length of its own.
     """
 
+    kinds: Array
     plain: Array
-    boolean: Array
     n_rows: int | None
     short = _SHORT
     _converted: Array | None = None  # all the plain columns of a short frame
+
+    @property
+    def boolean(self) -> Array:
+        """Which of the plain columns hold booleans."""
+        return self.kinds & (_NUMBERS | _BOOLEANS) == _BOOLEANS
 
     @abstractmethod
     def cells(self, j: int) -> Any:
@@ -218,7 +223,8 @@ class _SeparateColumns(Frame):
     def __init__(self, X: Any, names: list[Hashable]) -> None:
         self.X = X
         self.names = names
-        self.plain = self.boolean = np.zeros(len(names), bool)
+        self.kinds = np.zeros(len(names), np.uint8)
+        self.plain = np.zeros(len(names), bool)
         self.n_rows = None
 
     def cells(self, j: int) -> Any:
@@ -232,9 +238,8 @@ class _Records(Frame):
         shape = (len(records), len(names))
         cells = list(chain.from_iterable(map(_as_dict(record).get, names) for record in records))
         self.matrix = np.fromiter(cells, object, len(cells)).reshape(shape)
-        kinds = np.bitwise_and.reduce(_kinds_of(map(type, cells), _CELL_KINDS).reshape(shape))
-        self.plain = kinds != _OTHER
-        self.boolean = kinds == _BOOLEANS
+        self.kinds = np.bitwise_and.reduce(_kinds_of(map(type, cells), _CELL_KINDS).reshape(shape))
+        self.plain = self.kinds.astype(bool)
         self.n_rows = len(records)
 
     def cells(self, j: int) -> Array:
@@ -258,10 +263,9 @@ class _TypedFrame(Frame):
         self.places = places
         self.n_rows = len(X)
         self.kinds_in_X = self.find_kinds()
-        kinds = self.kinds_in_X if places is None else self.kinds_in_X[places]
-        self.plain = kinds != _OTHER
-        self.boolean = (kinds & _BOOLEANS).astype(bool)
-        if self.n_rows > _SHORT and (kinds & self.apart).any():
+        self.kinds = self.kinds_in_X if places is None else self.kinds_in_X[places]
+        self.plain = self.kinds.astype(bool)
+        if self.n_rows > _SHORT and (self.kinds & self.apart).any():
             self.short = _SHORT_IF_APART
 
     @abstractmethod
@@ -326,7 +330,7 @@ class _Pandas(_TypedFrame):
         if self.kinds_in_X.all():
             return self.convert(X, self.kinds_in_X).take(places, axis=1)
         cells = X.to_numpy(object).take(places, axis=1)
-        if self.kinds_in_X.max() & _MASKED:
+        if max(self.kinds_in_X.tolist()) & _MASKED:
             cells[sys.modules["pandas"].isna(cells)] = np.nan
         return cells.astype(np.float64)
 
@@ -337,11 +341,15 @@ class _Pandas(_TypedFrame):
         return X.to_numpy(bool if present == {_BOOLEANS} else np.float64)
 
 
+@cache
+def _polars_kinds() -> dict[Any, int]:
+    polars = sys.modules["polars"]
+    return {getattr(polars, name): _NUMBERS for name in _PLAIN_TYPES} | {polars.Boolean: _BOOLEANS}
+
+
 class _Polars(_TypedFrame):
     def find_kinds(self) -> Array:
-        polars = sys.modules["polars"]
-        kinds = {getattr(polars, name): _NUMBERS for name in _PLAIN_TYPES} | {polars.Boolean: _BOOLEANS}
-        return _kinds_of(map(type, self.X.dtypes), kinds)
+        return _kinds_of(map(type, self.X.dtypes), _polars_kinds())
 
     def select(self, X: Any, places: Integers) -> Any:
         return X[:, places.tolist()]

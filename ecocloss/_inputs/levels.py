@@ -97,7 +97,7 @@ class LevelCodes:
     Parameters
     ----------
     levels
-        Those of each predictor, by its ascending number. Each has some.
+        Those of each predictor, by its ascending number. There is at least one, and each has some.
     """
 
     UNSEEN, MISSING, FIRST = range(3)
@@ -121,26 +121,33 @@ class LevelCodes:
             self._are_close[place] = bool(integers)
             self._firsts.append(first)
             first += len(each.values)
-        self._spans = np.array(spans, np.int64).reshape(-1, 3)
+        self._spans = np.array(spans, np.int64)
         self._entries = np.array(entries, np.uint32)
 
-    def encode(self, table: Table) -> Array:
-        """The (n, q) codes of the predictors' cells."""
+    def encode(self, table: Table) -> tuple[Array, bool]:
+        """The (n, q) codes of the predictors' cells, and whether each is that of a level."""
         together = self._are_close & table.plain[self.columns]
-        if len(together) and together.all():
+        n_together = np.count_nonzero(together)
+        if n_together == len(together):
             codes = self._of_numbers(table, self.columns, self._spans)
         else:
-            codes = np.full((len(table), len(together)), self.UNSEEN, np.uint32, order="F")
-            if together.any():
+            codes = np.zeros((len(table), len(together)), np.uint32, order="F")  # which is UNSEEN
+            if n_together:
                 codes[:, together] = self._of_numbers(table, self.columns[together], self._spans[together])
-        if codes.min(initial=self.FIRST) == self.UNSEEN:  # such a cell may be another spelling, or a mistake
-            for place in np.flatnonzero(codes.min(axis=0) == self.UNSEEN).tolist():
+        lowest = self._lowest(codes)
+        if lowest == self.UNSEEN:  # such a cell may be another spelling, or a mistake
+            doubtful = np.flatnonzero(codes.min(axis=0) == self.UNSEEN).tolist() if n_together else range(len(together))
+            for place in doubtful:
                 codes[:, place] = self._of_column(table, place)
-        return codes
+            lowest = self._lowest(codes)
+        return codes, lowest >= self.FIRST
+
+    def _lowest(self, codes: Array) -> int:
+        return int(least(codes.ravel("K"))) if len(codes) else self.FIRST
 
     def _of_numbers(self, table: Table, columns: Integers, spans: Array) -> Array:
         cells = table.plain_cells(columns)
-        if cells.dtype in (bool, np.uint8):
+        if cells.dtype.char in "?B":  # booleans or bytes
             cells = cells.view(np.uint8)
         else:
             cells = np.require(cells, np.int64 if np.can_cast(cells.dtype, np.int64) else np.float64, "A")

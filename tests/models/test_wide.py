@@ -130,7 +130,8 @@ def test_columns_are_coded_together_as_each_is_alone(dtype, order):
     levels = dict(enumerate(map(Levels, LEVELS)))
     for cells in X, np.ma.masked_where(rng.random(X.shape) < 0.1, X), X[:0], X[::-2]:
         table = Table(cells)
-        codes = LevelCodes(levels).encode(table)
+        codes, all_known = LevelCodes(levels).encode(table)
+        assert all_known == (codes >= LevelCodes.FIRST).all()
         first = LevelCodes.FIRST
         for j, own in levels.items():
             names = {Levels.MISSING: LevelCodes.MISSING, Levels.UNSEEN: LevelCodes.UNSEEN}

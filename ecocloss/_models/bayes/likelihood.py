@@ -282,9 +282,9 @@ class MixedLikelihood(Likelihood):
     def _add_categorical(self, joint: Joint, table: Table) -> None:
         if self.categorical is None:
             return
-        codes = self.categorical.encode(table)
+        codes, all_known = self.categorical.encode(table)
         _kernels.vector.add_levels(codes, self.level_logs, joint.logs.T)
-        if codes.min(initial=LevelCodes.FIRST) < LevelCodes.FIRST:
+        if not all_known:
             joint.incomplete |= (codes == LevelCodes.MISSING).any(axis=1)
             joint.unseen |= (codes == LevelCodes.UNSEEN).any(axis=1)
 

@@ -116,10 +116,10 @@ class Encoding(Stored):
         if table.sparse and self._lookups:
             raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
         numbers, incomplete = self._filled_numbers(table)
-        codes = self._level_codes.encode(table) if self._lookups else None
+        codes, all_known = self._level_codes.encode(table) if self._lookups else (None, True)
         if not self.omit:
             return numbers, codes, None
-        if codes is not None and codes.min(initial=LevelCodes.FIRST) < LevelCodes.FIRST:
+        if codes is not None and not all_known:
             is_gap = codes < LevelCodes.FIRST if self.omit_unseen else codes == LevelCodes.MISSING
             gaps = np.logical_or.reduce(is_gap, axis=1)
             incomplete = gaps if incomplete is None else incomplete | gaps
