@@ -124,6 +124,6 @@ def _signs(coding: Coding, dense: bool) -> Array:
 def _blocks(coding: Coding) -> Array:
     """A bit for each -1, as the scan reads them: a byte of 64 classes at a time, with i beside 32 + i."""
     bits = np.packbits(coding < 0, axis=1, bitorder="little")
-    padded = np.zeros((math.ceil(len(bits) / 64) * 64, bits.shape[1]), np.uint8)
-    padded[: len(bits)] = bits
+    spare = np.arange(len(bits), math.ceil(len(bits) / 64) * 64)
+    padded = np.concatenate([bits, bits[spare % 32]])  # a class of the same lane leaves that lane's minimum as it is
     return padded.reshape(-1, 2, 32, bits.shape[1]).transpose(0, 3, 2, 1).ravel()

@@ -16,36 +16,36 @@ cdef struct Ahead:  # a walk through runs of consecutive scores
 
 
 cdef inline Ahead ahead_of(
-    const Matrix* source, Py_ssize_t row, Py_ssize_t column, Py_ssize_t done
+    const Matrix* source, Py_ssize_t row, Py_ssize_t column, Py_ssize_t width
 ) noexcept nogil:
-    """The walk for the panel at (row, column), after `done` fetches. It is in address order where that is possible."""
-    cdef Py_ssize_t size = 4 if source.single else 8, down = source.down, across = source.across
-    cdef Py_ssize_t start = row * down + column * across, rows = RUN * TILE, jump = across, shift = 2
+    """The walk to make while working on `width` columns at (row, column). It is in address order where possible."""
+    cdef Py_ssize_t size = 4 if source.single else 8, down = source.down, across = source.across, step = 8 * size
+    cdef Py_ssize_t start = row * down + column * across, rows = RUN * TILE, jump = across, run = FETCHES, done = 0
     if across == size:
-        shift = 3
+        run = max(pieces(width, 8), FETCHES)
         jump = down
         if down == source.columns * size <= 4096:  # the next rows, which fit the L2 cache
             start = (row + SCREEN) * down + column * SCREEN * size
-            jump = PANEL * size
-        elif column + PANEL < source.columns:
-            start += PANEL * size
+            run = width * FETCHES
+            jump = run * step
+        elif column + width < source.columns:
+            start += width * size
         else:
             start = (row + SCREEN) * down
     elif source.columns <= PANEL:  # so many `rows` share the job of fetching the next, column after column
-        start = (row // rows + 1) * rows * down
-        done += row % rows // 8 * source.columns
-        shift = 5
+        run = rows // 8
+        done = row % rows // 8 * source.columns
+        start = (row // rows + 1) * rows * down + done // run * jump
+        done %= run
     else:
         start += 2 * SCREEN * down
-    cdef Py_ssize_t run = 1 << shift, within = done & (run - 1), step = 8 * size
-    start += (done >> shift) * jump + within * step
-    return Ahead(beyond(source.data, start), step, jump - run * step, run, run - within)
+    return Ahead(beyond(source.data, start + done * step), step, jump - run * step, run, run - done)
 
 
 cdef inline void fetch(Ahead* ahead, int count) noexcept nogil:
-    """`count` is 1, 2 or 4, and so divides a run."""
+    """`count` is at most FETCHES, which is the shortest run."""
     cdef int i
-    for i in range(4):
+    for i in range(FETCHES):
         if i < count:
             prefetch(ahead.next, i * ahead.step)
     ahead.next = beyond(ahead.next, count * ahead.step)

@@ -90,15 +90,17 @@ cdef inline void read_any_layout(
         read_window(task, BY_COLUMN_SINGLE, reader, w, count, to, peak)
 
 
-cdef void read_floats(
+cdef Tiles read_floats(
     Reader* reader, const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles panel, Tiles to, floats* peak
 ) noexcept nogil:
-    """Put the panel at (row, column) into every other tile of `to`, and make half of its fetches."""
+    """Put the panel at (row, column) into every other tile of `to`, and make half of its fetches.
+
+    Returns the part of `to` that is the panel's.
+    """
     cdef Py_ssize_t half, first, count = min(PANEL, source.columns - column), width = max(count, 4)
     cdef Window w
     cdef floats* target
     require(2 * width <= to.count)
-    reader.ahead = ahead_of(source, row, column, 0)
     for half in range(2):
         first = row + TILE if half and row + TILE < source.rows else row
         w = window(source, first, column, SCREEN)
@@ -119,3 +121,4 @@ cdef void read_floats(
             read_any_layout(NOTHING, reader, w, width, target, peak + half * HALF)
         else:
             read_any_layout(FIND_RANGE, reader, w, width, target, peak + half * HALF)
+    return part(to, 0, 2 * count)

@@ -41,6 +41,8 @@ cdef inline bint can_look_up(const Rule* rule) noexcept nogil:
 
 cdef struct Lookup:  # for SCREEN rows at a time
     Screen screen
+    Reader reader
+    bint gaps  # whether the code has no zeros, so that a column needs only the gap between its terms
     Tiles panel, terms
     words* tables
     words* sums  # HALF vectors for each class
@@ -54,12 +56,12 @@ cdef inline Py_ssize_t tiles_for_lookup(const Code* code) noexcept nogil:
     return PANEL + 8 * pieces(code.columns, 4) + 8 * TABLES + pieces(code.classes, 2) + pieces(code.classes, 4 * TILE)
 
 
-cdef void begin_lookup(Lookup* lookup, const Rule* rule, Tiles* spare) noexcept nogil:
+cdef void begin_lookup(Lookup* lookup, const Rule* rule, int met, Tiles* spare) noexcept nogil:
     cdef const Code* code = rule.code
     cdef Py_ssize_t k, K = code.classes, padded = 4 * pieces(code.columns, 4)
     lookup.screen = screen_for(rule)
-    lookup.screen.looked_up = True
-    lookup.screen.gaps = code.fewest == code.columns
+    lookup.reader = reader_for(rule, met)
+    lookup.gaps = code.fewest == code.columns
     lookup.panel = take(spare, PANEL)
     lookup.terms = take(spare, 2 * padded)
     lookup.tables = <words*>take(spare, 8 * TABLES).data
@@ -72,20 +74,24 @@ cdef void begin_lookup(Lookup* lookup, const Rule* rule, Tiles* spare) noexcept 
             lookup.shares[k] = <uint16_t>(UINT16_MAX * code.fewest / code.counts[k])
 
 
-cdef void choose_gain(Lookup* lookup) noexcept nogil:
-    cdef Screen screen = lookup.screen
+cdef void read_terms(Lookup* lookup, const Matrix* source, Py_ssize_t row) noexcept nogil:
+    """Fill the `terms` of the rows from `row` on, and choose their gains."""
+    cdef const Screen* screen = &lookup.screen
     cdef const Code* code = screen.rule.code
-    cdef Py_ssize_t j, v
+    cdef Py_ssize_t p, v
+    cdef Tiles terms
     cdef floats total[VECTORS]
     cdef double zeros = code.columns - code.fewest if screen.rule.decoding == ALLWEIN else 0
     for v in range(VECTORS):
-        total[v] = each(0)
-    for j in range(code.columns):
-        for v in range(VECTORS):
-            if screen.gaps:
-                total[v] = total[v] + size_of(floats_at(lookup.terms, 2 * j)[v])
-            else:
-                total[v] = total[v] + (floats_at(lookup.terms, 2 * j)[v] + floats_at(lookup.terms, 2 * j + 1)[v])
+        lookup.peak[v] = total[v] = each(0)
+    lookup.reader.ahead = ahead_of(source, row, 0, code.columns)
+    for p in range(pieces(code.columns, PANEL)):
+        terms = part(lookup.terms, 2 * p * PANEL, lookup.terms.count - 2 * p * PANEL)
+        terms = read_floats(&lookup.reader, source, row, p * PANEL, lookup.panel, terms, lookup.peak)
+        if lookup.gaps:
+            write_any_loss(TALLIED_GAPS, screen, &lookup.reader, terms, total)
+        else:
+            write_any_loss(TALLIED_TERMS, screen, &lookup.reader, terms, total)
     for v in range(VECTORS):  # no term is over 2 B / most of this, so none comes to 2^31 after the gain
         lookup.typical[v] = fused(total[v], each(<float>(code.most / (2 * code.columns))),
                                   each(<float>(zeros * screen.zero_entry + 1e-20)))
@@ -144,24 +150,20 @@ cdef inline void add_picks(
             sums[k * HALF + v] = total[v]
 
 
-cdef int sum_words(Lookup* lookup, const Matrix* source, Py_ssize_t row, int met) noexcept nogil:
+cdef void sum_words(Lookup* lookup, const Matrix* source, Py_ssize_t row) noexcept nogil:
     """Fill the `sums` of the rows from `row` on."""
     cdef const Rule* rule = lookup.screen.rule
     cdef const Code* code = rule.code
-    cdef bint gaps = lookup.screen.gaps
-    cdef Py_ssize_t p, word, t, k, v, count, column
+    cdef bint gaps = lookup.gaps
+    cdef Py_ssize_t word, t, k, v, count, column
     cdef Py_ssize_t nibbles = pieces(sign_bits(code), 4), in_nibble = 4 if gaps else 2
     cdef Tiles terms = lookup.terms
     cdef Ahead ahead
     cdef words zero[VECTORS]
     cdef floats gain[VECTORS]
     cdef floats zero_entry = each(<float>(lookup.screen.zero_entry if rule.decoding == ALLWEIN and not gaps else 0))
-    for v in range(VECTORS):
-        lookup.peak[v] = each(0)
-    for p in range(pieces(code.columns, PANEL)):
-        met = fill_terms(&lookup.screen, source, row, p * PANEL, lookup.panel,
-                         part(terms, 2 * p * PANEL, terms.count - 2 * p * PANEL), lookup.peak, met)
-    choose_gain(lookup)
+    read_terms(lookup, source, row)
+    ahead = lookup.reader.ahead
     for v in range(VECTORS):
         gain[v] = lookup.gain[v]
     for v in range(HALF):
@@ -169,8 +171,6 @@ cdef int sum_words(Lookup* lookup, const Matrix* source, Py_ssize_t row, int met
     for word in range(pieces(nibbles, TABLES)):
         count = min(TABLES, nibbles - word * TABLES)
         column = word * TABLES * in_nibble
-        if column % PANEL == 0:
-            ahead = ahead_of(source, row, column, min(PANEL, code.columns - column) * FETCHES // 2)
         for t in range(count):  # the tables make one fetch for each column, and the picks the last
             if gaps:
                 fetch(&ahead, 4)
@@ -185,7 +185,6 @@ cdef int sum_words(Lookup* lookup, const Matrix* source, Py_ssize_t row, int met
     for k in range(code.classes if lookup.shares != NULL else 0):
         for v in range(HALF):
             lookup.sums[k * HALF + v] = scale_words(lookup.sums[k * HALF + v], each_word(lookup.shares[k]))
-    return met
 
 
 cdef void lead_of_words(const Lookup* lookup, Leaders* leaders) noexcept nogil:
@@ -224,7 +223,7 @@ cdef void doubt_words(const Lookup* lookup, Leaders* lead) noexcept nogil:
     cdef Py_ssize_t v
     cdef double beta = screen.beta + 1e-12, terms = code.fewest if screen.divide else code.most
     cdef floats doubt
-    if screen.gaps and screen.loss != ONE_SIDED:
+    if lookup.gaps and screen.loss != ONE_SIDED:
         beta += 2 * (screen.rho + screen.beta)
     if screen.rule.decoding == ALLWEIN:  # every column has a term, and so may one past the end
         terms = code.columns + 1
@@ -246,12 +245,13 @@ cdef Py_ssize_t look_up_rows(const Rule* rule, const Matrix* source, Py_ssize_t*
     cdef void* memory = allocate(tiles_for_lookup(rule.code), &spare)
     if memory == NULL:
         return 0
-    begin_lookup(&lookup, rule, &spare)
+    begin_lookup(&lookup, rule, met[0], &spare)
     while row < source.rows and 5 * unsettled <= row:
-        met[0] = sum_words(&lookup, source, row, met[0])
+        sum_words(&lookup, source, row)
         lead_of_words(&lookup, &leaders)
         doubt_words(&lookup, &leaders)
         unsettled += write_leaders(&leaders, chosen + row, source.rows - row)
         row += SCREEN
     free(memory)
+    met[0] = lookup.reader.met
     return min(row, source.rows)

@@ -99,33 +99,38 @@ INLINE floats shifted(floats x, floats biased, int up) {
     return (floats)(up ? (unsigned_ints)x + exponent : (unsigned_ints)x - exponent);
 }
 
-/* The place of the first largest of n >= 2 * LANES numbers, or -1 if that is infinite or any is NaN. */
+/* The place of the first largest of n >= 4 * LANES numbers, or -1 if that is infinite or any is NaN.
+ * Places are exact as numbers. They are kept negated, so that the first is the largest. */
 #define ARGMAX(name, number, vector, integer, max)                                                       \
     INLINE intptr_t name(const number *row, intptr_t n) {                                                \
         enum { WIDTH = sizeof(vector) / sizeof(number) };                                                \
-        typedef integer places __attribute__((vector_size(sizeof(vector))));                             \
-        vector x, best, doubt = {0};                                                                     \
-        places lane, where = {0};                                                                        \
-        for (int i = 0; i < WIDTH; i++) lane[i] = i;                                                     \
+        typedef integer flags __attribute__((vector_size(sizeof(vector))));                              \
+        const vector zero = {0};                                                                         \
+        static const integer lanes[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};         \
+        flags lane, doubt = {0};                                                                         \
+        memcpy(&lane, lanes, sizeof lane);                                                               \
+        vector x, y, best, here = __builtin_convertvector(-lane, vector);                                \
+        vector where = here, last = here - (number)(n - 2 * WIDTH);                                      \
         memcpy(&best, row, sizeof best);                                                                 \
-        for (intptr_t next = 0; next < n; next += WIDTH) {                                               \
-            intptr_t j = next < n - WIDTH ? next : n - WIDTH; /* the last overlaps the one before */     \
-            prefetch(row + j, 2048);                                                                     \
+        for (intptr_t next = 0; next < n; next += 2 * WIDTH) { /* two vectors meet, then the best */     \
+            intptr_t j = next < n - 2 * WIDTH ? next : n - 2 * WIDTH; /* the last two overlap */         \
+            for (size_t line = 0; line < 2 * sizeof x; line += 64) prefetch(row + j, 2048 + line);       \
             memcpy(&x, row + j, sizeof x);                                                               \
-            places better = (places)(x > best);                                                          \
-            where = (better & (integer)j) | (~better & where);                                           \
+            memcpy(&y, row + j + WIDTH, sizeof y);                                                       \
+            doubt |= (flags)(x != x) | (flags)(y != y);                                                  \
+            vector place = max(here, last) - PICK(y > x, zero + (number)WIDTH, zero);                    \
+            x = max(y, x);                                                                               \
+            where = PICK(x > best, place, where);                                                        \
             best = max(x, best);                                                                         \
-            doubt = (vector)((places)doubt | (places)(x != x));                                          \
+            here -= (number)(2 * WIDTH);                                                                 \
         }                                                                                                \
-        vector top = best;                                                                               \
+        vector top = PICK(doubt, zero + __builtin_inff(), best);                                         \
         for (int half = WIDTH / 2; half; half /= 2) top = max(top, SWAP(top, lane ^ half));              \
-        /* Negated, so that the first is the largest; a doubt makes it 1. Places are exact as numbers. */ \
-        places tied = (places)(best == top), bad = (places)doubt | (places)(top - top != 0);             \
-        where = ((tied & -(where + lane)) | (~tied & -(integer)n)) & ~bad;                               \
-        x = __builtin_convertvector(where - bad, vector);                                                \
+        x = PICK(best == top, where, zero - (number)n);                                                  \
         for (int half = WIDTH / 2; half; half /= 2) x = max(x, SWAP(x, lane ^ half));                    \
-        return -(intptr_t)x[0];                                                                          \
+        return __builtin_isinf(top[0]) ? -1 : -(intptr_t)x[0];                                           \
     }
+#define PICK(test, a, b) (__typeof__(a))(((flags)(test) & (flags)(a)) | (~(flags)(test) & (flags)(b)))
 #ifdef __clang__
 #define SWAP(x, order) ({ __typeof__(x) y_; for (int i_ = 0; i_ < WIDTH; i_++) y_[i_] = (x)[(order)[i_]]; y_; })
 #else
@@ -179,8 +184,13 @@ INLINE floats from_words(words x, int second) {
     return X86(cvtepi32_ps)(X86(unpacklo_epi16)((x86_ints)x, zero));
 }
 #else
+#ifdef X86 /* SSSE3 cannot compare unsigned words, but it can subtract them and stop at 0 */
+INLINE words least_words(words a, words b) { return a - (words)X86(subs_epu16)((x86_ints)a, (x86_ints)b); }
+INLINE words most_words(words a, words b) { return b + (words)X86(subs_epu16)((x86_ints)a, (x86_ints)b); }
+#else
 INLINE words least_words(words a, words b) { return b ^ ((a ^ b) & (words)(a < b)); }
 INLINE words most_words(words a, words b) { return a ^ ((a ^ b) & (words)(a < b)); }
+#endif
 INLINE unsigned_ints cut(floats x) {
     return (unsigned_ints)__builtin_convertvector(least(most(x, each(0)), each(65535)), ints);
 }

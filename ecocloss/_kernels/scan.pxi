@@ -20,6 +20,7 @@ from libc.string cimport memcpy
 cdef enum:
     BLOCK = 64  # classes that lie together in `blocks`
     TOGETHER = 4  # rows that share each read of the code
+    STRETCH = 4  # blocks that share their minima, so that the search for the best can pass over them together
     PAIRS = 32 * TOGETHER  # bytes from one of a row's pairs of tables to the next
     SPAN = 4  # pairs of tables whose entries are summed in one byte
     MAX_FOUND = 512  # classes in question, in one row
@@ -33,6 +34,7 @@ cdef struct Row:
     Tiles losses  # for each 16 columns, a tile of the losses for +1 and one for -1
     uint8_t* tables  # a pair for each 8 columns, among those of the other rows
     int16_t* sums
+    int16_t* minima  # 32 for each stretch: the least sum of the classes that are alike modulo 32
     double unit, base  # a class's summed loss is base + excess
     bint usable
 
@@ -116,6 +118,14 @@ cdef inline void add_span(
         odd[r] = odd[r] + odd_bytes(span[r])
 
 
+cdef inline void write_sums(const Row* row, Py_ssize_t block, Py_ssize_t v, words both, words odd) noexcept nogil:
+    cdef words even = even_bytes(both, odd), lowest = least_words(even, odd)
+    cdef words* minima = <words*>(row.minima + block // STRETCH * 32) + v
+    (<words*>(row.sums + block * BLOCK))[v] = even
+    (<words*>(row.sums + block * BLOCK + BLOCK // 2))[v] = odd
+    minima[0] = least_words(lowest, minima[0]) if block % STRETCH else lowest
+
+
 cdef inline void add_entries(const Code* code, const Row* rows, int count) noexcept nogil:
     """Every class's sum of entries, for `count` rows."""
     cdef Py_ssize_t block, v, r, b, width = pieces(code.columns, 8)
@@ -133,20 +143,20 @@ cdef inline void add_entries(const Code* code, const Row* rows, int count) noexc
             for b in range(width - width % SPAN, width):
                 add_span(signs + b * BLOCK, rows[0].tables + b * PAIRS, 1, count, both, odd)
             for r in range(count):
-                (<words*>(rows[r].sums + block * BLOCK))[v] = even_bytes(both[r], odd[r])
-                (<words*>(rows[r].sums + block * BLOCK + BLOCK // 2))[v] = odd[r]
+                write_sums(&rows[r], block, v, both[r], odd[r])
 
 
-cdef int16_t enough_for(const int16_t* sums, Py_ssize_t length, Py_ssize_t k, int16_t* minima) noexcept nogil:
+cdef int16_t enough_for(const Row* row, Py_ssize_t length, Py_ssize_t k, int16_t* minima) noexcept nogil:
     """A sum that at least k classes do not exceed, and not many more. `minima` is room for 32."""
     cdef Py_ssize_t i, j, count
+    cdef const int16_t* sums = row.sums
     cdef int16_t lowest[32]
     cdef int16_t low = INT16_MAX, high = 0, middle
     for j in range(32):
         lowest[j] = INT16_MAX
-    for i in range(length // 32):
+    for i in range(pieces(length, STRETCH * BLOCK)):
         for j in range(32):
-            lowest[j] = min(lowest[j], sums[32 * i + j])
+            lowest[j] = min(lowest[j], row.minima[32 * i + j])
     for j in range(32):
         low = min(low, lowest[j])
         high = max(high, lowest[j])
@@ -168,20 +178,24 @@ cdef int16_t enough_for(const int16_t* sums, Py_ssize_t length, Py_ssize_t k, in
     return low
 
 
-cdef Py_ssize_t collect(const int16_t* sums, Py_ssize_t length, int limit, int* found, Py_ssize_t room) noexcept nogil:
+cdef Py_ssize_t collect(const Row* row, Py_ssize_t length, int limit, int* found, Py_ssize_t room) noexcept nogil:
     """The classes whose sum is at most `limit`, in order. Returns how many, or -1 if there is no room.
 
-    Which vectors have any cannot be foreseen, so neither loop branches on that.
+    Which vectors of a stretch have any cannot be foreseen, so no loop branches on that.
     """
-    cdef Py_ssize_t i, groups = 0, count = 0
+    cdef Py_ssize_t stretch, i, groups = 0, count = 0
     cdef uint32_t lanes[MAX_FOUND + 1]
     cdef int starts[MAX_FOUND + 1]
-    for i in range(length // 32):
-        lanes[groups] = at_most(sums + 32 * i, min(limit, INT16_MAX - 1))
-        starts[groups] = 32 * i
-        groups += lanes[groups] != 0
-        if groups == room:
-            return -1
+    limit = min(limit, INT16_MAX - 1)
+    for stretch in range(pieces(length, STRETCH * BLOCK)):
+        if not at_most(row.minima + 32 * stretch, limit):
+            continue
+        for i in range(stretch * STRETCH * BLOCK // 32, min((stretch + 1) * STRETCH * BLOCK, length) // 32):
+            lanes[groups] = at_most(row.sums + 32 * i, limit)
+            starts[groups] = 32 * i
+            groups += lanes[groups] != 0
+            if groups == room:
+                return -1
     i = 0
     while i < groups and count < room:
         found[count] = starts[i] + lowest_bit(lanes[i])
@@ -284,9 +298,9 @@ cdef bint choose(
     for i in range(rule.code.classes, length):
         row.sums[i] = INT16_MAX
     cdef bint exact = rule.loss == HAMMING
-    cdef int limit = enough_for(row.sums, length, k, <int16_t*>work.data)
+    cdef int limit = enough_for(row, length, k, <int16_t*>work.data)
     limit += 1 if exact else 17 * pieces(rule.code.columns, 4) // 16 + 2
-    count = collect(row.sums, length, limit, found, room)
+    count = collect(row, length, limit, found, room)
     if values == NULL and (count > 0 if exact else count == 1 and not is_capped(rule.code, row, found[0])):
         best[0] = found[0]
         return True
@@ -297,7 +311,7 @@ cdef bint choose(
         if needed <= limit or limit >= INT16_MAX:  # no class beyond the limit can match the k-th
             return True
         limit = <int>min(needed + 1, <double>INT16_MAX)
-        count = collect(row.sums, length, limit, found, room)
+        count = collect(row, length, limit, found, room)
     return False
 
 
@@ -309,10 +323,11 @@ cdef Py_ssize_t scan(
     cdef Py_ssize_t r, count, done = 0, unsettled = 0, width = pieces(code.columns, TILE), together
     cdef Py_ssize_t room = min(code.classes // 32 + 4 * k + 32, MAX_FOUND), blocks = pieces(code.classes, BLOCK)
     cdef Py_ssize_t shared = max(2 * width, 1 + pieces(4 * room, 8 * TILE))
+    cdef Py_ssize_t minima = pieces(blocks, 2 * STRETCH)  # tiles
     cdef Row rows[TOGETHER]
     cdef Tiles spare
     together = TOGETHER if source.rows >= TOGETHER else 1
-    cdef void* memory = allocate(shared + 2 * width + together * (2 * width + blocks), &spare)
+    cdef void* memory = allocate(shared + 2 * width + together * (2 * width + blocks + minima), &spare)
     if memory == NULL:
         return 0
     cdef Tiles work = take(&spare, shared), tables = take(&spare, 2 * width)
@@ -320,6 +335,7 @@ cdef Py_ssize_t scan(
         rows[r].losses = take(&spare, 2 * width)
         rows[r].tables = <uint8_t*>tables.data + 32 * r
         rows[r].sums = <int16_t*>take(&spare, blocks).data
+        rows[r].minima = <int16_t*>take(&spare, minima).data
     while done < source.rows and 2 * unsettled <= done + 4:
         count = TOGETHER if source.rows - done >= TOGETHER else 1
         for r in range(count):

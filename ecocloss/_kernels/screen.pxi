@@ -6,7 +6,7 @@
 #   loss          term                 alpha    beta         because
 #   hinge         max(0, 1 - u)        3e       2e           rounding s moves it by |s| e <= (1 + term) e
 #   exponential   exp(-u)              1e-4     e^-60        see `exponentials`; u is clamped to [-60, 60]
-#   logistic      log(1 + exp(-u))     3e       6.1e-5       see `softplus_of_minus`; rounding s is as for hinge
+#   logistic      log(1 + exp(-u))     3e       6.1e-5       see `root_of_softplus`; rounding s is as for hinge
 #   linear        1 - u                0        see below
 #   quadratic     (1 - s)^2 or s^2     4e       3e           rounding s moves 1 - s by e
 #   Hamming       0, 1 or 2            0        0            the sign is taken in float64
@@ -36,40 +36,44 @@ cdef float LARGEST = 1e16  # of a score or a sum that is trusted. A clamped term
 cdef inline void exponentials(floats x, floats* rising, floats* falling) noexcept nogil:
     """exp(x) and exp(-x) for |x| <= 60, with relative error under 1e-4.
 
-    With x = (k + r) log 2, the Taylor series to r^4 leaves 0.347^5 / 120 * 2 = 8.4e-5 at the most, and the roundings
-    of x and of k + r add 3 |x| e = 1.1e-5.
+    With x = (k + r) log 2, the minimax cubic in r leaves 7.5e-5, and the roundings of x and of k + r add
+    3 |x| e = 1.1e-5.
     """
-    cdef floats t = x * each(M_LOG2E), biased = t + each(12582912), r = t - (biased - each(12582912))
+    cdef floats biased = fused(x, each(M_LOG2E), each(12582912)), r = fused(x, each(M_LOG2E), each(12582912) - biased)
     cdef floats square = r * r
-    cdef floats even = fused(fused(square, each(0.009618129), each(0.2402265)), square, each(1))
-    cdef floats odd = fused(square, each(0.05550411), each(M_LN2))
+    cdef floats even = fused(square, each(0.24261113), each(0.99992807))
+    cdef floats odd = fused(square, each(0.05517167), each(0.69326099))
     rising[0] = shifted(fused(r, odd, even), biased, True)
     falling[0] = shifted(fused(-r, odd, even), biased, False)
 
 
-cdef inline floats softplus_of_minus(floats a) noexcept nogil:
-    """log(1 + exp(-a)) for a >= 0, within 6e-5. Its eighth root is nearly straight, and has a minimax fit up to 10."""
+cdef inline floats root_of_softplus(floats a) noexcept nogil:
+    """A number whose square is within 6e-5 of log(1 + exp(-a)), for a >= 0.
+
+    The eighth root of that is nearly straight, and has a minimax fit up to 10.
+    """
     a = least(a, each(10))
     cdef floats square = a * a
     cdef floats root = fused(fused(a, each(6.7224169e-06), each(-0.00021250634)), square,
                              fused(a, each(0.0022539236), each(-0.0064003965)))
     root = fused(root, square, fused(a, each(-0.085923998), each(0.95521112)))
     root = root * root
-    root = root * root
     return root * root
 
 
 cdef inline void rough_loss(int loss, floats s, floats* plus, floats* minus) noexcept nogil:
-    cdef floats zero = each(0), one = each(1), shared
+    cdef floats zero = each(0), one = each(1), root, above
     if loss == HINGE:
         plus[0] = most(one - s, zero)
         minus[0] = most(one + s, zero)
     elif loss == EXPONENTIAL:
         exponentials(least(most(s, each(-60)), each(60)), minus, plus)
-    elif loss == LOGIT:
-        shared = softplus_of_minus(size_of(s))
-        plus[0] = shared - least(s, zero)
-        minus[0] = shared + most(s, zero)
+    elif loss == LOGIT or loss == BINODEVIANCE:
+        s = s + s if loss == BINODEVIANCE else s
+        root = root_of_softplus(size_of(s))
+        above = most(s, zero)
+        plus[0] = fused(root, root, above - s)
+        minus[0] = fused(root, root, above)
     elif loss == LINEAR or loss == HAMMING:
         plus[0] = one - s
         minus[0] = one + s
@@ -85,8 +89,6 @@ cdef struct Screen:
     const Rule* rule
     int loss  # a row of the table above
     bint divide  # whether classes differ in their divisors
-    bint gaps  # whether a column keeps only its term for -1 less its term for +1, in the first of its two tiles
-    bint looked_up  # whether the terms are for lookup.pxi, which then makes the fetches that the reading left
     double zero_entry  # the term of a score that favours neither side
     double rho, beta, by_peak  # beta grows by `by_peak` times the row's largest score
 
@@ -100,8 +102,6 @@ cdef Screen screen_for(const Rule* rule) noexcept nogil:
     screen.rule = rule
     screen.loss = loss
     screen.divide = code.fewest < code.most and rule.decoding == LOSSWEIGHTED
-    screen.gaps = False
-    screen.looked_up = False
     screen.zero_entry = M_LN2 if loss == LOGIT else 0.25 if loss == QUADRATIC else 1
     screen.rho = (PANEL + pieces(code.columns, PANEL) + 12) * EPSILON
     screen.rho += 1e-4 if loss == EXPONENTIAL else 0
@@ -113,50 +113,72 @@ cdef Screen screen_for(const Rule* rule) noexcept nogil:
     return screen
 
 
-cdef inline void write_terms(int loss, Screen screen, Ahead ahead, Tiles terms) noexcept nogil:
-    """Replace each column's scores, in the first of its two tiles, by its terms."""
+cdef enum:  # what a column's two tiles are to hold
+    TERMS  # its term for +1, and its term for -1
+    TALLIED_TERMS  # the same, for lookup.pxi, which also wants each row's total
+    TALLIED_GAPS  # in the first, the gap between its terms. The total is of their sizes
+
+
+cdef inline floats rough_gap(int loss, floats s) noexcept nogil:
+    """The term for -1 less the term for +1. The short forms round no more than that difference would."""
+    cdef floats plus, minus
+    if loss == ONE_SIDED:
+        return s
+    if loss == HINGE:
+        return s + least(most(s, each(-1)), each(1))
+    rough_loss(loss, s, &plus, &minus)
+    return minus - plus
+
+
+cdef inline void write_terms(int form, int loss, Reader* reader, Tiles terms, floats* totals) noexcept nogil:
+    """Replace each column's scores, which are in the first of its two tiles."""
     cdef Py_ssize_t j, v
-    cdef floats s, plus, minus, slope = each(2 if screen.rule.loss == BINODEVIANCE else 1)
+    cdef floats plus, minus, gap
+    cdef floats total[VECTORS]
+    cdef Ahead ahead = reader.ahead
+    for v in range(VECTORS if form != TERMS else 0):
+        total[v] = totals[v]
     for j in range(0, terms.count, 2):
-        if not screen.looked_up:
+        if form == TERMS:  # the look-up has later loops for these
             fetch(&ahead, FETCHES // 2)
         for v in range(VECTORS):
-            s = floats_at(terms, j)[v]
-            rough_loss(loss, s * slope if loss == LOGIT else s, &plus, &minus)
-            if screen.gaps:
-                floats_at(terms, j)[v] = minus - plus
+            if form == TALLIED_GAPS:
+                gap = rough_gap(loss, floats_at(terms, j)[v])
+                floats_at(terms, j)[v] = gap
+                total[v] = total[v] + size_of(gap)
             else:
+                rough_loss(loss, floats_at(terms, j)[v], &plus, &minus)
                 floats_at(terms, j)[v] = plus
                 floats_at(terms, j + 1)[v] = minus
+                if form == TALLIED_TERMS:
+                    total[v] = total[v] + (plus + minus)
+    for v in range(VECTORS if form != TERMS else 0):
+        totals[v] = total[v]
 
 
-cdef int fill_terms(
-    const Screen* screen, const Matrix* source, Py_ssize_t row, Py_ssize_t column, Tiles panel, Tiles terms,
-    floats* peak, int met,
+cdef inline void write_any_loss(
+    int form, const Screen* screen, Reader* reader, Tiles terms, floats* totals
 ) noexcept nogil:
-    """Give each column of the panel at (row, column) two tiles of `terms`, and raise each row's `peak` size."""
-    cdef Reader reader
-    reader.signs = screen.loss == HAMMING
-    reader.neutral = 0.5 if screen.rule.probabilities else 0
-    reader.met = met
-    read_floats(&reader, source, row, column, panel, terms, peak)
-    if screen.gaps and screen.loss == ONE_SIDED:  # the gap is the score
-        return reader.met
-    terms = part(terms, 0, 2 * min(PANEL, source.columns - column))
-    # A constant first argument makes the compiler write one loop for each loss.
+    """Constant arguments make the compiler write one loop for each form and loss."""
     if screen.loss == HINGE:
-        write_terms(HINGE, screen[0], reader.ahead, terms)
+        write_terms(form, HINGE, reader, terms, totals)
     elif screen.loss == EXPONENTIAL:
-        write_terms(EXPONENTIAL, screen[0], reader.ahead, terms)
-    elif screen.loss == LOGIT:
-        write_terms(LOGIT, screen[0], reader.ahead, terms)
+        write_terms(form, EXPONENTIAL, reader, terms, totals)
     elif screen.loss == QUADRATIC:
-        write_terms(QUADRATIC, screen[0], reader.ahead, terms)
+        write_terms(form, QUADRATIC, reader, terms, totals)
     elif screen.loss == ONE_SIDED:
-        write_terms(ONE_SIDED, screen[0], reader.ahead, terms)
+        write_terms(form, ONE_SIDED, reader, terms, totals)
+    elif screen.rule.loss == LOGIT:
+        write_terms(form, LOGIT, reader, terms, totals)
+    elif screen.rule.loss == BINODEVIANCE:
+        write_terms(form, BINODEVIANCE, reader, terms, totals)
     else:  # Hamming is linear in the signs
-        write_terms(LINEAR, screen[0], reader.ahead, terms)
-    return reader.met
+        write_terms(form, LINEAR, reader, terms, totals)
+
+
+cdef inline Reader reader_for(const Rule* rule, int met) noexcept nogil:
+    """Its walk `ahead` is set anew for each tile."""
+    return Reader(rule.loss == HAMMING, 0.5 if rule.probabilities else 0, Ahead(NULL, 0, 0, 0, 0), met)
 
 
 cdef struct Leaders:  # of each row: its two least values, and the first class that has the least
@@ -219,10 +241,11 @@ cdef Py_ssize_t screen_rows(const Rule* rule, const Matrix* source, Py_ssize_t* 
     """Write classes or RETRY for the first rows, and return how many. It gives up where too few rows settle."""
     cdef const Code* code = rule.code
     cdef Screen screen = screen_for(rule)
+    cdef Reader reader = reader_for(rule, met[0])
     cdef Py_ssize_t K = code.classes, stripe = stripe_height(source, K, SCREEN), height, row = 0, unsettled = 0, p, t
     cdef const int* plan
     cdef const int* following = NULL
-    cdef Tiles spare
+    cdef Tiles spare, terms
     cdef void* memory = allocate(PANEL + code.slots + stripe * (K + 1), &spare)
     if memory == NULL:
         return 0
@@ -233,15 +256,16 @@ cdef Py_ssize_t screen_rows(const Rule* rule, const Matrix* source, Py_ssize_t* 
         fill(peaks, 0)
         for p in range(pieces(source.columns, PANEL)):
             for t in range(height):
-                met[0] = fill_terms(
-                    &screen, source, row + t * SCREEN, p * PANEL, panel, slots, floats_at(peaks, t), met[0]
-                )
+                reader.ahead = ahead_of(source, row + t * SCREEN, p * PANEL, PANEL)
+                terms = read_floats(&reader, source, row + t * SCREEN, p * PANEL, panel, slots, floats_at(peaks, t))
+                write_any_loss(TERMS, &screen, &reader, terms, NULL)
                 following = add_panel(plan, slots, part(sums, t * K, K), True)
             plan = following
         for t in range(height):
             unsettled += settle(screen, part(sums, t * K, K), floats_at(peaks, t), chosen + row, source.rows - row)
             row += SCREEN
     free(memory)
+    met[0] = reader.met
     return min(row, source.rows)
 
 

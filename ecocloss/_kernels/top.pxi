@@ -72,24 +72,29 @@ cdef int top_exactly(const Rule* rule, Matrix source, Best best, int met) noexce
     return met
 
 
+cdef void take_leaders(Lookup* lookup, const floats* places, Leaders* lead, int* classes) noexcept nogil:
+    """Name each row's best class, and take it out of the sums."""
+    cdef Py_ssize_t i
+    lead_of_words(lookup, lead)
+    for i in range(SCREEN):
+        classes[i] = <int>(<float*>lead.index)[i]
+        (<uint16_t*>lookup.sums)[<Py_ssize_t>classes[i] * SCREEN + <int>(<const float*>places)[i]] = UINT16_MAX
+
+
 cdef void name_candidates(Lookup* lookup, Py_ssize_t k, int* candidates, floats* settled) noexcept nogil:
     """Fill the (k + 1, SCREEN) `candidates`. `settled` is RETRY unless they surely hold a row's k best."""
     cdef Py_ssize_t rank, i, v
     cdef Leaders lead, kth
-    cdef uint16_t* sums = <uint16_t*>lookup.sums
     cdef uint16_t numbers[SCREEN]
     cdef floats places[VECTORS]  # of each row among the words
     for i in range(SCREEN):
         numbers[i] = i
     for v in range(VECTORS):
         places[v] = from_words(load_words(<uint8_t*>(numbers + v // 2 * 4 * LANES)), v & 1)
-    for rank in range(k + 1):
-        lead_of_words(lookup, &lead)
-        if rank == k - 1:
-            kth = lead
-        for i in range(SCREEN):
-            candidates[rank * SCREEN + i] = <int>(<float*>lead.index)[i]
-            sums[<Py_ssize_t>candidates[rank * SCREEN + i] * SCREEN + <int>(<float*>places)[i]] = UINT16_MAX
+    for rank in range(k - 1):
+        take_leaders(lookup, places, &lead, candidates + rank * SCREEN)
+    take_leaders(lookup, places, &kth, candidates + (k - 1) * SCREEN)
+    take_leaders(lookup, places, &lead, candidates + k * SCREEN)
     for v in range(VECTORS):
         kth.second[v] = lead.second[v]  # the least of all the other classes
     doubt_words(lookup, &kth)
@@ -205,10 +210,10 @@ cdef Py_ssize_t top_by_lookup(const Rule* rule, const Matrix* source, Best best,
     cdef void* memory = allocate(tiles_for_lookup(rule.code) + 2 * PANEL + 2 + best.k + 1, &spare)
     if memory == NULL:
         return 0
-    begin_lookup(&lookup, rule, &spare)
+    begin_lookup(&lookup, rule, met[0], &spare)
     cdef Tiles slots = take(&spare, 2 * PANEL + 2), sums = take(&spare, best.k + 1)
     while row < source.rows and 2 * unsettled <= row:
-        met[0] = sum_words(&lookup, source, row, met[0])
+        sum_words(&lookup, source, row)
         name_candidates(&lookup, best.k, candidates, settled)
         for i in range(min(SCREEN, source.rows - row)):
             first = i // TILE * TILE
@@ -221,6 +226,7 @@ cdef Py_ssize_t top_by_lookup(const Rule* rule, const Matrix* source, Best best,
                 rank_candidates(rule, candidates + first, sums, i - first, best_from(best, row + i))
         row += SCREEN
     free(memory)
+    met[0] = lookup.reader.met
     return min(row, source.rows)
 
 

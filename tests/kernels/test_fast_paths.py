@@ -196,6 +196,28 @@ def test_the_scan_takes_over_from_the_look_up_for_very_many_classes():
         assert_array_equal(ec.decode(scores, classes), ec.neg_loss(scores, classes).argmax(axis=1))
 
 
+@pytest.mark.parametrize("K", [33, 40, 800, 1025])
+@pytest.mark.parametrize("k", [1, 3, 20])
+def test_the_scan_settles_rows_whatever_pads_its_last_block(K, k):
+    """Every class is best in one row. In ten more, a word of +1 alone would be far ahead of them all."""
+    rng, coding = np.random.default_rng(0), ec.coding_matrix(K, "denserandom", n_learners=60, rng=0)
+    scores = np.vstack([coding, np.ones((10, 60))]) + 0.5 * rng.normal(size=(K + 10, 60))
+    decoder = ec.Decoder(coding)
+    classes, values = np.empty((len(scores), k), np.intp), np.empty((len(scores), k))
+    for start in range(0, len(scores), 4):  # so few rows are always scanned
+        rows = slice(start, start + 4)
+        decoder._plan.kernel.top(decoder._rule.numbers, scores[rows], classes[rows], values[rows], True)
+    assert_array_equal(classes, np.argsort(-decoder.neg_loss(scores), axis=1, kind="stable")[:, :k])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("K", [32, 33, 47, 63, 70])
+def test_one_vs_all_takes_the_first_of_any_two_equal_scores(K, dtype):
+    first, second = np.triu_indices(K)
+    scores = (np.eye(K)[first] + np.eye(K)[second] - 3).astype(dtype)
+    assert_array_equal(ec.decode(scores, ec.coding_matrix(K, "onevsall")), first)
+
+
 def test_the_rough_functions_keep_their_bounds():
     x = np.r_[np.linspace(-60, 60, 30_001), np.geomspace(1e-40, 1, 500)]
     got = np.array([_kernels.vector.rough(value) for value in x])
