@@ -392,3 +392,9 @@ def test_a_bad_file_is_refused_with_its_cause(cause):
 
 def test_a_file_that_was_compressed_afterwards_opens():
     assert saved(load(io.BytesIO(zipped(entries_of(GOOD), zipfile.ZIP_DEFLATED)))) == GOOD
+
+
+def test_saving_a_wide_naive_bayes_model_makes_no_object_for_each_column():
+    model = ec.fit_naive_bayes(np.eye(4, 1000), [0, 0, 1, 1], distribution="mn")
+    ec.save(model, io.BytesIO())
+    assert "densities" not in vars(model)

@@ -60,7 +60,7 @@ def _joined(parts: list[_Present]) -> _Present:
 
 def classes_of_scores(rows: Rows, K: int, names: list[Any] | None, what: str) -> Classes:
     """The `names` of the argument `what`, if they name the labels; or else the K sorted labels."""
-    if names is None and rows.weights is None and rows.labels is not None and _are_class_numbers(rows.labels, K):
+    if not names and rows.weights is None and rows.labels is not None and _are_class_numbers(rows.labels, K):
         return classes_in(range(K), "inferred")
     y_true, weights = (rows.lazy["y_true"], rows.lazy["sample_weight"]) if rows.lazy else (rows.labels, rows.weights)
     present = _labels_in("y_true", y_true, weights, K)

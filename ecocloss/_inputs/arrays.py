@@ -45,6 +45,8 @@ def as_array(value: Any, name: str) -> Array:
         value = value.detach()
         lacks_a_dtype = value.element_size() < 4 and value.is_floating_point()  # NumPy has no bfloat16
         return (value.float() if lacks_a_dtype else value).numpy()
+    if is_a(value, "pandas", "DataFrame"):
+        return value.to_numpy()  # the same array, without the ten times as long that NumPy takes to ask for it
     if is_masked(value):
         return np.ma.MaskedArray(np.asarray(value.data), value.mask)
     if is_sparse(value):

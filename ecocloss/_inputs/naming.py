@@ -92,7 +92,7 @@ def class_order(
             return places
     positions = list(range(len(labels)))
     if not names or list(map(normal_form, names)) == positions:
-        if _is_reordering(list(map(normal_form, labels)), positions):
+        if list(labels) != positions and _is_reordering(list(map(normal_form, labels)), positions):
             raise ValueError(
                 f"{what} is labelled {listing(positions)}, which may be positions, or the classes {listing(labels)} "
                 "in another order; put it in the order of the classes, and pass it as np.asarray(...)"

@@ -88,7 +88,8 @@ def as_cost(cost: Any, classes: Classes) -> Floats | None:
             f"cost is labelled on one axis only, and not in the order of the classes {listing(classes)}; "
             "label both, or put both in that order"
         )
-    return None if np.array_equal(matrix, full_cost(None, len(classes))) else matrix
+    is_default = np.count_nonzero(matrix == 1) == matrix.size - len(matrix) and not matrix.trace()
+    return None if is_default else matrix
 
 
 def full_cost(cost: Floats | None, n_classes: int) -> Floats:

@@ -5,8 +5,8 @@ which names its type.
 """
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -67,10 +67,9 @@ class Describer:
             arrays = each([rows.data, rows.indices, rows.indptr])
             return {"sparse": {"shape": list(map(int, rows.shape)), "arrays": arrays}}
         if is_saveable(kind):
-            if isinstance(value, Model):
-                _check_columns(value)
             _, (name, _, parameters), *state = value.__reduce__()
-            described = dict(zip(parameters, each(parameters.values())))
+            with _checking_columns(value) if isinstance(value, Model) else nullcontext():
+                described = dict(zip(parameters, each(parameters.values())))
             return {"object": {"class": name, "parameters": described, "state": each(state)}}
         return self.describe(_plain_data(value), depth)
 
@@ -86,11 +85,20 @@ class Describer:
         return name
 
 
-def _check_columns(model: Model) -> None:
-    """Refuse a name or a level that would not come back, while it is still known which column has it."""
+@contextmanager
+def _checking_columns(model: Model) -> Iterator[None]:
+    """Refuse a name that would not come back. If a level is then refused, say which column has it."""
     for name in model.predictors or ():
-        if not _comes_back(name):
+        if type(name) is not str and not _comes_back(name):
             raise TypeError(f"cannot save the name of column {name!r}; rename it before the fit, or pickle the object")
+    try:
+        yield
+    except TypeError:
+        _check_levels(model)
+        raise
+
+
+def _check_levels(model: Model) -> None:
     encoding = getattr(getattr(model, "bank", None), "encoding", None)
     densities = getattr(model, "densities", ())
     by_column = encoding.levels if encoding else [getattr(density, "levels", None) for density in densities]
