@@ -9,7 +9,7 @@ import numpy as np
 from .. import _kernels
 from .._inputs.arrays import Array
 from .._inputs.checks import RowError, integer
-from .._kernels import NO_CLASS, UNDECIDED
+from .._kernels import NO_CLASS, RETRY, UNDECIDED
 from ..typing import Floats, Integers
 from .probabilities import SLACK, check_distributions, likeliest
 
@@ -159,6 +159,8 @@ def least_cost(scores: Scores, block: Any, cost: Floats | None, truth: Integers 
 
 # The best few classes are the head of a stable descending sort, with NaN last.
 
+_MOST_PICKING = 1 << 13  # k times K, beyond which k passes over the classes take longer than partitioning them
+
 
 def how_many(k: object, n_classes: int, name: str) -> int:
     if not 1 <= (k := integer(k, name)) <= n_classes:
@@ -177,7 +179,18 @@ def _beside(scores: Array, mark: Array) -> tuple[Array, Array]:
 
 
 def best_classes(scores: Array, k: int) -> Integers:
-    """(n, k) columns, best first. Only those k are sorted."""
+    """(n, k) columns, best first."""
+    if k * scores.shape[1] > _MOST_PICKING or not len(scores):
+        return _by_partition(scores, k)
+    classes = np.empty((len(scores), k), np.intp)
+    _kernels.vector.best_columns(scores, classes, np.empty(classes.shape))
+    left = np.flatnonzero(classes[:, 0] == RETRY)  # their best k reach NaN or -inf
+    if len(left):
+        classes[left] = _by_partition(scores[left], k)
+    return classes
+
+
+def _by_partition(scores: Array, k: int) -> Integers:
     ahead, tied = _beside(scores, -np.partition(-scores, k - 1, axis=1)[:, k - 1 : k])
     kept = ahead | (tied & (tied.cumsum(axis=1) <= k - ahead.sum(axis=1, keepdims=True)))
     columns = np.nonzero(kept)[1].reshape(-1, k)

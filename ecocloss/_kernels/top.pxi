@@ -47,6 +47,22 @@ cdef void pick_best(Tiles values, Best best, Py_ssize_t rows) noexcept nogil:
                 (<double*>at(values, k))[i] = -INFINITY
 
 
+def best_columns(scores not None, Py_ssize_t[:, ::1] classes not None, double[:, ::1] values not None):
+    """Fill the (n, k) best `classes` of any (n, K) scores, and their `values`, as `pick_best` does."""
+    cdef Matrix source = view(scores)
+    cdef Py_ssize_t t, k = classes.shape[1]
+    check(1 <= k <= source.columns, "k is out of range")
+    check(1 <= source.rows == classes.shape[0] == values.shape[0] and values.shape[1] == k,
+          "classes and values must both be (n, k), with some rows")
+    cdef Best best = Best(k, &classes[0, 0], &values[0, 0])
+    cdef Scratch scratch = Scratch(source.columns)
+    cdef Tiles tiles = scratch.take(source.columns)
+    with nogil:
+        for t in range(pieces(source.rows, TILE)):
+            gather(&source, t * TILE, 0, tiles)
+            pick_best(tiles, best_from(best, t * TILE), source.rows - t * TILE)
+
+
 cdef int top_exactly(const Rule* rule, Matrix source, Best best, int met) noexcept nogil:
     cdef Py_ssize_t K = rule.code.classes, t
     cdef Totals totals

@@ -39,6 +39,15 @@ def test_against_a_stable_sort(seed, K, data):
     assert ec.classification_loss(y, scores, classes=range(K), top=k) == pytest.approx(error)
 
 
+@pytest.mark.usefixtures("build")
+@pytest.mark.parametrize(("K", "k"), [(3, 3), (70, 5), (90, 90), (2000, 4), (2000, 5)])
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.float32])
+def test_many_classes_with_ties_in_any_layout(K, k, layout):
+    scores = layout(np.random.default_rng(0).integers(K, size=(37, K)).astype(float))
+    assert_array_equal(best_classes(scores, k), np.argsort(-scores, axis=1, kind="stable")[:, :k])
+    assert best_classes(scores[:0], k).shape == (0, k)
+
+
 def test_the_error_is_scikit_learns_everywhere():
     bayes, w = GaussianNB().fit(X, Y), RNG.random(300)
     S = bayes.predict_proba(X)

@@ -41,6 +41,7 @@ def entries():
         "top": (kernel.top, [HINGE, numbers(N, 63), classes(N, 2), numbers(N, 2), True], [], [2, 3]),
         "gradient": (kernel.gradient, [HINGE, numbers(N, 63), numbers(N, 40), numbers(N, 63)], [], [3]),
         "best_class": (vector.best_class, [numbers(N, 1), classes(N)], [], [1]),
+        "best_columns": (vector.best_columns, [numbers(N, 2), classes(N, 2), numbers(N, 2)], [], [1, 2]),
         "true_scores": (vector.true_scores, [numbers(N, 1), classes(N), numbers(N), True], [1], [2]),
         "proper_scores": (vector.proper_scores, [numbers(N, 1), classes(N), numbers(N), 0.1, True], [1], [2]),
         "normal_joint": (vector.normal_joint, [*normal, numbers(N, 4)], [], [4]),
