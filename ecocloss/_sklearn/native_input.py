@@ -6,6 +6,7 @@ The rows may be the caller's own memory, so hand over a `private_copy`.
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -134,10 +135,51 @@ def input_for(estimator: Any, table: Table, names: Sequence[Hashable] | None) ->
     No names do not mean no frame: scikit-learn does not record names that are numbers, and a user's own transformer
     seldom records any. So a frame stays as it is, unless the estimator is known to have been fitted on a matrix.
     """
-    if names is None and not _was_fitted_without(table.names or (), first_reader(estimator)):
+    reader = first_reader(estimator)
+    if names is None and not _was_fitted_without(table.names or (), reader):
         return _as_given(table)
+    if names is not None and (categories := _categories_known_to(reader)) and not _has_categories(table.source):
+        names = table.names or names  # a booster may have respelled them
+        return native(table, names, _booster_frame(names, categories))
     X = native(table, names)
     return X if is_a(table.source, "pandas", "DataFrame") else with_known_gaps(X, estimator)
+
+
+def _has_categories(X: Any) -> bool:
+    return is_a(X, "pandas", "DataFrame") and any(kind == "category" for kind in X.dtypes)
+
+
+def _categories_known_to(booster: Any) -> list[tuple[int | None, Any]]:
+    """The place and the levels of each categorical column in LightGBM's or XGBoost's training frame.
+
+    LightGBM does not record the places if any of those columns is ordered, so they are then None.
+    """
+    if is_a(booster, "lightgbm", "LGBMModel"):
+        levels = booster.booster_.pandas_categorical or []
+        settings = booster.booster_.params
+        places = settings.get("categorical_column") or settings.get("categorical_feature", ())  # a copy renames it
+        return list(zip(places if len(places) == len(levels) else [None] * len(levels), levels))
+    if is_a(booster, "xgboost", "XGBModel"):
+        trees = booster.get_booster()
+        # It keeps the levels from release 3.1 on, and gives them only through Arrow.
+        has_levels = "c" in (trees.feature_types or ()) and hasattr(trees, "get_categories")
+        if has_levels and find_spec("pyarrow") and find_spec("pandas"):
+            columns = trees.get_categories(export_to_arrow=True).to_arrow()
+            return [(j, levels.to_pandas()) for j, (_, levels) in enumerate(columns) if levels is not None]
+    return []
+
+
+def _booster_frame(names: Sequence[Hashable], categories: list[tuple[int | None, Any]]) -> Any:
+    """Its training frame, without rows. A booster knows a category only by its type, and takes no text."""
+    import pandas
+
+    types = {j: pandas.CategoricalDtype(levels) for j, levels in categories}
+    if None in types:
+        raise ValueError(
+            "the estimator did not record which of its columns are categories; pass X as a pandas frame with the "
+            "types that it had in training"
+        )
+    return pandas.DataFrame({name: pandas.Series([], dtype=types.get(j, float)) for j, name in enumerate(names)})
 
 
 def with_known_gaps(X: Any, estimator: Any) -> Any:

@@ -2,7 +2,9 @@
 
 import gc
 import pickle
+import sys
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -518,3 +520,52 @@ def test_categories_reach_a_learner_with_their_training_codes(library, hold):
     assert_alike_in_every_container(model, frame)
     recoded = frame.assign(grade=frame["grade"].cat.reorder_categories([10, 20, 30]))
     assert_array_equal(model.binary_scores(recoded), model.binary_scores(frame))
+
+
+class MockLightGBM(DecisionTreeClassifier):
+    """Reads the codes of categorical columns, and records its levels where LightGBM does."""
+
+    def fit(self, X, y):
+        kinds = {j: kind for j, kind in enumerate(X.dtypes) if kind == "category"}
+        self.booster_ = SimpleNamespace(
+            params={"categorical_feature": [j for j, kind in kinds.items() if not kind.ordered]},
+            pandas_categorical=[kind.categories.tolist() for kind in kinds.values()],
+        )
+        return super().fit(self.coded(X), y)
+
+    def coded(self, X):
+        return X.assign(colour=X["colour"].cat.codes, grade=X["grade"].cat.codes)
+
+    def predict_proba(self, X):
+        return super().predict_proba(self.coded(X))
+
+
+@pytest.fixture(params=["mock", "xgboost", "lightgbm"])
+def booster(request, monkeypatch):
+    if request.param != "mock":
+        return reader_of_categories(request.param)
+    monkeypatch.setitem(sys.modules, "lightgbm", SimpleNamespace(LGBMModel=MockLightGBM))
+    return MockLightGBM(random_state=0)
+
+
+@pytest.mark.parametrize("steps", [[], [FunctionTransformer()]], ids=["alone", "in a pipeline"])
+def test_categories_reach_an_adopted_booster_with_their_training_codes(booster, steps):
+    frame, y = survey(dtype="category")
+    fitted = clone(make_pipeline(*steps, OneVsRestClassifier(booster))).fit(frame, y)
+    model = pickle.loads(pickle.dumps(ec.from_sklearn(fitted)))
+    records, containers = in_other_containers(frame)
+    for X in [*containers, pd.DataFrame(records)]:
+        assert_array_equal(model.predict(X), fitted.predict(frame))
+        assert_allclose(model.predict_proba(X), fitted.predict_proba(frame))
+    assert_alike_in_every_container(model, frame)
+
+
+@pytest.mark.parametrize("booster", ["mock", "lightgbm"], indirect=True)
+def test_a_booster_that_lost_the_places_of_its_categories_needs_its_own_frame(booster):
+    frame, y = survey(dtype="category")
+    frame["grade"] = frame["grade"].cat.as_ordered()
+    fitted = OneVsRestClassifier(booster).fit(frame, y)
+    model = ec.from_sklearn(fitted)
+    assert_array_equal(model.predict(frame), fitted.predict(frame))
+    with pytest.raises(ValueError, match="pass X as a pandas frame with the types"):
+        model.predict(in_other_containers(frame)[0])
