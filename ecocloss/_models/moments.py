@@ -22,9 +22,9 @@ class Moments(NamedTuple):
     size: Floats  # the rows that the cells stand for
 
 
-def moments_of_sets(points: "_kernels.solvers.Points", sets: RowSets, v: Floats, counts: Floats) -> Moments:
+def moments_of_sets(X: "_kernels.solvers.Points", sets: RowSets, v: Floats, counts: Floats) -> Moments:
     """Each (B, p), for weights that sum to 1 in each set."""
-    return Moments(*_kernels.solvers.column_moments(points, sets.starts, sets.rows, v, counts, True, workspace()))
+    return Moments(*_kernels.solvers.column_moments(X, sets.starts, sets.rows, v, counts, True, workspace()))
 
 
 @np.errstate(under="ignore")

@@ -1,5 +1,6 @@
 """Many sets of rows, end to end, so that one call of NumPy or of a compiled solver serves them all."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +28,11 @@ class RowSets:
     @staticmethod
     def repeated(rows: Integers, count: int = 1) -> "RowSets":
         return RowSets(np.arange(count + 1) * len(rows), rows if count == 1 else np.tile(rows, count))
+
+    @staticmethod
+    def joined(parts: Sequence["RowSets"]) -> "RowSets":
+        sizes = np.concatenate([part.sizes for part in parts])
+        return RowSets.of_sizes(sizes, np.concatenate([part.rows for part in parts]))
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -68,12 +74,11 @@ class RowSets:
         used = np.logical_or.reduce(coef != 0)
         return self.where(used), coef.compress(used, axis=1)
 
-    def places_of(self, sets: Integers) -> "RowSets":
-        """Some sets, with their places along the rows instead of the rows."""
+    def subset(self, sets: Integers) -> tuple["RowSets", Integers]:
+        """Some of the sets, and the places that their rows had here."""
         sizes = self.sizes[sets]
-        taken = RowSets.of_sizes(sizes, np.arange(sizes.sum()))
-        taken.rows += (self.starts[sets] - taken.starts[:-1]).repeat(sizes)
-        return taken
+        places = np.arange(sizes.sum()) + (self.starts[sets] + sizes - sizes.cumsum()).repeat(sizes)
+        return RowSets.of_sizes(sizes, self.rows[places]), places
 
 
 def points_of(matrix: Any) -> "_kernels.solvers.Points":

@@ -1,4 +1,4 @@
-"""All that the package knows of scikit-learn. Only `estimators` imports it; elsewhere its objects bring it along."""
+"""All that the package knows of scikit-learn. Only `estimators` needs it in order to be imported."""
 
 from .. import _bridge
 from . import scorer  # noqa: F401 (so that a stored one opens before anything else is imported)

@@ -24,6 +24,7 @@ from .._models.bayes.posteriors import BayesLabelRule
 from .._models.predictors import Step
 from ..typing import Floats, Integers
 from .conventions import is_stock
+from .fast_scores import clear_leaders
 from .native_input import native
 
 _POSTERIOR_METHODS = (
@@ -126,7 +127,8 @@ class EstimatorLabels(BayesLabelRule):
     @np.errstate(all="ignore")
     def _best_from_joint(self, likelihood: Likelihood, table: Table) -> Integers:
         joint = likelihood.joint(table)
-        chosen, close = self._leaders(joint.logs)
+        chosen = clear_leaders(joint.logs, **self._lead._asdict())
+        close = chosen < 0
         if not likelihood.skips_unseen:
             close |= joint.unseen
         if close.any():
@@ -138,19 +140,6 @@ class EstimatorLabels(BayesLabelRule):
             if len(again):
                 chosen[again] = self._labels(_as_the_estimator_reads(table), again)
         return chosen
-
-    def _leaders(self, logs: Floats) -> tuple[Integers, Array]:
-        """Each row's best class, and whether rounding could put another first; if so, that class means nothing."""
-        n_classes = len(logs)
-        floor, stretch, gap = self._lead
-        best = logs.max(axis=0)
-        contends = (logs >= best * stretch - gap).view(np.uint8)
-
-        # Sums of small integers are several times as quick as an argmax along this axis.
-        small = np.min_scalar_type(n_classes)
-        close = (contends.sum(axis=0, dtype=small) != 1) | (best <= floor)
-        leader = (contends * np.arange(n_classes, dtype=small)[:, None]).sum(axis=0, dtype=small)
-        return leader.astype(np.intp), close
 
     def _labels(self, X: Any, among: Integers) -> Integers:
         """The estimator's classes for some rows of a block."""

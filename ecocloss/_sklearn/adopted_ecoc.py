@@ -9,7 +9,7 @@ import numpy as np
 from .. import _kernels
 from .._decoding.plan import Plan
 from .._decoding.rule import Rule
-from .._evaluation.scores import Derived, Scores, best_class
+from .._evaluation.scores import Derived, Scores
 from .._inputs.arrays import Array
 from .._inputs.checks import flag, option
 from .._inputs.columns import as_column
@@ -20,7 +20,7 @@ from .._models.learners.bank import Adopted
 from .._stored import HoldsEstimators, Stored
 from ..typing import Floats, Integers
 from .conventions import recorded_names
-from .fast_scores import EPSILON, FastScores
+from .fast_scores import EPSILON, FastScores, clear_leaders
 from .learner_scores import result_of
 from .native_input import input_for, private_copy
 
@@ -92,7 +92,8 @@ class AdoptedEstimator(Adopted):
         scores = self.fast.scores(table) if self.fast else None
         if self.fast is None or scores is None:
             return self._own_labels(self._input(table))
-        chosen, close = self._by_rule(plan, scores, self.fast.error_bound(table))
+        chosen = self._by_rule(plan, scores, self.fast.error_bound(table))
+        close = chosen < 0
         if close.any():
             chosen[close] = self._own_labels(take_rows(self._input(table), np.flatnonzero(close)))
         return chosen
@@ -108,15 +109,15 @@ class AdoptedEstimator(Adopted):
         labels = as_column(self.estimator.predict(private_copy(X)), "the estimator's prediction")
         return self.classes.encode(labels)
 
-    def _by_rule(self, plan: Plan, scores: Floats, error: Floats) -> tuple[Integers, Array]:
-        """Each row's class, and whether an `error` of that size in its scores could change it."""
+    def _by_rule(self, plan: Plan, scores: Floats, error: Floats) -> Integers:
+        """Each row's class; negative if an `error` of that size in its scores could change it."""
         if self.rule == "largest":
-            return _leader(scores, 2 * error)
+            return clear_leaders(scores.T, gap=2 * error[:, 0])
         if self.rule == "nearest":
             return _nearest(plan, scores, error)
         chosen = np.empty(len(scores), np.intp)
         _kernels.vector.most_votes(scores, plan.pairs, len(plan.coding), error, self.rule == "confidence", chosen)
-        return chosen, chosen < 0
+        return chosen
 
 
 class _OfEstimator(Derived):
@@ -155,18 +156,11 @@ def _as_a_word(name: Hashable) -> str:
     return re.sub(r"\W", "_", str(name))
 
 
-def _leader(values: Floats, slack: Floats) -> tuple[Integers, Array]:
-    """Each row's best class, and whether another is within the slack of it."""
-    chosen = best_class(values)
-    near = values >= np.take_along_axis(values, chosen[:, None], axis=1) - slack
-    return chosen, np.einsum("ik->i", near, dtype=np.intp) != 1
-
-
-def _nearest(plan: Plan, scores: Floats, error: Floats) -> tuple[Integers, Array]:
+def _nearest(plan: Plan, scores: Floats, error: Floats) -> Integers:
     """All the code words have one length, so the nearest is the one of least linear loss."""
     neg_losses = np.empty((len(scores), len(plan.coding)))
     plan.kernel.decode(Rule("linear").numbers, scores, neg_losses, None)
     # scikit-learn expands each squared distance, and so rounds terms as large as this size squared.
-    size = 1 + np.einsum("ij->i", np.abs(scores))[:, None]
+    size = 1 + np.einsum("ij->i", np.abs(scores))
     rounding = 8 * EPSILON * size**2
-    return _leader(neg_losses, 2 * error + scores.shape[1] * rounding)
+    return clear_leaders(neg_losses.T, gap=2 * error[:, 0] + scores.shape[1] * rounding)

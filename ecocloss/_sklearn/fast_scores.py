@@ -66,6 +66,23 @@ class FastScores(NamedTuple):
         return np.fmin(bound, np.inf)[:, None]  # which turns NaN into infinity
 
 
+def clear_leaders(scores: Floats, gap: Floats | float, stretch: float = 1, floor: float = -np.inf) -> Integers:
+    """Each row's best class by (K, n) scores, or -1 where rounding could put another first.
+
+    A lead is clear if the best score is above `floor`, and every other is below ``best * stretch - gap``.
+    """
+    if len(scores) <= 128:  # NumPy reduces so few adjacent numbers more slowly than it transposes them
+        scores = np.ascontiguousarray(scores)
+    best = scores.max(axis=0)
+    contends = (scores >= best * stretch - gap).view(np.uint8)
+
+    # Sums of small integers are several times as quick as an argmax along this axis.
+    small = np.min_scalar_type(len(scores))
+    leaders = (contends * np.arange(len(scores), dtype=small)[:, None]).sum(axis=0, dtype=small).astype(np.intp)
+    leaders[(contends.sum(axis=0, dtype=small) != 1) | (best <= floor)] = -1
+    return leaders
+
+
 class _BinarySVM(NamedTuple):
     """One column of an SVM's ``decision_function``."""
 

@@ -44,6 +44,7 @@ def test_the_conditions_for_an_optimum_hold(build, case, shared):
 @given(duals.cases(sizes=st.sampled_from([700]), C=st.sampled_from([0.01, 1, 30])))
 def test_working_sets_reach_an_optimum_too_even_if_the_margin_outgrows_them(build, monkeypatch, case):
     monkeypatch.setattr(dual, "MAX_ROWS", 300)
+    monkeypatch.setattr(dual, "_FINE_STEPS", dual._MAX_STEPS)  # as for any learner of so few rows
     assert_solves(case)
 
 

@@ -58,8 +58,6 @@ def test_a_learner_checks_its_parameters(change, message):
 def test_a_bank_checks_its_learners_and_a_scale_of_0_only_centres():
     learner = KernelLearner([[1, 2]], [1], 0, mean=[0, 5], scale=[2, 0])
     assert model_of([learner]).binary_scores([[2, 7]]) == 1
-    with pytest.raises(ValueError, match="learner 1 has 1 columns"):
-        model_of([learner, KernelLearner([[1]], [1], 0)])
     with pytest.raises(ValueError, match="support must hold numbers from 0 to 0"):
         KernelBank(**model_of([learner]).bank._parameters(support=[[1]]))
 

@@ -139,6 +139,9 @@ def test_what_would_be_too_large_when_dense_is_refused_with_a_way_that_works():
     y = np.arange(20_000) % 2
     with pytest.raises(ValueError, match="too large.*sparse matrix"):
         ec.fit_ecoc({"id": pd.Categorical(np.arange(20_000))}, y)
+    for kernel in ("gaussian", "linear"):
+        with pytest.raises(ValueError, match="20000 rows by 20000 coded columns is too large"):
+            ec.fit_ecoc({"id": pd.Categorical(np.arange(20_000))}, y, learner=ec.KernelSVM(kernel=kernel))
     with pytest.raises(ValueError, match="4950 learners of 60000 coefficients.*sparse matrix"):
         ec.fit_ecoc(np.broadcast_to(1.0, (100, 60_000)), np.arange(100))
     X = sparse.eye_array(20_000, format="csr")

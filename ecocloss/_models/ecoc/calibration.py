@@ -100,7 +100,7 @@ def fit_calibrated(trainer: Trainer[Any], batch: Batch, folds: InnerFolds, sampl
         return balanced
     plain.sigmoids[..., again] = np.where(better, balanced.sigmoids, plain.sigmoids[..., again])
     plain.sample_scores[:, again] = np.where(better[..., None], balanced.sample_scores, plain.sample_scores[:, again])
-    return plain._replace(learners=plain.learners.with_points_of(learners, again, better))
+    return plain._replace(learners=plain.learners.spliced(learners, again, better))
 
 
 def _calibrated(
@@ -174,9 +174,8 @@ def _trusted_sigmoids(unseen: Batch, unseen_scores: Floats, seen: Batch, scores:
     # A side that was never held out scores better than its new rows will, and would draw the boundary to itself.
     fitted = fit_sigmoids(unseen, unseen_scores, keep_boundary=_spare_sides(seen).reshape(-1, 2).sum(axis=1) < 2)
     noise = _are_alike(unseen, unseen_scores, _NOISE) | _are_alike(seen, scores, _NOISE)
-    return np.where(
-        ~noise & (fitted[0] > 0) & (_log_loss(seen, scores, fitted) < _log_loss(seen, scores, flat)), fitted, flat
-    )
+    beats_the_base_rate = _log_loss(seen, scores, fitted) < _log_loss(seen, scores, flat)
+    return np.where(~noise & (fitted[0] > 0) & beats_the_base_rate, fitted, flat)
 
 
 @np.errstate(all="ignore")
@@ -196,9 +195,8 @@ def fit_sigmoids(batch: Batch, scores: Floats, keep_boundary: Array) -> Floats:
     signs = batch.signs[places] * np.array([1.0, -1, -1, 1])[copy]
     problems = Batch(sets, signs, sets.shares(weights[copy, places]), np.ones(len(signs)), batch.n)
     totals = np.full((len(batch), 1), _UNPENALISED)
-    planes = fit_planes(
-        points_of(np.r_[scores, -scores][:, None]), problems, totals, "logistic", None, np.zeros(1, bool)
-    )
+    X = points_of(np.r_[scores, -scores][:, None])
+    planes = fit_planes(X, problems, totals, "logistic", refusal=None, indicators=np.zeros(1, bool))
     slope = planes.coef[0] / planes.frame.scale
     return np.array([slope, np.where(keep_boundary, 0, planes.intercept[0] - slope * planes.frame.mean)])
 
@@ -207,4 +205,5 @@ def _separates(batch: Batch, scores: Floats) -> Array:
     """Rows that tie but for rounding count as tied. They would otherwise set a slope of the inverse of that."""
     highest_minus = batch.reduce(np.maximum, np.where(batch.signs < 0, scores, -np.inf))
     lowest_plus = batch.reduce(np.minimum, np.where(batch.signs > 0, scores, np.inf))
-    return highest_minus - lowest_plus <= 1e-9 * (batch.reduce(np.maximum, scores) - batch.reduce(np.minimum, scores))
+    spread = batch.reduce(np.maximum, scores) - batch.reduce(np.minimum, scores)
+    return highest_minus - lowest_plus <= 1e-9 * spread

@@ -39,7 +39,7 @@ from .model import ECOCModel
 from .posterior import trained_rows
 from .sample import OutOfFoldSample
 
-MAX_DEFAULT_LEARNERS = 1 << 17
+MAX_DEFAULT_LEARNERS = 1 << 17  # which one-vs-one passes at 513 classes
 
 
 def fit_ecoc(
@@ -153,7 +153,7 @@ def fit_ecoc(
     return recipe.train(recipe.data, run)
 
 
-def as_template(learner: Any) -> Template:
+def _as_template(learner: Any) -> Template:
     if learner is None:
         return LinearSVM()
     return learner if isinstance(learner, Template) else _bridge.template_of(learner)
@@ -176,7 +176,7 @@ class ECOCRecipe(Recipe[ECOCModel]):
         check_data: bool = True,
         **shared: Any,
     ) -> None:
-        self.template = as_template(learner)
+        self.template = _as_template(learner)
         self.omit = option(missing, "missing", ("mean", "omit")) == "omit"
         documents = self.template.reads_documents
         data = TrainingSet(X, y, documents=documents, class_names=axis_names(coding, 0), **shared)

@@ -72,7 +72,7 @@ class OutOfFoldSample:
         coding = trained_rows(self.problems.coding, absent)
         coupling = Coupling(coding, learner_weight)
         places = self.truth - np.searchsorted(absent, self.truth)
-        candidates = np.geomspace(self.one_row, 1, 40)[:, None]
+        candidates = np.geomspace(self.one_row, 1, 40)[:, None]  # each at most a quarter above the last, for 5,000 rows
 
         def fit(probabilities: Floats) -> float:
             posteriors = np.empty((len(probabilities), len(coding)))

@@ -35,9 +35,7 @@ class Batch(RowSets):
         self.n = n
 
     def take(self, learners: Integers) -> "Batch":
-        taken = self.places_of(learners)
-        places = taken.rows
-        sets = RowSets(taken.starts, self.rows[places])
+        sets, places = self.subset(learners)
         return Batch(sets, self.signs[places], self.v[places], self.counts[places], self.n[learners])
 
     def weighted(self, v: Floats, counts: Floats) -> "Batch":
@@ -113,10 +111,10 @@ class Problems:
         if code.all():
             return RowSets.repeated(np.arange(n), len(code))
         learners, classes = code.nonzero()
-        parts = self.members.places_of(classes)
+        parts, _ = self.members.subset(classes)
         offsets = parts.spread(learners * n)
-        rows = self.members.rows[parts.rows] + offsets
-        rows.sort()
+        rows = parts.rows + offsets
+        rows.sort()  # each learner's by themselves, since the offsets keep the learners apart
         rows -= offsets
         return RowSets(parts.starts[learners.searchsorted(np.arange(len(code) + 1))], rows)
 

@@ -23,8 +23,8 @@ class Trainer(ABC, Generic[Fitted]):
     """Fits one kind of learner to the problems of one training set. Several threads may call it at once.
 
     What is `Fitted` holds the learners of a batch. If those can be several, or a path, it has two methods for their
-    calibration: ``take(learners)`` gives some of them, and ``with_points_of(other, learners, points)`` replaces those
-    with others of the same rows, at the points of an (L, len(learners)) mask.
+    calibration: ``take(learners)`` gives some of them, and ``spliced(other, learners, where)`` replaces those with
+    others of the same rows, at the points of the path that an (L, len(learners)) mask picks.
     """
 
     def batch_size(self, sizes: Floats) -> int:

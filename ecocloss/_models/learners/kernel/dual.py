@@ -24,6 +24,7 @@ _MAX_STEPS = 10**7  # for each value of C, and 100 more for each row
 # learner of more than _SMALL rows has only so many steps for the last two, where 1,000 to 3,000 are usual.
 _SMALL = 1024
 _FINE_STEPS = 5000
+_ROUGH = 100  # times the tolerance: those two digits
 
 
 class Duals(NamedTuple):
@@ -32,20 +33,20 @@ class Duals(NamedTuple):
     coef: Floats  # (L, N): each row's multiplier, times its sign
     top: Floats  # (L, B)
     bottom: Floats
-    largest: Floats  # value of the kernel
+    largest: Floats  # the largest value of the kernel
 
 
 class Gram(NamedTuple):
-    """The kernel between the (n, p) points, whose `products` may be known, for each of B learners."""
+    """The kernel between the rows of X, whose `products` may be known, for each of B learners."""
 
-    points: "_kernels.solvers.Points"
+    X: "_kernels.solvers.Points"
     products: Floats | None
     gaussian: bool
     shapes: Floats  # (B, 3), as `Shape.numbers`
 
     def solve(self, sets: RowSets, bounds: Floats, tolerances: Floats) -> Duals:
         """Each coefficient lies between 0 and its signed bound. The (L, N) bounds must not shrink along the path."""
-        p = self.points.shape[1]
+        p = self.X.shape[1]
         large = sets.sizes > (MAX_ROWS if p < WIDE or self.products is not None else min(MAX_ROWS, _IN_CACHE // p))
         if not large.any():
             return self._from_nothing(sets, bounds, tolerances)
@@ -59,30 +60,30 @@ class Gram(NamedTuple):
 
     def sums(self, sets: RowSets, vectors: "Gram", support: RowSets, coef: Floats) -> Floats:
         """(L, N): the scores of the `sets`, without the intercepts, given each learner's support among the vectors."""
-        learners = vectors.points, support.starts, support.rows, coef, self.gaussian, self.shapes
-        return _kernels.solvers.kernel_scores(*learners, self.points, sets.starts, sets.rows, workspace())
+        learners = vectors.X, support.starts, support.rows, coef, self.gaussian, self.shapes
+        return _kernels.solvers.kernel_scores(*learners, self.X, sets.starts, sets.rows, workspace())
 
     def _from_nothing(self, sets: RowSets, bounds: Floats, tolerances: Floats) -> Duals:
-        rough = tolerances * np.where(sets.sizes > _SMALL, 100, 1)
+        rough = tolerances * np.where(sets.sizes > _SMALL, _ROUGH, 1)
         return self._at_once(sets, bounds, np.zeros(len(sets.rows)), np.copysign(1, bounds[0]), rough, tolerances)[0]
 
     def _at_once(
         self, sets: RowSets, bounds: Floats, coef: Floats, residual: Floats, rough: Floats, fine: Floats
     ) -> tuple[Duals, int]:
         """From a start whose `residual` is each row's sign, less its score. Returns the number of steps too."""
-        kernel = self.points, self.products, sets.starts, sets.rows, self.gaussian, self.shapes
+        kernel = self.X, self.products, sets.starts, sets.rows, self.gaussian, self.shapes
         limits = np.array([rough, fine]), _FINE_STEPS, _MAX_STEPS + 100 * MAX_ROWS
         coef, outcome = _kernels.solvers.solve_duals(*kernel, bounds, coef, residual, *limits, workspace())
         return Duals(coef, *outcome[:3]), int(outcome[3].sum())
 
     def _among(self, rows: Integers) -> tuple["Gram", RowSets]:
         """For some rows of one learner, with their products if those are worth having."""
-        X = self.points.matrix
+        X = self.X.matrix
         if self.products is not None or X.shape[1] < WIDE:
             return self, RowSets.repeated(rows)
         own = X[rows]
         products = products_of(own, centred=self.gaussian)
-        return self._replace(points=points_of(own), products=products), RowSets.repeated(np.arange(len(rows)))
+        return self._replace(X=points_of(own), products=products), RowSets.repeated(np.arange(len(rows)))
 
     def _by_working_sets(self, sets: RowSets, bounds: Floats, tolerances: Floats) -> Duals:
         """For one learner."""
@@ -93,30 +94,28 @@ class Gram(NamedTuple):
 
         coef = np.zeros(n)
         residual = np.copysign(1, bounds[0])
-        X = self.points.matrix[sets.rows]
+        X = self.X.matrix[sets.rows]
         shape = Shape(self.gaussian, *self.shapes[0])
         duals = Duals(np.empty(bounds.shape), *np.zeros((3, len(bounds), 1)))
         largest = 0.0
         for point, bound in enumerate(bounds):
             steps_left = _MAX_STEPS + 100 * n
-            fine_steps_left = _FINE_STEPS if n > _SMALL else steps_left
+            fine_steps_left = _FINE_STEPS
             fine = tolerances[point, 0]
+            rough = _ROUGH * fine
             while True:
                 rising, falling = free_residuals(bound, coef, residual)
                 violation = rising.max() - falling.min()
-                if (
-                    not violation > (fine if fine_steps_left > 0 else 100 * fine)
-                    or steps_left <= 0
-                    or largest == np.inf
-                ):
+                tolerance = fine if fine_steps_left > 0 else rough
+                if not violation > tolerance or steps_left <= 0 or largest == np.inf:
                     break
                 rows = _working_set(residual, rising, falling)
                 gram, chosen = self._among(sets.rows[rows])
                 # The other rows will disturb this solution, so there is no use in making it exact.
-                limits = np.maximum(violation / 20, [[[50 * fine]], [[fine / 2]]])
+                limits = np.maximum(violation / 20, [[[rough / 2]], [[fine / 2]]])
                 part, steps = gram._at_once(chosen, bound[None, rows], coef[rows], residual[rows], *limits)
                 steps_left -= steps
-                fine_steps_left -= steps * (violation <= 100 * fine)
+                fine_steps_left -= steps * (violation <= rough)
                 largest = max(largest, part.largest.max())
                 residual -= _times(shape, X[rows], part.coef[0] - coef[rows], X)
                 coef[rows] = part.coef[0]
@@ -135,7 +134,7 @@ def free_residuals(bounds: Floats, coef: Floats, residual: Floats) -> tuple[Floa
 
 def _working_set(residual: Floats, rising: Floats, falling: Floats) -> Integers:
     on_margin = np.isfinite(rising) & np.isfinite(falling)
-    n_new = min(max(len(residual) // 8, 256), 1024, MAX_ROWS // 4)  # more make each step dearer, and fewer more sets
+    n_new = min(max(len(residual) // 8, 256), MAX_ROWS // 4)  # more make each step dearer, and fewer more sets
     middle = np.median(residual[on_margin]) if on_margin.any() else (rising.max() + falling.min()) / 2
     chosen = on_margin.copy()
     room = MAX_ROWS - n_new
@@ -150,33 +149,33 @@ def _working_set(residual: Floats, rising: Floats, falling: Floats) -> Integers:
     return np.flatnonzero(chosen)
 
 
-def _times(shape: Shape, points: Floats, coef: Floats, X: Floats) -> Floats:
-    """``sum_i coef[i] k(x, points[i])`` for each row x of X."""
+def _times(shape: Shape, vectors: Floats, coef: Floats, X: Floats) -> Floats:
+    """``sum_i coef[i] k(x, vectors[i])`` for each row x of X."""
     used = np.flatnonzero(coef)
     if not len(used):
         return np.zeros(len(X))
-    points = points[used]
-    step = max(_WORK // 2 // (len(used) * (points.shape[1] + 16)), 32)  # an exponential costs about 16 columns
+    vectors = vectors[used]
+    step = max(_WORK // 2 // (len(used) * (X.shape[1] + 16)), 32)  # an exponential costs about 16 columns
     sums = []
     for start in range(0, len(X), step):
         check_interrupt()
-        sums.append(kernel_sums(shape, points, coef[used], X[start : start + step]))
+        sums.append(kernel_sums(shape, vectors, coef[used], X[start : start + step]))
     return np.concatenate(sums)
 
 
 @np.errstate(all="ignore")
-def products_of(points: Floats, *, centred: bool) -> Floats:
+def products_of(X: Floats, *, centred: bool) -> Floats:
     """(n, n): the product of every pair of rows. Distances do not mind them being `centred` first."""
-    n, p = points.shape
+    n, p = X.shape
     if centred:  # on a median, which a few wild rows do not move
-        sample = points[:: max(n // 9, 1)]
-        points = points - np.sort(sample, axis=0)[len(sample) // 2]
+        sample = X[:: max(n // 9, 1)]
+        X = X - np.sort(sample, axis=0)[len(sample) // 2]
     step = min(max(_WORK // (n * p), 32), 512)  # larger blocks are slow to mirror
     products = np.empty((n, n))
     for start in range(0, n, step):
         check_interrupt()
         block = slice(start, start + step)
-        np.matmul(points[block], points[block].T, out=products[block, block])
-        np.matmul(points[block], points[:start].T, out=products[block, :start])
+        np.matmul(X[block], X[block].T, out=products[block, block])
+        np.matmul(X[block], X[:start].T, out=products[block, :start])
         products[:start, block] = products[block, :start].T
     return products

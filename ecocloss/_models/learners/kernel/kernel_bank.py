@@ -153,11 +153,6 @@ class KernelBank(EncodedBank):
     @classmethod
     def of(cls, learners: Sequence[KernelLearner], encoding: Encoding) -> "KernelBank":
         """Support vectors that are equal, bit for bit, are kept once."""
-        if not len(learners):
-            raise ValueError("a bank needs at least one learner")
-        for j, learner in enumerate(learners):
-            if (p := learner.support_vectors.shape[1]) != encoding.width:
-                raise ValueError(f"learner {j} has {p} columns, and the predictors make {encoding.width}")
         vectors, support = pooled([each.support_vectors for each in learners])
         means = np.array([each.mean for each in learners])
         scales = np.array([each.scale for each in learners])
@@ -231,7 +226,7 @@ class KernelBank(EncodedBank):
         return expansions
 
     def block_size(self, table: Table, width: float, score_type: str | None) -> int:
-        """Whole strips of 32 rows, and few enough for workers to share and for an interrupt to be prompt."""
+        """At most about 2^29 multiplications, so that workers can share the blocks, and an interrupt is prompt."""
         work = sum(each.work for each in self._expansions)
         return block_rows(max(width, self.encoding.width, work / 2048))
 

@@ -14,16 +14,18 @@ from ....typing import Floats, Integers, SVMKernel, Vector
 from ...moments import Standardisation, moments_of, moments_of_sets
 from ...row_sets import RowSets, points_of, workspace
 from ..encoding import fit_encoding
-from ..linear.linear_fits import LinearSVM, Planes, SparseTrainer, fit_planes
+from ..linear.conditioning import MAX_CELLS
+from ..linear.linear_fits import MAX_RANGE, LinearSVM, Planes, SparseTrainer, fit_planes
 from ..problems import Batch, Problems
 from ..template import BuiltInTemplate, Setting, Trainer, batch_size, path_setting, shape_of_path
 from .dual import MAX_SHARED, WIDE, Duals, Gram, free_residuals, products_of
 from .expansion import unit_for
 from .kernel_bank import KERNELS, KernelBank, polynomial_order
 
-_MAX_CELLS = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
 _TOLERANCE = 1e-5  # on the margins; at libsvm's usual 1e-3 the solver's error shows beside MATLAB's scores
 _SLACK = 1e-2  # a fit whose margins are further than this from optimal is refused
+
+_Solution = tuple[Floats, Floats, Floats | None]  # the coef, intercept and slopes of `SVMs`
 
 
 class KernelSVM(BuiltInTemplate):
@@ -109,7 +111,8 @@ class KernelSVM(BuiltInTemplate):
     def trainer(self, problems: Problems) -> Trainer[Any]:
         if self.kernel != "linear":
             return KernelTrainer(problems, self)
-        if problems.data.table.sparse and _is_too_large(problems, problems.data.table.n_columns):
+        table = problems.data.table
+        if table.sparse and _is_too_large(problems, table.n_columns, KernelTrainer.max_cells):
             return SparseLinearKernelTrainer(problems, self)
         return LinearKernelTrainer(problems, self)
 
@@ -122,34 +125,36 @@ class SVMs(NamedTuple):
     intercept: Floats  # (L, B)
     kernel_scale: Floats  # (B,)
     frames: Floats | None  # (2, B, p): the means and scales, if each learner has its own
-    slopes: Floats | None = None  # (L, B, p), under a linear kernel: the coefficients of the rows as it sees them
+    slopes: Floats | None  # (L, B, p), under a linear kernel: the coefficients of the rows as it sees them
 
     def take(self, learners: Integers) -> "SVMs":
-        taken = self.support.places_of(learners)
+        support, places = self.support.subset(learners)
         return SVMs(
-            RowSets(taken.starts, self.support.rows[taken.rows]),
-            self.coef[:, taken.rows],
+            support,
+            self.coef[:, places],
             self.intercept[:, learners],
             self.kernel_scale[learners],
             None if self.frames is None else self.frames[:, learners],
             None if self.slopes is None else self.slopes[:, learners],
         )
 
-    def with_points_of(self, other: "SVMs", learners: Integers, points: Array) -> "SVMs":
-        def spliced(own: Any, others: Any, places: Integers, wanted: Array) -> Floats:
-            joined = own.copy()
-            joined[:, places] = np.where(wanted, others, own[:, places])
-            return joined
+    def spliced(self, other: "SVMs", learners: Integers, where: Array) -> "SVMs":
+        def merged(own: Any, others: Any, places: Integers, wanted: Array) -> Floats:
+            values = own.copy()
+            values[:, places] = np.where(wanted, others, own[:, places])
+            return values
 
-        places = self.support.places_of(learners)
+        support, places = self.support.subset(learners)
         return self._replace(
-            coef=spliced(self.coef, other.coef, places.rows, places.spread(points)),
-            intercept=spliced(self.intercept, other.intercept, learners, points),
-            slopes=None if self.slopes is None else spliced(self.slopes, other.slopes, learners, points[..., None]),
+            coef=merged(self.coef, other.coef, places, support.spread(where)),
+            intercept=merged(self.intercept, other.intercept, learners, where),
+            slopes=None if self.slopes is None else merged(self.slopes, other.slopes, learners, where[..., None]),
         )
 
 
 class KernelTrainer(Trainer[SVMs]):
+    max_cells = 1 << 26  # of the dense matrix that sparse or categorical predictors may grow into
+
     @np.errstate(all="ignore")
     def __init__(self, problems: Problems, template: KernelSVM) -> None:
         self.template = template
@@ -157,12 +162,12 @@ class KernelTrainer(Trainer[SVMs]):
         data = problems.data
         self.truth = data.truth
         self._check_size(problems, data.table.n_columns)
-        self.encoding, code = fit_encoding(data, problems.omit, 1e300)
+        self.encoding, code = fit_encoding(data, problems.omit, MAX_RANGE)
         self._check_size(problems, self.encoding.width)
         coded = code()
         self.coded = np.require(coded.toarray() if is_sparse(coded) else coded, np.float64, ["C", "A"])
 
-        # Unless each learner standardises, they see the same points, and whatever depends on those is done once.
+        # Unless each learner standardises, they all see the same X, and whatever depends on that is done once.
         self.frame = Standardisation.identity(self.encoding.width)
         self.products = None
         if template.standardize is not True and (template.standardises_once or template.scale is None):
@@ -174,14 +179,14 @@ class KernelTrainer(Trainer[SVMs]):
             # An offset only moves the intercept, where a large one would cancel.
             far = np.abs(self.coded[0]) > 1000 * np.ptp(self.coded, axis=0)
             self.frame = self.frame._replace(mean=np.where(far, self.coded[0], 0))
-        self.points = points_of(self.frame.applied_to(self.coded))
+        self.X = points_of(self.frame.applied_to(self.coded))
         n, p = self.coded.shape
         may_share = template.standardize is not True and template.kernel != "linear"
         if may_share and problems.overlap and n <= MAX_SHARED and p >= WIDE:
-            self.products = products_of(self.points.matrix, centred=self.gaussian)
+            self.products = products_of(self.X.matrix, centred=self.gaussian)
 
     def _check_size(self, problems: Problems, width: int) -> None:
-        if _is_too_large(problems, width):
+        if _is_too_large(problems, width, self.max_cells):
             raise ValueError(
                 f"{len(problems.data.rows)} rows by {width} coded columns is too large for KernelSVM, which works on "
                 "a dense matrix; pass sparse X with learner=LinearSVM() or learner=sklearn.svm.SVC()"
@@ -190,7 +195,7 @@ class KernelTrainer(Trainer[SVMs]):
     def batch_size(self, sizes: Floats) -> int:
         """A row meets about one in ten of the others, which costs what 20 passes of a linear solver over them do."""
         width = self.encoding.width
-        most = max((1 << 22) // int(sizes.max() * width), 1)  # so that their own points take at most 32 MB
+        most = max((1 << 22) // int(sizes.max() * width), 1)  # so that their own copies of the rows take at most 32 MB
         return min(batch_size(sizes, width * (1 + sizes.mean() / 200)), most)
 
     @np.errstate(all="ignore")
@@ -198,14 +203,15 @@ class KernelTrainer(Trainer[SVMs]):
         scales, frames = self._choose(batch) if like is None else (like.kernel_scale, like.frames)
         gram, sets = self._gram(batch, scales, frames)
         totals = np.outer(batch.n, self.template.C)
-        return self._solve(gram, sets, batch, totals, SVMs(batch, np.empty(0), np.empty(0), scales, frames))
+        coef, intercept, slopes = self._solve(gram, sets, batch, totals, scales)
+        return SVMs(batch, coef, intercept, scales, frames, slopes)
 
     def _choose(self, batch: Batch) -> tuple[Floats, Floats | None]:
         """The learners' kernel scales and frames."""
         scale = self.template.scale
         frames = None
         if self.template.standardize is True:
-            moments = moments_of_sets(self.points, batch, batch.v, batch.counts)
+            moments = moments_of_sets(self.X, batch, batch.v, batch.counts)
             frames = np.array(Standardisation.of(moments, self.encoding.indicators))
         if isinstance(scale, float):
             return np.full(len(batch), scale), frames
@@ -215,19 +221,19 @@ class KernelTrainer(Trainer[SVMs]):
                 return np.where(radius > 0, radius, 1), frames
         gram, sets = self._gram(batch, np.ones(len(batch)), frames)
         problems = sets.starts, sets.rows, batch.signs, batch.counts
-        automatic = _kernels.solvers.automatic_scales(gram.points, *problems, workspace())
+        automatic = _kernels.solvers.automatic_scales(gram.X, *problems, workspace())
         # Where the sides overlap, the nearest row of the other side is too near to be the scale.
         return automatic if scale == "auto" else np.fmax(radius / 2, automatic), frames
 
     def _gram(self, sets: RowSets, scales: Floats, frames: Floats | None) -> tuple[Gram, RowSets]:
-        """The learners' kernels on some of the training rows, and the places of those among the kernels' points."""
+        """The learners' kernels on some of the training rows, and the places of those in the `Gram`'s X."""
         units = _units(scales)
         shapes = np.empty((len(scales), 3))
         shapes[:] = (1, 1, self.template.order) if self.template.kernel == "polynomial" else (1, 0, 1)
         shapes[:, 0] = (units / scales) ** 2 * (-1 / math.log(2) if self.gaussian else 1)
         if frames is None and (units == 1).all():
-            return Gram(self.points, self.products, self.gaussian, shapes), sets
-        own = self.points.matrix[sets.rows]
+            return Gram(self.X, self.products, self.gaussian, shapes), sets
+        own = self.X.matrix[sets.rows]
         if frames is not None:
             own -= frames[0].repeat(sets.sizes, axis=0)
             own /= frames[1].repeat(sets.sizes, axis=0)
@@ -235,7 +241,7 @@ class KernelTrainer(Trainer[SVMs]):
             own /= sets.spread(units)[:, None]
         return Gram(points_of(own), None, self.gaussian, shapes), RowSets(sets.starts, np.arange(len(own)))
 
-    def _solve(self, gram: Gram, sets: RowSets, batch: Batch, totals: Floats, unsolved: SVMs) -> SVMs:
+    def _solve(self, gram: Gram, sets: RowSets, batch: Batch, totals: Floats, scales: Floats) -> _Solution:
         """Each value of C starts from the next smaller one's solution."""
         rising = totals[0].argsort()
         totals = np.ascontiguousarray(totals.T[rising])
@@ -248,10 +254,10 @@ class KernelTrainer(Trainer[SVMs]):
         if not optimal.all():
             point, j = np.argwhere(~optimal)[0]
             C = np.atleast_1d(self.template.C)[rising[point]]
-            raise self._refusal(unsolved.kernel_scale[j], C, overflows=duals.largest[point, j] == np.inf)
+            raise self._refusal(scales[j], C, overflows=duals.largest[point, j] == np.inf)
         given = rising.argsort()
         # If a range of intercepts is optimal, this is its middle, as in MATLAB and libsvm.
-        return unsolved._replace(coef=duals.coef[given], intercept=((duals.top + duals.bottom) / 2)[given])
+        return duals.coef[given], ((duals.top + duals.bottom) / 2)[given], None
 
     def _refusal(self, scale: float, C: float, *, overflows: bool) -> ValueError:
         template = self.template
@@ -295,9 +301,8 @@ class KernelTrainer(Trainer[SVMs]):
 
     def bank(self, parts: list[SVMs]) -> KernelBank:
         supports, coef, intercept, scales, frames, slopes = zip(*parts)
-        sizes = np.concatenate([each.sizes for each in supports])
         learners = SVMs(
-            RowSets.of_sizes(sizes, np.concatenate([each.rows for each in supports])),
+            RowSets.joined(supports),
             np.hstack(coef),
             np.hstack(intercept),
             np.hstack(scales),
@@ -315,8 +320,8 @@ class KernelTrainer(Trainer[SVMs]):
             mean=mean,
             scale=scale,
             kernel_scale=learners.kernel_scale,
-            kernel=[template.kernel] * len(sizes),
-            order=[template.order] * len(sizes),
+            kernel=[template.kernel] * len(support),
+            order=[template.order] * len(support),
             encoding=self.encoding,
             raw=True,
         )
@@ -332,14 +337,16 @@ def _units(scales: Floats) -> Floats:
     return np.ones(len(scales)) if ordinary else np.array(list(map(unit_for, scales)))
 
 
-def _is_too_large(problems: Problems, width: int) -> bool:
+def _is_too_large(problems: Problems, width: int, max_cells: int) -> bool:
     table = problems.data.table
-    return (table.sparse or width > 2 * table.n_columns) and len(problems.data.rows) * width > _MAX_CELLS
+    return (table.sparse or width > 2 * table.n_columns) and len(problems.data.rows) * width > max_cells
 
 
 def _checked(duals: Duals, gram: Gram, sets: RowSets, bounds: Floats) -> tuple[Duals, Array]:
-    """And which are optimal. Where a large kernel's terms cancel, rounding can mislead the solver, so its residuals
-    are worked out again."""
+    """The duals, and which of them are optimal.
+
+    Where a large kernel's terms cancel, rounding can mislead the solver, so its residuals are worked out again.
+    """
     total = sets.sums(np.abs(duals.coef))
     rounding = 2.0**-52 * duals.largest * total
     doubtful = rounding > _TOLERANCE
@@ -354,27 +361,27 @@ def _checked(duals: Duals, gram: Gram, sets: RowSets, bounds: Floats) -> tuple[D
 class LinearKernelTrainer(KernelTrainer):
     """A linear kernel makes a linear SVM, with C divided by the square of the scale, and so it has that solver."""
 
-    def _check_size(self, problems: Problems, width: int) -> None:
-        super()._check_size(problems, width // 4)  # as much as LinearSVM codes
+    max_cells = MAX_CELLS
 
-    def _solve(self, gram: Gram, sets: RowSets, batch: Batch, totals: Floats, unsolved: SVMs) -> SVMs:
+    def _solve(self, gram: Gram, sets: RowSets, batch: Batch, totals: Floats, scales: Floats) -> _Solution:
         def refusal(*_: float) -> ValueError:
-            return self._refusal(unsolved.kernel_scale.min(), np.max(self.template.C), overflows=False)
+            return self._refusal(scales.min(), np.max(self.template.C), overflows=False)
 
         gains = gram.shapes[:, 0]
         alpha = np.empty((totals.shape[1], len(sets.rows)))
         problems = Batch(sets, batch.signs, batch.v, batch.counts, batch.n)
-        planes = fit_planes(gram.points, problems, totals * gains[:, None], "hinge", refusal, alpha=alpha)
+        planes = fit_planes(gram.X, problems, totals * gains[:, None], "hinge", refusal, alpha=alpha)
         slopes = planes.coef.reshape(len(alpha), len(batch), -1)
         alpha *= batch.signs
 
         # On ill-scaled columns the multipliers have too few digits to add up to the plane. They are then dropped.
-        X = gram.points.matrix[sets.rows].T
-        peaks = sets.reduce(np.maximum, np.abs(X))
+        columns = gram.X.matrix[sets.rows].T
+        peaks = sets.reduce(np.maximum, np.abs(columns))
         for point, weights in enumerate(alpha):
-            errors = np.abs(sets.sums(X * weights) - slopes[point].T) + 2.0**-52 * sets.sums(np.abs(X * weights))
+            terms = columns * weights
+            errors = np.abs(sets.sums(terms) - slopes[point].T) + 2.0**-52 * sets.sums(np.abs(terms))
             alpha[point] *= sets.spread((errors * peaks).sum(axis=0) < 10 * _TOLERANCE)
-        return unsolved._replace(coef=alpha / sets.spread(gains), intercept=planes.intercept, slopes=slopes)
+        return alpha / sets.spread(gains), planes.intercept, slopes
 
     @np.errstate(all="ignore")
     def scores(self, learners: SVMs, sets: RowSets) -> Floats:
@@ -382,7 +389,7 @@ class LinearKernelTrainer(KernelTrainer):
         columns = RowSets.repeated(np.arange(self.encoding.width, dtype=np.int32), len(sets))
         slopes = np.reshape(learners.slopes, (len(learners.coef), -1))  # type: ignore[arg-type]
         planes = Planes(columns, slopes, learners.intercept, Standardisation.identity(slopes.shape[1]))
-        return planes.scores(gram.points, places)
+        return planes.scores(gram.X, places)
 
     @np.errstate(all="ignore")
     def _terms(self, learners: SVMs) -> tuple[Floats, list[Integers], list[Floats]]:
@@ -412,11 +419,10 @@ class SparseLinearKernelTrainer(SparseTrainer):
         super().__init__(problems, LinearSVM(C=kernel.C, standardize=kernel.standardize is True))
         self.kernel = kernel
         self.scale = np.ones(len(self.columns))
-        X = self.points.matrix
-        deviations = moments_of(X, problems.data.weights, problems.data.counts).deviation
+        deviations = moments_of(self.X.matrix, problems.data.weights, problems.data.counts).deviation
         if kernel.standardises_once:  # centring would only move the intercept
             self.scale = np.where(deviations > 0, deviations, 1)
-            self.use(SparseRows(X.indptr, X.indices, X.data / self.scale[X.indices], X.shape[1]))
+            self.use(_divided(self.X.matrix, self.scale))
         self.radius = _radius(deviations / self.scale) or 1.0
 
     def totals(self, batch: Batch) -> Floats:
@@ -427,16 +433,18 @@ class SparseLinearKernelTrainer(SparseTrainer):
         return super().totals(batch) / (scale or self.radius) ** 2
 
     def _own_scale(self, learner: Batch) -> float:
-        X = self.points.matrix
-        points = self.points
+        X = self.X
         if self.template.standardize:
-            deviations = moments_of_sets(points, learner, learner.v, learner.counts).deviation[0]
+            deviations = moments_of_sets(X, learner, learner.v, learner.counts).deviation[0]
             if self.kernel.scale is None:
                 return math.sqrt(np.count_nonzero(deviations)) or 1.0
-            scale = np.where(deviations > 0, deviations, 1)
-            points = points_of(SparseRows(X.indptr, X.indices, X.data / scale[X.indices], X.shape[1]))
+            X = points_of(_divided(X.matrix, np.where(deviations > 0, deviations, 1)))
         problem = learner.starts, learner.rows, learner.signs, learner.counts
-        return float(_kernels.solvers.automatic_scales(points, *problem, workspace())[0])
+        return float(_kernels.solvers.automatic_scales(X, *problem, workspace())[0])
 
     def compact(self, learners: Planes) -> Any:
         return super().compact(learners._replace(coef=learners.coef / self.scale[learners.columns.rows]))
+
+
+def _divided(X: SparseRows, scale: Floats) -> SparseRows:
+    return SparseRows(X.indptr, X.indices, X.data / scale[X.indices], X.shape[1])

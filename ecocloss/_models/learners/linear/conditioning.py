@@ -29,7 +29,7 @@ _NEGLIGIBLE = 1e-100  # the penalty leaves nothing of a smaller column
 class Rotation(NamedTuple):
     """Sparse rows in which some `columns` became ``(x - centre) @ basis``, with a cell in every row."""
 
-    points: "_kernels.solvers.Points"
+    X: "_kernels.solvers.Points"
     columns: Integers
     centre: Floats
     basis: Floats
@@ -93,7 +93,7 @@ def dense_part(matrix: Any, rows: Integers, columns: Array) -> Floats | None:
 
 
 def fit_with_care(X: Floats, signs: Floats, c: Floats, loss: str) -> tuple[Floats, float] | None:
-    """The coefficients and the intercept, or None if they cannot be certified."""
+    """The coefficients and the intercept, or None if they cannot be certified. `c` weights the rows' losses."""
     centre = np.sort(X, axis=0)[len(X) // 2]  # a median, so that one wild cell does not flatten the rest of its column
     X = X - centre
     Z, restore = _rotated(X, always=loss == "logistic")

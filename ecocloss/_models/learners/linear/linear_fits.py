@@ -20,7 +20,8 @@ from .conditioning import GAP, MAX_CELLS, Rotation, dense_part, fit_with_care, p
 from .linear_bank import LinearBank
 from .sparse_bank import SparseLinearBank
 
-MAX_RANGE = 1e100  # of a column that is not standardised, so that its squares fit in float64
+MAX_RANGE = 1e300  # of a column, so that its deviation fits in float64
+_MAX_RAW_RANGE = 1e100  # of one that is not standardised, so that its squares do
 _CLOSE = 1e-9  # a gap on which the last resort would not improve
 
 Loss = Literal["hinge", "logistic", "lasso"]
@@ -112,6 +113,7 @@ class LinearLogistic(LinearTemplate):
         self._configure(C, lambdas, standardize, "lasso" if self.penalty == "lasso" else "logistic")
 
     def __repr__(self) -> str:
+        """Without the defaults that older formats lack, so that a stored template prints as it did."""
         return super().__repr__().replace("C=None, ", "").replace("penalty='ridge', ", "")
 
 
@@ -124,33 +126,31 @@ class Planes(NamedTuple):
     frame: Standardisation  # along the columns
 
     def take(self, learners: Integers) -> "Planes":
-        taken = self.columns.places_of(learners)
-        places = taken.rows
+        columns, places = self.columns.subset(learners)
         frame = Standardisation(self.frame.mean[places], self.frame.scale[places])
-        columns = RowSets(taken.starts, self.columns.rows[places])
         return Planes(columns, self.coef[:, places], self.intercept[:, learners], frame)
 
-    def with_points_of(self, other: "Planes", learners: Integers, points: Array) -> "Planes":
+    def spliced(self, other: "Planes", learners: Integers, where: Array) -> "Planes":
         """The other's planes are restated in this one's frame."""
         own = self.take(learners)
         slopes = other.coef / other.frame.scale
         shift = own.columns.sums(slopes * (own.frame.mean - other.frame.mean))
         coef = self.coef.copy()
         intercept = self.intercept.copy()
-        places = self.columns.places_of(learners).rows
-        coef[:, places] = np.where(own.columns.spread(points), slopes * own.frame.scale, own.coef)
-        intercept[:, learners] = np.where(points, other.intercept + shift, own.intercept)
+        _, places = self.columns.subset(learners)
+        coef[:, places] = np.where(own.columns.spread(where), slopes * own.frame.scale, own.coef)
+        intercept[:, learners] = np.where(where, other.intercept + shift, own.intercept)
         return self._replace(coef=coef, intercept=intercept)
 
-    def scores(self, points: "_kernels.solvers.Points", sets: RowSets) -> Floats:
+    def scores(self, X: "_kernels.solvers.Points", sets: RowSets) -> Floats:
         learners = self.columns.starts, self.columns.rows, self.coef / self.frame.scale, self.frame.mean
-        products = _kernels.solvers.plane_scores(points, sets.starts, sets.rows, *learners, workspace())
+        products = _kernels.solvers.plane_scores(X, sets.starts, sets.rows, *learners, workspace())
         return products + sets.spread(self.intercept)
 
 
 @np.errstate(all="ignore")
 def fit_planes(
-    points: "_kernels.solvers.Points",
+    X: "_kernels.solvers.Points",
     batch: Batch,
     totals: Floats,
     loss: Loss,
@@ -168,16 +168,16 @@ def fit_planes(
     problems = batch.starts, batch.rows, batch.signs, batch.v, batch.counts, totals
     marks = None if indicators is None else indicators.view(np.uint8)
     ends, places, coef, frames, intercept, gaps = _kernels.solvers.fit_planes(
-        points, *problems, _kernels.solvers.LOSSES.index(loss), marks, alpha, workspace()
+        X, *problems, _kernels.solvers.LOSSES.index(loss), marks, alpha, workspace()
     )
     planes = Planes(RowSets(ends, places), coef, intercept, Standardisation(*frames))
     if refusal:
         for point, j in np.argwhere(~(gaps <= _CLOSE)).tolist():
             own = planes.columns.span(j)
-            if plane := _last_resort(points.matrix, batch, planes, j, totals[j, point], loss):
+            if plane := _last_resort(X.matrix, batch, planes, j, totals[j, point], loss):
                 coef[point, own], intercept[point, j] = plane
             elif not gaps[point, j] <= GAP:
-                sizes = moments_of(points.matrix, np.ones(points.shape[0]), deviations=False).range[places[own]]
+                sizes = moments_of(X.matrix, np.ones(X.shape[0]), deviations=False).range[places[own]]
                 raise refusal(int(places[own][sizes.argmax()]), sizes.max())
     if (rising[1:] > rising[:-1]).all():
         return planes
@@ -200,31 +200,31 @@ def _last_resort(X: Any, batch: Batch, planes: Planes, j: int, total: float, los
 class LinearTrainer(Trainer[Planes]):
     """A subclass reads the predictors and calls `use`, and marks the `indicators` of categories among the columns."""
 
-    points: "_kernels.solvers.Points"
+    X: "_kernels.solvers.Points"
     indicators: Array
     rotation: Rotation | None
 
     def __init__(self, problems: Problems, template: LinearTemplate) -> None:
         self.template = template
         self.table = problems.data.table
-        self.max_range = 1e300 if template.standardize else MAX_RANGE
+        self.max_range = MAX_RANGE if template.standardize else _MAX_RAW_RANGE
 
-    def use(self, X: Floats | SparseRows) -> None:
-        self.points = points_of(X)
-        may_rotate = isinstance(X, SparseRows) and not self.template.standardize and self.template.loss != "lasso"
-        self.rotation = part_large_columns(self.points.matrix) if may_rotate else None
+    def use(self, matrix: Floats | SparseRows) -> None:
+        self.X = points_of(matrix)
+        may_rotate = isinstance(matrix, SparseRows) and not self.template.standardize and self.template.loss != "lasso"
+        self.rotation = part_large_columns(self.X.matrix) if may_rotate else None
 
     @abstractmethod
     def predictor_of(self, column: int) -> int:
-        """The column of X that one of the points' comes from."""
+        """The predictor that one of the solver's columns comes from."""
 
     def batch_size(self, sizes: Floats) -> int:
-        return batch_size(sizes, self.points.n_cells / self.points.shape[0])
+        return batch_size(sizes, self.X.n_cells / self.X.shape[0])
 
     def fit(self, batch: Batch, like: Planes | None = None) -> Planes:
         indicators = self.indicators if self.template.standardize else None
-        points = self.rotation.points if self.rotation else self.points
-        planes = fit_planes(points, batch, self.totals(batch), self.template.loss, self._refusal, indicators)
+        X = self.rotation.X if self.rotation else self.X
+        planes = fit_planes(X, batch, self.totals(batch), self.template.loss, self._refusal, indicators)
         if self.rotation:
             self.rotation.undo(planes.columns, planes.coef, planes.intercept)
         return planes
@@ -237,7 +237,7 @@ class LinearTrainer(Trainer[Planes]):
 
     @np.errstate(all="ignore")
     def scores(self, learners: Planes, sets: RowSets) -> Floats:
-        return learners.scores(self.points, sets)
+        return learners.scores(self.X, sets)
 
     def _refusal(self, column: int, size: float) -> ValueError:
         penalty = "a smaller C or a larger lambda"
@@ -270,7 +270,7 @@ class DenseTrainer(LinearTrainer):
     def _in_every_column(self, columns: RowSets, values: Floats, others: Any) -> Floats:
         """(L, m) values along each learner's columns, as (L, B, p)."""
         p = self.encoding.width
-        if isinstance(self.points.matrix, SparseRows):
+        if isinstance(self.X.matrix, SparseRows):
             dense = np.empty((len(values), len(columns) * p))
             dense.T[:] = others
             dense[:, columns.spread(np.arange(len(columns)) * p) + columns.rows] = values
@@ -286,7 +286,7 @@ class DenseTrainer(LinearTrainer):
 
 
 def _thinned(X: Floats) -> Floats | SparseRows:
-    """Dense rows, made sparse if that is quicker: a sparse cell costs about five dense ones."""
+    """Dense rows, made sparse if that halves the work. A sparse cell costs about five dense ones."""
     sample = X[:: max(len(X) // 64, 1)]
     if X.shape[1] <= 64 or np.count_nonzero(sample) > sample.size / 10:
         return X
@@ -338,7 +338,8 @@ class SparseTrainer(LinearTrainer):
         return *learners.columns.in_use(learners.coef), learners.intercept, None
 
     def bank(self, parts: list[Any]) -> SparseLinearBank:
-        columns, coef, intercept, frames = zip(*parts)
+        column_sets, coef, intercept, frames = zip(*parts)
+        columns = RowSets.joined(column_sets)
         path = self.template.path
         mean, scale = np.hstack(frames) if self.template.standardize else (None, None)
         return SparseLinearBank(
@@ -346,8 +347,8 @@ class SparseTrainer(LinearTrainer):
             columns=self.columns,
             fill=self.fill,
             omit=self.omit,
-            starts=np.concatenate([[0], *(each.sizes for each in columns)]).cumsum(),
-            places=np.concatenate([each.rows for each in columns]),
+            starts=columns.starts,
+            places=columns.rows,
             coef=np.hstack(coef) if path else np.hstack(coef)[0],
             intercept=np.hstack(intercept).reshape(*path, -1),
             mean=mean,
