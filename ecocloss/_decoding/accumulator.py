@@ -133,8 +133,8 @@ class LossAccumulator:
 
 
 def _same(first: Any, second: Any) -> bool:
+    if first is second:
+        return True
     if isinstance(first, Decoder) and isinstance(second, Decoder):
-        return first is second or all(
-            _same(getattr(first, name), getattr(second, name)) for name in parameters_of(first)
-        )
+        return all(_same(getattr(first, name), getattr(second, name)) for name in parameters_of(first))
     return np.array_equal(first, second)

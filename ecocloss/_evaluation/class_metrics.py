@@ -12,13 +12,14 @@ from .._inputs.parameters import parameter, require
 
 def as_confusion(matrix: Any, classes: Any) -> tuple[Array, Array]:
     """A checked (K, K) or (L, K, K) matrix in the order of the classes, and their labels. Counts stay integers."""
-    values: Array = parameter(matrix, "matrix")
+    values = real_array(matrix, "matrix")
+    are_counts = type(values) is np.ndarray and values.dtype.kind in "iu"
+    values = values if are_counts else parameter(values, "matrix")
     if values.ndim not in (2, 3) or values.shape[-1] != values.shape[-2] or not values.size:
         raise ValueError(f"matrix must have shape (K, K), truth by prediction, or (L, K, K); got {values.shape}")
     require(values >= 0, values, "matrix", "non-negative")
-    total = _total(values)
-    if real_array(matrix, "matrix").dtype.kind in "iu" and total < 2**53:  # past which float64 has rounded them
-        values = values.astype(np.int64)
+    are_counts &= _total(values) < 2**53  # past which they would be rounded in a ratio
+    values = values.astype(np.int64 if are_counts else np.float64, copy=False)
 
     K = values.shape[-1]
     row_names = axis_names(matrix, 0) if values.ndim == 2 else None
@@ -38,7 +39,7 @@ def as_confusion(matrix: Any, classes: Any) -> tuple[Array, Array]:
 
 @np.errstate(over="ignore")
 def _total(values: Array) -> float:
-    total = values.sum()
+    total = values.sum(dtype=np.float64)
     if not np.isfinite(2 * total):  # F1 counts the diagonal twice
         raise ValueError("the sums of matrix are too large for float64; scale it down")
     return float(total)
@@ -46,11 +47,14 @@ def _total(values: Array) -> float:
 
 def _refuse_margins(values: Array) -> None:
     """With two classes, any matrix of equal cells would look as if it had them."""
-    if values.shape[-1] < 3 or not values.any():
+    if values.shape[-1] < 3:
         return
-    for matrix in values, values.mT:
-        if not np.allclose(matrix[..., :-1].sum(axis=-1), matrix[..., -1], rtol=1e-9, atol=0):
+    for matrix in values[..., -1:, :], values, values.mT:  # one row is nearly always enough to tell
+        totals = matrix[..., -1]
+        if (abs(matrix[..., :-1].sum(axis=-1) - totals) > 1e-9 * totals).any():
             return
+    if not values.any():
+        return
     raise ValueError(
         "the last row and column of matrix are the totals of the others, as crosstab(margins=True) gives. Leave them "
         "out; or, if they are a class, pass classes="
@@ -85,18 +89,19 @@ def class_metrics(matrix: Any, classes: Any = None) -> dict[str, Array]:
     ([1.0, 0.8], [0.75, 1.0])
     """
     values, labels = as_confusion(matrix, classes)
-    on_diagonal = np.eye(len(labels), dtype=bool)
     right = values.diagonal(axis1=-2, axis2=-1)
-    false_alarms = values.sum(axis=-2, where=~on_diagonal)
+    false_alarms = values.sum(axis=-2, where=~np.eye(len(labels), dtype=bool))
     support = values.sum(axis=-1)
     predicted = right + false_alarms
     # Summed, since the total less the class's own support would round a small remainder away.
-    others = np.broadcast_to(support[..., None], values.shape).sum(axis=-2, where=~on_diagonal)
+    others = np.zeros_like(support)
+    others[..., 1:] = support[..., :-1].cumsum(axis=-1)
+    others[..., :-1] += support[..., :0:-1].cumsum(axis=-1)[..., ::-1]
     return {
         "class": labels.copy(),
         "precision": right / predicted,
         "recall": right / support,
-        "specificity": (others - false_alarms) / others,
+        "specificity": np.maximum(others - false_alarms, 0) / others,  # the two sums may round differently
         "f1": 2 * right / (support + predicted),
         "support": support,
     }

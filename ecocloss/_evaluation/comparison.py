@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from numbers import Real
@@ -16,7 +17,7 @@ from .._inputs.groups import check_counts
 from .._inputs.labels import label_array
 from .._inputs.parameters import indices, parameter, positive, require, shaped
 from .._inputs.weights import full_cost
-from .._stored import Stored
+from .._stored import Stored, unchecked
 from ..typing import Floats, Integers, Mean
 from .losses import LOSSES
 from .uncertainty import (
@@ -146,8 +147,8 @@ class RowLosses(Stored):
     @cached_property
     def stderr(self) -> Mean:
         """The standard error of `mean`."""
-        sampling = _sampling(self, self)
-        layers = np.atleast_2d(self.terms)[:, self.weights > 0]
+        counted, sampling, _ = _sampling(self, self, self.limits)
+        layers = np.atleast_2d(self.terms)[:, counted]
         return _result([standard_error(spread_of(layer, sampling)) for layer in layers], self.terms)
 
     @np.errstate(all="ignore")
@@ -179,18 +180,17 @@ class RowLosses(Stored):
         the variance of all the rows.
         """
         level = _checked_level(level)
-        sampling = _sampling(self, self)
-        limits = _limits_of_strata(self.limits, self, stratified=self.stratified)
+        counted, sampling, limits = _sampling(self, self, self.limits)
         lows = []
         highs = []
-        for terms, mean in zip(np.atleast_2d(self.terms)[:, self.weights > 0], np.atleast_1d(self.mean)):
+        for terms, mean in zip(np.atleast_2d(self.terms)[:, counted], np.atleast_1d(self.mean)):
             stretched = limits if self.bounded else _stretched(limits, terms, sampling)
             spread = spread_of(terms, sampling)
             if self.loss_fun in _COSTS_OF_LABELS:  # only their terms often lie at the limits, as the added rows' do
                 spread = as_fewer_rows(spread)
             ends = interval(spread, stretched, level)
-            least, greatest = _range_of_mean(stretched, sampling)
-            low, high = _around(mean, np.clip(ends, least, greatest if self.bounded else np.inf))
+            least, greatest = stretched @ sampling.stratum_weights
+            low, high = _around(mean, ends, least, greatest if self.bounded else math.inf)
             lows.append(low)
             highs.append(high)
         return _result(lows, self.terms), _result(highs, self.terms)
@@ -276,25 +276,24 @@ def compare(a: RowLosses, b: RowLosses, *, level: float = 0.95) -> Comparison:
     level = _checked_level(level)
     places = _check_pair(a, b)
     _check_same_loss(a, b, places)
-    sampling = _sampling(a, b)
-    limits = _limits_of_strata(a.limits - b.limits[::-1, places], a, stratified=_both_stratified(a, b))
-    takes_mcnemar = _counts_errors(a) and _counts_errors(b) and _are_plain_rows(sampling)
+    counted, sampling, limits = _sampling(a, b, a.limits - b.limits[::-1, places])
+    takes_mcnemar = a.bounded and _are_plain_rows(sampling) and _counts_errors(a) and _counts_errors(b)
 
     def at_point(differences: Floats, difference: float) -> tuple[float, ...]:
         spread = spread_of(differences, sampling)
         stretched = limits if a.bounded else _stretched(limits, differences, sampling)
-        ends = np.array(interval(spread, stretched, level))
-        if a.bounded:
-            ends = ends.clip(*_range_of_mean(stretched, sampling))
+        possible = stretched @ sampling.stratum_weights if a.bounded else (-math.inf, math.inf)
+        low, high = _around(difference, interval(spread, stretched, level), *possible)
         if takes_mcnemar:
-            p = mcnemar_p(int(sampling.counts @ (differences < 0)), int(sampling.counts @ (differences > 0)))
+            p = mcnemar_p(_how_many(differences < 0, sampling.counts), _how_many(differences > 0, sampling.counts))
         else:
-            p = p_value(spread, stretched, difference) if np.isfinite(difference) else np.nan
-        return difference, standard_error(spread), *_around(difference, ends), p
+            p = p_value(spread, stretched, difference) if math.isfinite(difference) else math.nan
+        return difference, standard_error(spread), low, high, p
 
     terms = a.terms - b.terms
-    points = map(at_point, np.atleast_2d(terms)[:, a.weights > 0], np.atleast_1d(a.mean - b.mean))
-    return Comparison(*(_result(values, terms) for values in zip(*points)))
+    points = map(at_point, np.atleast_2d(terms)[:, counted], np.atleast_1d(a.mean - b.mean))
+    difference, stderr, low, high, p = (_result(values, terms) for values in zip(*points))
+    return unchecked(Comparison, difference=difference, stderr=stderr, low=low, high=high, p_value=p)
 
 
 def _check_pair(a: RowLosses, b: RowLosses) -> Integers:
@@ -309,23 +308,23 @@ def _check_pair(a: RowLosses, b: RowLosses) -> Integers:
 
     in_b = {label: k for k, label in enumerate(b.classes.tolist())}
     places = np.array([in_b.get(label, -1) for label in a.classes.tolist()], np.intp)
-    mislabelled = (places[a.truth] != b.truth) & (a.weights > 0) & (b.weights > 0)
-    if mislabelled.any():
+    truth = a.truth if list(in_b) == a.classes.tolist() else places[a.truth]
+    mislabelled = truth != b.truth
+    if mislabelled.any() and (mislabelled := mislabelled & (a.weights > 0) & (b.weights > 0)).any():
         row = mislabelled.argmax()
         raise ValueError(
             f"a and b must be of the same rows in the same order, but row {row} has the label "
             f"{a.classes.item(a.truth[row])!r} in a and {b.classes.item(b.truth[row])!r} in b"
         )
-    reweighted = ~np.isclose(a.weights, b.weights, rtol=_SAME_WEIGHT, atol=0)
-    if reweighted.any():
+    reweighted = a.weights != b.weights
+    if reweighted.any() and (reweighted := abs(a.weights - b.weights) > _SAME_WEIGHT * b.weights).any():
         row = reweighted.argmax()
         raise ValueError(
             f"a and b must have the same weights, but row {row} has {a.weights[row]:.6g} in a and "
             f"{b.weights[row]:.6g} in b. Give both the same sample_weight and prior; a model uses its own prior "
             "unless it is given another, such as prior='empirical'"
         )
-    recounted = _counts(a) != _counts(b)
-    if recounted.any():
+    if (a.counts is not None or b.counts is not None) and (recounted := _counts(a) != _counts(b)).any():
         row = recounted.argmax()
         raise ValueError(
             f"a and b must have the same counts, but row {row} stands for {_counts(a)[row]:.0f} in a and "
@@ -367,36 +366,37 @@ def _counts(rows: RowLosses) -> Floats:
     return np.where(rows.weights > 0, 1.0 if rows.counts is None else rows.counts, 0)
 
 
-def _both_stratified(a: RowLosses, b: RowLosses) -> bool:
-    """If either takes the classes' weights from the rows, they are as uncertain as the rows are."""
-    return a.stratified and b.stratified
+def _how_many(chosen: Array, counts: Floats | None) -> int:
+    return int(np.count_nonzero(chosen) if counts is None else counts @ chosen)
 
 
-def _sampling(a: RowLosses, b: RowLosses) -> Sampling:
-    """How the rows were drawn, by all that either result of them knows."""
-    counted = a.weights > 0
-    counts = _counts(a)[counted]
-    stratified = _both_stratified(a, b)
-    groupings = [_renumbered(groups[counted]) for groups in (a.groupings if a is b else a.groupings + b.groupings)]
-    estimates = [rows.prior_rows for rows in (a, b) if stratified and rows.prior_rows is not None]
-    return Sampling(
-        weights=a.weights[counted],
-        counts=counts,
-        strata=_renumbered(a.truth[counted]) if stratified else np.zeros(len(counts), np.intp),
-        groupings=[groups for groups in groupings if groups.max() + 1 < counts.sum()],  # lone rows are no groups
-        prior_rows=min(estimates, default=None),
-        cross_validated=a.cross_validated or b.cross_validated,
+def _sampling(a: RowLosses, b: RowLosses, limits: Floats) -> tuple[Array | slice, Sampling, Floats]:
+    """The rows that count; how they were drawn, by all that either result knows; and the `limits` of their strata."""
+    counted = slice(None) if a.weights.min() > 0 else a.weights > 0
+    weights = a.weights[counted]
+    counts = None if a.counts is None else a.counts[counted]
+    n_rows = len(weights) if counts is None else counts.sum()
+    numbered = (_renumbered(groups[counted]) for groups in (a.groupings if a is b else a.groupings + b.groupings))
+    groupings = [groups for groups, present in numbered if len(present) < n_rows]  # lone rows are no groups
+    pooled = Sampling(
+        weights, counts, None, np.ones(1), weights, groupings, None, a.cross_validated or b.cross_validated
     )
+    if not (a.stratified and b.stratified):  # weights of classes that come from the rows are as uncertain as those are
+        return counted, pooled, np.array([[limits[0].min()], [limits[1].max()]])
+    strata, classes = _renumbered(a.truth[counted])
+    prior_rows = min((rows.prior_rows for rows in (a, b) if rows.prior_rows is not None), default=None)
+    return counted, pooled.in_strata(strata)._replace(prior_rows=prior_rows), limits[:, classes]
 
 
-def _renumbered(numbers: Integers) -> Integers:
-    """In the same order, from 0 and without gaps."""
+def _renumbered(numbers: Integers) -> tuple[Integers, Integers]:
+    """In the same order, from 0 and without gaps; and what each of those was."""
+    numbers = numbers.astype(np.intp)
     present = np.bincount(numbers) > 0
-    return (present.cumsum() - 1)[numbers]
+    return numbers if present.all() else (present.cumsum() - 1)[numbers], present.nonzero()[0]
 
 
 def _counts_errors(rows: RowLosses) -> bool:
-    return rows.bounded and bool(((rows.terms == 0) | (rows.terms == 1)).all())
+    return bool(((rows.terms == 0) | (rows.terms == 1)).all())
 
 
 def _are_plain_rows(sampling: Sampling) -> bool:
@@ -406,17 +406,12 @@ def _are_plain_rows(sampling: Sampling) -> bool:
     """
     if sampling.groupings or sampling.cross_validated:
         return False
-    if sampling.prior_rows is not None and round(sampling.prior_rows) < sampling.counts.sum():
+    weights, counts, *_ = sampling
+    n_rows = len(weights) if counts is None else counts.sum()
+    if sampling.prior_rows is not None and round(sampling.prior_rows) < n_rows:
         return False
-    weights = sampling.weights / sampling.counts
-    return bool(np.ptp(weights) <= _SAME_WEIGHT * weights.max())
-
-
-def _limits_of_strata(limits: Floats, rows: RowLosses, *, stratified: bool) -> Floats:
-    """The least and the greatest term of each stratum, from those of each class."""
-    if stratified:
-        return limits[:, np.unique(rows.truth[rows.weights > 0])]
-    return np.array([[limits[0].min()], [limits[1].max()]])
+    of_one_row = weights if counts is None else weights / counts
+    return bool(of_one_row.min() >= (1 - _SAME_WEIGHT) * of_one_row.max())
 
 
 def _stretched(limits: Floats, terms: Floats, sampling: Sampling) -> Floats:
@@ -426,15 +421,12 @@ def _stretched(limits: Floats, terms: Floats, sampling: Sampling) -> Floats:
     return np.array([least, greatest])
 
 
-def _range_of_mean(limits: Floats, sampling: Sampling) -> Floats:
-    return limits[:, sampling.strata] @ sampling.weights
-
-
-def _around(mean: float, ends: Floats) -> tuple[float, float]:
-    """An interval that holds the mean, if that is finite."""
-    if not np.isfinite(mean):
-        return np.nan, np.nan
-    return np.minimum(ends[0], mean), np.maximum(ends[1], mean)
+def _around(mean: float, ends: tuple[float, float], least: float, greatest: float) -> tuple[float, float]:
+    """The ends of an interval, moved to lie within what is possible and to hold the mean, if that is finite."""
+    if not math.isfinite(mean):
+        return math.nan, math.nan
+    low, high = (min(max(end, least), greatest) for end in ends)  # an end that is NaN stays so, since it comes first
+    return min(low, mean), max(high, mean)
 
 
 def _result(values: Sequence[Any], terms: Floats) -> Mean:

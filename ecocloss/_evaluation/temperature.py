@@ -7,6 +7,7 @@ under the softmax equals the mean gap of the targets. The former rises with T, s
 import math
 import sys
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,17 +20,17 @@ from .probabilities import ROUNDED_SLACK
 _FLAT = 1e6  # times the widest gap: the scores then move no probability by more than a millionth of itself
 _SHARP = 750  # exp(-750) is 0 in float64
 _TOLERANCE = 1e-9  # in log T
+_LAST_NEWTON_STEP = 1e-6  # which leaves an error of about its square
 _MAX_STEPS = 100  # bisection alone reaches the tolerance in about 40
 _LOG_LEAST = math.log(sys.float_info.min)
 _LOG_GREATEST = math.log(sys.float_info.max / 4)
 
 
 class _Gaps(NamedTuple):
-    """A block's rows whose loss depends on T. The gaps are halved, so that none overflows."""
+    """A block's rows that are not passed over. The gaps are halved, so that none overflows."""
 
-    gaps: Floats  # (n, K), and 0 for a class that is not possible
-    possible: Array  # (n, K)
-    truth: Integers
+    gaps: Floats  # (K, n), since NumPy is slow to reduce short rows; infinite for a class that is not possible
+    of_truth: Floats
     weights: Floats
 
 
@@ -58,9 +59,15 @@ def best_temperature(
     has a score of +inf, or if its weight is 0. If no row depends on T, the result is 1.
     """
 
+    size = block_rows(n_classes)
+
+    @lru_cache(1)  # so that a single block is worked out once
+    def gaps_from(start: int) -> _Gaps:
+        rows = slice(start, min(start + size, len(truth)))
+        return _gaps_of(scores(rows), truth[rows], weights[rows])
+
     def blocks() -> Iterator[_Gaps]:
-        for rows in _slices(len(truth), n_classes):
-            yield _gaps_of(scores(rows), truth[rows], weights[rows])
+        return map(gaps_from, range(0, len(truth), size))
 
     survey = _survey(blocks(), smoothing)
     if not survey.weight:
@@ -87,7 +94,9 @@ def best_temperature(
 def refuse_probabilities(scores: Callable[[slice], Array], n_classes: int, weights: Floats) -> None:
     """Their softmax is not themselves at any temperature. Other scores show themselves in the first block."""
     varies = False
-    for rows in _slices(len(weights), n_classes):
+    size = block_rows(n_classes)
+    for start in range(0, len(weights), size):
+        rows = slice(start, min(start + size, len(weights)))
         values = scores(rows)[weights[rows] > 0]
         sums = np.nansum(values, axis=1)[~np.isnan(values).all(axis=1)]
         if (values < 0).any() or (np.abs(sums - 1) > ROUNDED_SLACK).any():
@@ -100,46 +109,46 @@ def refuse_probabilities(scores: Callable[[slice], Array], n_classes: int, weigh
         )
 
 
-def _slices(n_rows: int, n_classes: int) -> list[slice]:
-    size = block_rows(n_classes)
-    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
-
-
 def _gaps_of(scores: Array, truth: Integers, weights: Floats) -> _Gaps:
-    possible = scores > -np.inf
-    halves = np.where(possible, np.multiply(scores, 0.5, dtype=np.float64), -np.inf)
-    best = halves.max(axis=1, keepdims=True)
-    gaps = np.where(possible, best - halves, 0)
-    kept = (weights > 0) & possible[np.arange(len(truth)), truth] & np.isfinite(best[:, 0]) & gaps.any(axis=1)
-    if kept.all():
-        return _Gaps(gaps, possible, truth, weights)
-    return _Gaps(gaps[kept], possible[kept], truth[kept], weights[kept])
+    gaps = np.multiply(scores.T, -0.5, dtype=np.float64, order="C")
+    np.copyto(gaps, np.inf, where=np.isnan(gaps))
+    gaps -= gaps.min(axis=0)
+    of_truth = gaps[truth, np.arange(len(truth))]
+    kept = (weights > 0) & (of_truth < np.inf)
+    return (
+        _Gaps(gaps, of_truth, weights) if kept.all() else _Gaps(gaps.compress(kept, 1), of_truth[kept], weights[kept])
+    )
 
 
 def _survey(blocks: Iterator[_Gaps], smoothing: float) -> _Survey:
     sums = np.zeros(5)
     narrowest = math.inf
     widest = 0.0
-    for gaps, possible, truth, weights in blocks:
-        targets = gaps[np.arange(len(truth)), truth]
+    for gaps, of_truth, weights in blocks:
+        targets = of_truth
+        possible = gaps < np.inf
         if smoothing:
-            even = (gaps / possible.sum(axis=1, keepdims=True)).sum(axis=1)
+            even = (gaps / possible.sum(axis=0)).sum(axis=0, where=possible)
             targets = (1 - smoothing) * targets + smoothing * even
-        least = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
-        sums += [weights.sum(), weights @ weights, weights @ targets, weights @ least, weights @ np.log(least)]
+        least = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+        varies = least < np.inf  # with T
+        own = weights[varies]
+        least = least[varies]
+        sums += [own.sum(), own @ own, own @ targets[varies], own @ least, own @ np.log(least)]
         narrowest = least.min(initial=narrowest)
-        widest = gaps.max(initial=widest)
+        widest = gaps.max(initial=widest, where=possible)
     return _Survey._make([*sums, narrowest, widest])
 
 
 def _moments(block: _Gaps, temperature: float) -> Floats:
     """The weighted sums of the mean and of the variance of gap / T under the softmax."""
-    scaled = np.minimum(block.gaps / temperature, 1e100)  # so that its square is finite
-    p = np.where(block.possible, -scaled, -np.inf)
-    np.exp(p, out=p)
-    total = p.sum(axis=1)
-    mean = np.einsum("ik,ik->i", p, scaled) / total
-    variance = np.einsum("ik,ik,ik->i", p, scaled, scaled) / total - mean**2
+    logits = block.gaps * (-1 / temperature)
+    np.maximum(logits, -1e100, out=logits)  # so that 0 times it is 0
+    p = np.exp(logits)
+    total = p.sum(axis=0)
+    p *= logits
+    mean = -p.sum(axis=0) / total
+    variance = np.einsum("ki,ki->i", p, logits) / total - mean**2
     return np.array([block.weights @ mean, block.weights @ variance])
 
 
@@ -154,10 +163,11 @@ def _root(function: Callable[[float], tuple[float, float]], start: float, low: f
         else:
             low = x
         following = x - value / slope
-        if not (low <= following <= high and abs(following - x) < last_move):
+        takes_newton = low <= following <= high and abs(following - x) < last_move
+        if not takes_newton:
             following = (low + high) / 2
         last_move = abs(following - x)
         x = following
-        if last_move < _TOLERANCE:
+        if last_move < (_LAST_NEWTON_STEP if takes_newton else _TOLERANCE):
             break
     return x

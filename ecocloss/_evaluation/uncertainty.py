@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels import scalar
 from ..typing import Floats, Integers
 
 _ALONE = 1 + 1e-6  # fewer effective rows, or groups, show nothing of their own spread
+_ROUNDING = 1e-10  # of a mean, by which the sums of a million equal terms can differ
 
 # For `student_tail`. The trapezoid rule errs by about exp(-π² / 2 step), and the integrand falls as exp(-|s|): both
 # are below 1e-16.
@@ -22,11 +24,28 @@ class Sampling(NamedTuple):
     """How the rows that count were drawn."""
 
     weights: Floats  # positive, and summing to 1
-    counts: Floats  # how many like rows each stands for; they share its weight
-    strata: Integers  # numbered from 0, without gaps. Each has a total weight that does not depend on the rows.
+    counts: Floats | None  # how many like rows each stands for, if not one; they share its weight
+    strata: Integers | None  # if there are several: numbered from 0, without gaps
+    stratum_weights: Floats  # which do not depend on the rows
+    shares: Floats  # each row's, of its stratum's weight
     groupings: list[Integers]  # each numbers the rows' groups in the same way. Rows of one group may be alike.
     prior_rows: float | None  # how many other rows the strata's weights were estimated from, if they were
     cross_validated: bool
+
+    def in_strata(self, strata: Integers) -> "Sampling":
+        weights = _sums(strata, self.weights)
+        return self._replace(strata=strata, stratum_weights=weights, shares=self.weights / weights[strata])
+
+    def pooled(self) -> "Sampling":
+        return self._replace(strata=None, stratum_weights=np.ones(1), shares=self.weights)
+
+    def means(self, values: Floats) -> Floats:
+        """Each stratum's weighted mean of a value for each row."""
+        return self.shares[None] @ values if self.strata is None else _sums(self.strata, self.shares * values)
+
+    def of_rows(self, values: Floats) -> Floats:
+        """A value for each stratum, as it broadcasts to the rows."""
+        return values if self.strata is None else values[self.strata]
 
 
 class _Strata(NamedTuple):
@@ -62,7 +81,8 @@ def spread_of(terms: Floats, sampling: Sampling) -> Spread:
     excess = 0.0
     unsteadiness = 0.0
     for dof, between in sorted((_between(terms, sampling, groups) for groups in sampling.groupings), reverse=True):
-        added = np.maximum(between - own - excess, 0)
+        noise = (_ROUNDING * float(strata.weight @ abs(strata.mean))) ** 2
+        added = np.maximum(between - own - excess - noise, 0)
         excess += added
         unsteadiness += added**2 / dof
     from_prior = 0 if sampling.prior_rows is None else _variance_from_prior(strata, sampling) / sampling.prior_rows
@@ -93,7 +113,7 @@ def as_fewer_rows(spread: Spread) -> Spread:
 
 def interval(spread: Spread, limits: Floats, level: float) -> tuple[float, float]:
     """For the true mean. The `limits` are each stratum's least and greatest term."""
-    return _ends(*_in_one_unit(spread, limits), student_quantile(level, spread.dof))
+    return _ends(spread, limits)(student_quantile(level, spread.dof))
 
 
 def p_value(spread: Spread, limits: Floats, mean: float) -> float:
@@ -102,17 +122,17 @@ def p_value(spread: Spread, limits: Floats, mean: float) -> float:
         return math.nan
     if mean == 0:
         return 1.0
-    spread, limits = _in_one_unit(spread, limits)
+    ends = _ends(spread, limits)
 
     def reaches_zero(t: float) -> bool:
-        low, high = _ends(spread, limits, t)
+        low, high = ends(t)
         return low <= 0 if mean > 0 else high >= 0
 
     return student_tail(_least_where(reaches_zero), spread.dof)
 
 
 @np.errstate(all="ignore")
-def typical_extreme(terms: Floats, counts: Floats) -> float:
+def typical_extreme(terms: Floats, counts: Floats | None) -> float:
     """What stands in for an upper bound: the mean of the positive terms, weighted by their cubes; else 0.
 
     That is the largest term if it stands alone. Unlike the largest, it settles as the rows grow in number.
@@ -120,56 +140,51 @@ def typical_extreme(terms: Floats, counts: Floats) -> float:
     largest = terms.max()
     if not largest > 0:
         return 0.0
-    relative = np.maximum(terms, 0) / largest
-    cubes = counts * relative * relative * relative
-    return float(largest * (cubes @ relative / cubes.sum()))
+    relative = np.maximum(terms, 0)
+    relative /= largest
+    squares = relative * relative
+    counted = squares if counts is None else counts * squares
+    return float(largest * (counted @ squares / (counted @ relative)))
 
 
-@np.errstate(all="ignore")
-def _ends(spread: Spread, limits: Floats, t: float) -> tuple[float, float]:
-    """The mean ± t standard errors, after adding t² / 2 rows of the least term and as many of the greatest.
+def _ends(spread: Spread, limits: Floats) -> Callable[[float], tuple[float, float]]:
+    """For any t: the mean ± t standard errors, after adding t² / 2 rows of the least term and as many of the greatest.
 
     The plain interval fails where the rows happen to show little spread, as when none is wrong. This follows Agresti
     and Coull (1998). The added rows are shared among the strata by weight² / rows, after Price and Bonett (2004).
     """
     weight, n_rows, mean, variance = spread.strata
-    least, greatest = limits
-    influence = weight**2 / n_rows
-    added = t**2 / 2 * influence / influence.sum()
-    n_all = n_rows + 2 * added
-    centre = (n_rows * mean + added * (least + greatest)) / n_all
-    squares = n_rows * (variance + (mean - centre) ** 2) + added * ((least - centre) ** 2 + (greatest - centre) ** 2)
-    of_mean = weight**2 @ (squares / n_all**2) + spread.from_groups + spread.from_prior
-    half_width = t * math.sqrt(spread.factor * of_mean)
-    middle = float(weight @ centre)
-    return spread.unit * (middle - half_width), spread.unit * (middle + half_width)
-
-
-@np.errstate(all="ignore")
-def _in_one_unit(spread: Spread, limits: Floats) -> tuple[Spread, Floats]:
-    """Both, in a unit that suits the limits too. A single row is given the most variance that they allow."""
-    unit = max(spread.unit, _unit(limits))
+    unit = max(spread.unit, _unit(limits))  # which suits the limits too
     ratio = spread.unit / unit
-    limits = limits / unit
-    variance = spread.strata.variance * ratio**2
-    variance = np.where(np.isnan(variance), (limits[1] - limits[0]) ** 2 / 4, variance)
-    strata = spread.strata._replace(mean=spread.strata.mean * ratio, variance=variance)
-    from_groups = spread.from_groups * ratio**2
-    from_prior = spread.from_prior * ratio**2
-    return Spread(unit, strata, from_groups, from_prior, spread.factor, spread.dof), limits
+    least, greatest = limits / unit
+    mean = mean * ratio
+    offset = (least + greatest) / 2 - mean  # of the added rows' mean
+    widest = (greatest - least) ** 2 / 4  # their variance, which a single row is given too
+    own_squares = n_rows * np.where(np.isnan(variance), widest, variance * ratio**2)
+    offset_squares = n_rows * offset**2
+    from_elsewhere = (spread.from_groups + spread.from_prior) * ratio**2
+    influence = weight**2 / n_rows
+    influence /= influence.sum()
+
+    def at(t: float) -> tuple[float, float]:
+        added = t * t * influence
+        n_all = n_rows + added
+        part = added / n_all
+        squares = own_squares + added * widest + part * offset_squares
+        half_width = t * math.sqrt(spread.factor * ((weight / n_all) ** 2 @ squares + from_elsewhere))
+        middle = float(weight @ (mean + part * offset))
+        return unit * (middle - half_width), unit * (middle + half_width)
+
+    return at
 
 
 def _unit(values: Floats) -> float:
     """A power of two near the largest value, in units of which squares neither overflow nor vanish."""
-    return math.ldexp(0.5, math.frexp(np.abs(values).max())[1])
+    return math.ldexp(0.5, math.frexp(max(values.max(), -values.min()))[1])
 
 
 def _sums(places: Integers, values: Floats) -> Floats:
     return np.asarray(np.bincount(places, values), np.float64)
-
-
-def _as_one_stratum(sampling: Sampling) -> Sampling:
-    return sampling._replace(strata=np.zeros_like(sampling.strata))
 
 
 def _variance_of_mean(strata: _Strata) -> np.float64:
@@ -179,18 +194,16 @@ def _variance_of_mean(strata: _Strata) -> np.float64:
 
 def _strata_of(terms: Floats, sampling: Sampling) -> _Strata:
     """A stratum of one row is given the variance of all the rows, which is NaN if there is no other."""
-    weights, counts, strata, *_ = sampling
-    weight = _sums(strata, weights)
-    shares = weights / weight[strata]
-    n_rows = 1 / _sums(strata, shares**2 / counts)
-    mean = _sums(strata, shares * terms)
+    share = sampling.shares if sampling.counts is None else sampling.shares / sampling.counts  # of a single row
+    n_rows = 1 / sampling.means(share)
+    mean = sampling.means(terms)
     # A row pulls the mean towards itself, which shrinks its squared residual by this factor: 1 - 1/n for equal weights.
-    shrinkage = 1 - 2 * shares / counts + 1 / n_rows[strata]
-    variance = n_rows * _sums(strata, (shares * (terms - mean[strata])) ** 2 / counts / shrinkage)
+    shrinkage = -2 * share + sampling.of_rows(1 + 1 / n_rows)
+    variance = n_rows * sampling.means((terms - sampling.of_rows(mean)) ** 2 * share / shrinkage)
     alone = n_rows < _ALONE
     if alone.any():
-        variance[alone] = _strata_of(terms, _as_one_stratum(sampling)).variance if len(alone) > 1 else np.nan
-    return _Strata(weight, n_rows, mean, variance)
+        variance[alone] = _strata_of(terms, sampling.pooled()).variance if len(alone) > 1 else np.nan
+    return _Strata(sampling.stratum_weights, n_rows, mean, variance)
 
 
 def _between(terms: Floats, sampling: Sampling, groups: Integers) -> tuple[float, float]:
@@ -199,22 +212,31 @@ def _between(terms: Floats, sampling: Sampling, groups: Integers) -> tuple[float
     The variance is Σ r² / (1 - h), for a group's weighted residual r. Its pull h on the means that the residuals are
     taken from is its weight, or if there are strata, its mean share of those that it has rows in.
     """
-    weights, _, strata, *_ = sampling
+    stratum_weight = sampling.stratum_weights
+    # The rows that share a group and a stratum are taken together, as a cell.
+    if sampling.strata is None:
+        cells = groups
+        groups = np.arange(groups.max() + 1)
+        strata = np.zeros_like(groups)
+    else:
+        cells, first = scalar.factorize(groups * len(stratum_weight) + sampling.strata)
+        groups = groups[first]
+        strata = sampling.strata[first]
+    shares = _sums(cells, sampling.shares)
+    totals = _sums(cells, sampling.shares * terms)
+    weights = shares * stratum_weight[strata]
     weight = _sums(groups, weights)
     if 1 / (weight @ weight) < _ALONE:
         return math.nan, math.nan
-    stratum_weight = _sums(strata, weights)
-    shares = weights / stratum_weight[strata]
-    _, cells = np.unique(groups * len(stratum_weight) + strata, return_inverse=True)
-    pulls = _sums(cells, shares)[cells]
-    n_groups = 1 / _sums(strata, shares * pulls)  # of each stratum, and effective as its rows are
+    n_groups = 1 / _sums(strata, shares**2)  # of each stratum, and effective as its rows are
 
     # A stratum that lies in one group has no residual, so its rows are held against the mean of all.
-    alone = (n_groups < _ALONE)[strata]
-    means = np.where(alone, weights @ terms, _sums(strata, shares * terms)[strata])
-    pulls = np.where(alone, weight[groups], pulls)
+    alone = n_groups < _ALONE
+    means = _sums(strata, totals)
+    means[alone] = stratum_weight @ means
+    pulls = np.where(alone[strata], weight[groups], shares)
 
-    residual = _sums(groups, weights * (terms - means))
+    residual = _sums(groups, stratum_weight[strata] * (totals - shares * means[strata]))
     pull = _sums(groups, weights * pulls) / weight
 
     # A heavy stratum of few groups leaves fewer degrees of freedom than the groups' number would (Welch 1947).
@@ -232,10 +254,10 @@ def _variance_from_prior(strata: _Strata, sampling: Sampling) -> float:
     """
     deviations = strata.mean - strata.weight @ strata.mean
     variance = float(strata.weight @ deviations**2)
-    if not (sampling.groupings and variance > 0):
+    if sampling.strata is None or not (sampling.groupings and variance > 0):
         return variance
-    pooled = _as_one_stratum(sampling)
-    of_rows = deviations[sampling.strata]
+    pooled = sampling.pooled()
+    of_rows = sampling.of_rows(deviations)
     independent = _variance_of_mean(_strata_of(of_rows, pooled))
     grouped = max(_between(of_rows, pooled, groups)[1] for groups in sampling.groupings)
     return variance * np.fmax(grouped / independent, 1)

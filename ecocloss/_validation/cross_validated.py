@@ -18,7 +18,7 @@ from .._evaluation.scores import Scores
 from .._evaluation.tally import NoWeightError
 from .._inputs.arrays import Array
 from .._inputs.checks import RowError, flag, option
-from .._inputs.columns import column_of_length
+from .._inputs.columns import column_of_length, holds_integers
 from .._inputs.labels import UNKNOWN, Classes, rows_by_class
 from .._inputs.parameters import require, shaped
 from .._inputs.tables import Table
@@ -162,6 +162,8 @@ class CrossValidated(Stored, Generic[M]):
 
     @cached_property
     def _labels(self) -> Array:
+        if holds_integers(self.classes) and self.truth.min() >= 0:  # which are looked up in a table, and not hashed
+            return self.classes[self.truth]
         return np.append(self.classes.astype(object), [None, None])[self.truth]  # the negative codes fall on None
 
     def _weights(self, sample_weight: Any) -> Floats | None:
@@ -208,7 +210,8 @@ class CrossValidated(Stored, Generic[M]):
 
         summary = merged(self._each_fold(summary_of, run))
         if measure.keeps_rows:
-            order = np.concatenate(self._places).argsort()
+            order = np.empty_like(self.folds)
+            order[np.concatenate(self._places)] = np.arange(len(order))
             for kept in summary if scores[0].points else [summary]:
                 kept.order = order
         return measure.result_of_path(summary) if scores[0].points else measure.result(summary)

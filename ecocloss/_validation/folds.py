@@ -16,8 +16,8 @@ from .. import _bridge
 from .._inputs.arrays import Array
 from .._inputs.checks import RowError, generator, integer
 from .._inputs.columns import Column, as_column, column_of_length
-from .._inputs.labels import look_up, rows_by_class, values_present
-from ..typing import Integers, Random
+from .._inputs.labels import in_order, look_up, rows_by_class, values_present
+from ..typing import Floats, Integers, Random
 
 _NUDGE = 1e-9  # so that 0.29 * 100 counts as 29
 
@@ -53,21 +53,22 @@ def holdout(y: Any, test_fraction: float, *, rng: Random | None = None) -> tuple
     fraction = float(test_fraction)
     random = generator(rng)
     n_classes, codes = _strata(y, rng)
-    members = rows_by_class(codes, n_classes)
-
-    def permutation(size: int) -> Integers:
-        return random.random(size).argsort(kind="stable")
+    shifted = (codes + 1).astype(np.min_scalar_type(n_classes))  # NumPy sorts narrow integers by radix
+    sizes = np.bincount(shifted, minlength=1)[1:]
+    ends = sizes.cumsum()
+    n_labelled = int(sizes.sum())
+    by_class = shifted.argsort(kind="stable")[len(codes) - n_labelled :]
 
     # Each class's share is rounded down, and classes drawn at random make up the shortfall with a row each.
-    sizes = np.array([len(rows) for rows in members], np.intp)
     tested = np.floor(fraction * sizes + _NUDGE).astype(np.intp)
-    shortfall = math.floor(fraction * sizes.sum() + _NUDGE) - tested.sum()
+    shortfall = math.floor(fraction * n_labelled + _NUDGE) - tested.sum()
     if shortfall > 0:
-        tested += permutation(n_classes) < shortfall
+        tested += random.random(n_classes).argsort(kind="stable") < shortfall
 
+    # Each class draws a permutation of its places, and tests the rows to which the last of them fall.
+    permuted = _by_class_and_draw(np.arange(n_classes, dtype=shifted.dtype).repeat(sizes), random.random(n_labelled))
     is_test = np.zeros(len(codes), bool)
-    for rows, kept in zip(members, np.maximum(sizes - tested, 1)):
-        is_test[rows] = permutation(len(rows)) >= kept
+    is_test[by_class] = permuted >= (ends - np.minimum(tested, sizes - 1)).repeat(sizes)
     return np.flatnonzero(~is_test & (codes >= 0)), np.flatnonzero(is_test)
 
 
@@ -101,14 +102,36 @@ def kfold(y: Any, k: int = 10, *, rng: Random | None = None) -> Integers:
     """
     k = integer(k, "the number of folds")
     _, codes = _strata(y, rng)
-    rows = np.flatnonzero(codes >= 0)
-    if not 2 <= k <= len(rows):
-        raise ValueError(f"the number of folds must be from 2 to the {len(rows)} rows that have a label, got {k}")
-    draws = generator(rng).random(len(rows))
-    by_class_and_draw = rows[np.lexsort((draws, codes[rows]))]
-    folds = np.full(len(codes), -1, np.intp)
-    folds[by_class_and_draw] = np.arange(1, len(rows) + 1) % k
-    return folds
+    labelled = slice(None) if codes.min(initial=0) >= 0 else codes >= 0
+    classes = codes[labelled]
+    n = len(classes)
+    if not 2 <= k <= n:
+        raise ValueError(f"the number of folds must be from 2 to the {n} rows that have a label, got {k}")
+    dealt = np.empty(n, np.min_scalar_type(k))  # narrow, so that it stays in the cache as it is filled at random
+    turns = np.arange(k, dtype=dealt.dtype)[None].repeat(n // k + 1, axis=0).ravel()
+    dealt[_by_class_and_draw(classes, generator(rng).random(n))] = turns[1 : n + 1]
+    codes[labelled] = dealt
+    return codes
+
+
+def _by_class_and_draw(classes: Array, draws: Floats) -> Integers:
+    """``np.lexsort((draws, classes))`` for draws in [0, 1), by a sort of values, which is many times as fast.
+
+    The bits of class + draw are in the same order as that sum. The lowest of them make way for the row's number.
+    """
+    row_bits = len(draws).bit_length()
+    keys = (classes + draws).view(np.int64)
+    keys &= -1 << row_bits
+    keys |= np.arange(len(keys))
+    keys.sort()
+    order = (keys & ((1 << row_bits) - 1)).astype(np.intp, copy=False)
+    keys >>= row_bits
+    tied = (keys[1:] == keys[:-1]).nonzero()[0]
+    if len(tied):  # the few rows that only the lost bits tell apart
+        places = np.union1d(tied, tied + 1)
+        rows = order[places]
+        order[places] = rows[np.lexsort((draws[rows], classes[rows]))]
+    return order
 
 
 def _strata(y: Any, rng: Random | None) -> tuple[int, Integers]:
@@ -119,12 +142,11 @@ def _strata(y: Any, rng: Random | None) -> tuple[int, Integers]:
             raise ValueError(f"y must be labels, or a count of at least 2 rows; got {n_rows}")
         return 1, np.zeros(n_rows, np.intp)
     column = as_column(y, "y")
-    labels, codes = values_present(column)
-    is_plain_text = not column.declared and set(map(type, labels)) <= {str, bytes}
-    if is_plain_text and _is_random_state(rng):  # MATLAB sorts numbers, and keeps a categorical's own order
-        by_appearance = {label: k for k, label in enumerate(column.distinct())}
-        codes = look_up(column, by_appearance)
-    return len(labels), codes
+    labels = column.distinct()  # text comes in order of appearance
+    is_plain_text = not column.declared and set(map(type, labels)) in ({str}, {bytes})
+    if not (is_plain_text and _is_random_state(rng)):  # MATLAB sorts numbers, and keeps a categorical's own order
+        labels = in_order(labels, column.order, column.name)
+    return len(labels), look_up(column, {label: k for k, label in enumerate(labels)})
 
 
 def _is_random_state(rng: Random | None) -> bool:

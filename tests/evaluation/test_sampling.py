@@ -372,3 +372,10 @@ def test_a_cross_validation_passes_on_its_counts_and_takes_other_groups():
     assert cv.row_losses(groups=SUBJECT // 2).stderr == pytest.approx(math.sqrt(2) * by_hand.stderr)
     with pytest.raises(TypeError, match="pass the values"):
         cv.row_losses(groups="subject")
+
+
+@pytest.mark.parametrize("prior", [None, "uniform"])
+def test_rounding_in_equal_terms_is_not_taken_for_a_difference_between_groups(prior):
+    for weights in np.random.default_rng(0).random((30, len(Y))):
+        all_wrong = partial(ec.row_losses, Y, (Y + 1) % 3, sample_weight=weights, prior=prior)
+        assert_allclose(all_wrong(groups=SUBJECT // 4).interval(), all_wrong().interval(), rtol=1e-12)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import ecocloss as ec
+from ecocloss._validation.folds import _by_class_and_draw
 
 
 def test_draws_the_rows_of_matlabs_manual(iris):
@@ -97,3 +98,11 @@ def test_a_categorical_keeps_its_own_order():
     y = pd.Categorical(TEXT, ["walk", "sit", "run"])
     assert partitions(y, np.random.RandomState) == partitions(y.codes, np.random.RandomState)
     assert partitions(y, np.random.RandomState) != partitions(TEXT, np.random.RandomState)
+
+
+@pytest.mark.parametrize("n", [0, 1, 2, 64, 1000])
+def test_rows_are_ordered_by_the_last_bits_of_their_draws_and_then_by_number(n):
+    rng = np.random.default_rng(n)
+    classes = rng.choice([0, 1, 2, 70_000], n)
+    draws = rng.choice([0, 0.5, 1 - 2.0**-51], n) + rng.integers(4, size=n) * 2.0**-53
+    assert_array_equal(_by_class_and_draw(classes, draws), np.lexsort((draws, classes)))
