@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import floats, is_masked, real_array
+from .._inputs.arrays import Array, floats, is_masked, real_array
 from .._inputs.checks import generator, integer, option
 from .._inputs.naming import axis_names, class_order
 from .._inputs.parameters import require
@@ -182,6 +182,11 @@ def as_coding(coding: Any, labels: Sequence[Any] | None = None) -> Coding:
     matrix.flags.writeable = False
     _check_rows(matrix, labels)
     return matrix
+
+
+def two_sided(coding: Coding) -> Array:
+    """Which columns hold both signs."""
+    return np.asarray((coding.max(axis=0) > 0) & (coding.min(axis=0) < 0))
 
 
 def _check_rows(coding: Coding, labels: Sequence[Any] | None) -> None:

@@ -17,7 +17,7 @@ from .._inputs.weights import shares
 from .._kernels import baseline
 from .._running.blocks import ALONE, block_rows
 from ..typing import Floats, Integers, Matrix, Vector
-from .coding import Coding, as_coding
+from .coding import Coding, as_coding, two_sided
 from .neg_losses import GivenBinaryScores
 
 _MANY_CLASSES = 256  # every lane holds a K x K triangle, so beyond this the narrowest vectors are used
@@ -108,11 +108,6 @@ class _OneVsAll:
         _kernels.vector.couple_one_vs_all(weight[self.columns], np.ascontiguousarray(own), out)
 
 
-def _two_sided(coding: Coding) -> Array:
-    """A one-sided column says nothing about p."""
-    return np.asarray((coding.max(axis=0) > 0) & (coding.min(axis=0) < 0))
-
-
 def _method(coding: Coding, used: Array) -> _Sides | _OneVsOne | _OneVsAll | None:
     """How to couple the `used` columns, which are two-sided; or None if they do not determine p."""
     K = len(coding)
@@ -135,7 +130,7 @@ def _method(coding: Coding, used: Array) -> _Sides | _OneVsOne | _OneVsAll | Non
 
 def can_couple(coding: Coding) -> bool:
     """Whether the learners determine all the class probabilities."""
-    return coding.shape[1] >= len(coding) - 1 and _method(coding, _two_sided(coding)) is not None
+    return coding.shape[1] >= len(coding) - 1 and _method(coding, two_sided(coding)) is not None
 
 
 class Coupling:
@@ -147,7 +142,7 @@ class Coupling:
         if weight.shape != (B,):
             raise ValueError(f"learner_weight must have shape ({B},), got {weight.shape}")
         require(weight >= 0, weight, "learner_weight", "non-negative")
-        used = (weight > 0) & _two_sided(coding)
+        used = (weight > 0) & two_sided(coding)  # a one-sided column says nothing about p
         method = _method(coding, used)
         if method is None:
             raise ValueError(

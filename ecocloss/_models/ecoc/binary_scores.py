@@ -18,8 +18,9 @@ def rule_for(offered: tuple[str, ...], own_loss: str, binary_loss: BinaryLoss | 
     readable = [kind for kind in BINARY_LOSSES[name] if kind in offered]
     if not readable:
         fix = "; fit with fit_posterior=True or a learner that has them" if "decision" in offered else ""
+        reader = "predict_proba, a loss of probabilities or " if name == "quadratic" else ""
         raise ValueError(
-            f"this needs {BINARY_LOSSES[name][0]} scores (binary_loss={name!r}), and the learners give "
+            f"{reader}binary_loss={name!r} needs {BINARY_LOSSES[name][0]} scores, and the learners give "
             f"only {offered[0]} scores{fix}"
         )
     # Hamming reads either, and they can disagree, so it reads what the model's own loss does.

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ... import _bridge
-from ..._decoding.coding import DESIGNS, Coding, as_coding, coding_matrix
+from ..._decoding.coding import DESIGNS, Coding, as_coding, coding_matrix, two_sided
 from ..._decoding.coupling import can_couple
 from ..._inputs.checks import listing, logger, option
 from ..._inputs.naming import axis_names
@@ -198,7 +198,7 @@ class ECOCRecipe(Recipe[ECOCModel]):
         coding = self.coding
         path = self.template.path
         trained = trained_rows(coding, data.absent)
-        columns = np.flatnonzero(_has_both_sides(trained))  # in a fold, not all of them
+        columns = np.flatnonzero(two_sided(trained))  # in a fold, not all of them
         problems = Problems(data, coding, cost, omit=self.omit, calibrated=self.posterior is not None)
         trainer = self.template.trainer(problems)
         method = self._method_of_posteriors(trained)
@@ -250,10 +250,6 @@ def _completed(bank: Bank | None, columns: list[int], n_learners: int, path: tup
     return bank if bank and len(columns) == n_learners else PartialBank(bank, columns, n_learners, path)
 
 
-def _has_both_sides(coding: Coding) -> Any:
-    return (coding.max(axis=0) > 0) & (coding.min(axis=0) < 0)
-
-
 def _favours_a_class(cost: Floats | None) -> bool:
     """Whether some mistakes cost more than others."""
     return cost is not None and bool(np.ptp(cost[~np.eye(len(cost), dtype=bool)]) > 0)
@@ -272,7 +268,7 @@ def _choose_coding(coding: Any, n_learners: int | None, data: TrainingSet, rng: 
     if n_learners is not None:
         raise ValueError("n_learners is for a random or Hadamard design, and coding is a matrix")
     matrix = as_coding(coding, labels)
-    if one_sided := np.flatnonzero(~_has_both_sides(matrix)).tolist():
+    if one_sided := np.flatnonzero(~two_sided(matrix)).tolist():
         raise ValueError(f"coding needs a +1 and a -1 in every column; columns {listing(one_sided)} lack one")
     return matrix
 
