@@ -296,12 +296,16 @@ class Table:
             return self._frame.plain
         return np.full(self.n_columns, self.sparse or self.matrix.dtype.kind in "iufb")
 
+    @property
+    def boolean(self) -> Array:
+        """Which of the `plain` columns hold booleans."""
+        if self.matrix is None:
+            return self._frame.boolean
+        return np.full(self.n_columns, self.matrix.dtype == bool and not self.sparse)
+
     def categorical(self, declared: Collection[int] = ()) -> list[bool]:
         """For each column, whether it is among those `declared`, or holds text, booleans or categories."""
-        if self.matrix is None:
-            flags = self._frame.boolean.tolist()
-        else:
-            flags = [self.matrix.dtype == bool and not self.sparse] * self.n_columns
+        flags: list[bool] = self.boolean.tolist()
         for j in declared:
             flags[j] = True
         for j in np.flatnonzero(~self.plain).tolist():

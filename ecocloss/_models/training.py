@@ -193,7 +193,12 @@ class TrainingSet:
 
     def read_categories(self, columns: Iterable[int]) -> None:
         """Find the levels of the columns that the model is to read as categories."""
+        columns = list(columns)
+        booleans = self._complete_booleans(columns)
         for j in columns:
+            if j in booleans:
+                self.all_categories[j] = booleans[j]
+                continue
             column = self.table.column(j)
             levels, codes = values_present(column, self.rows)
             if infinite := [i for i, level in enumerate(levels) if level in (np.inf, -np.inf)]:
@@ -202,6 +207,24 @@ class TrainingSet:
             every_code = np.full(self.table.n_rows, NO_CLASS, np.int32)
             every_code[self.rows] = codes
             self.all_categories[j] = Categories(label_array(levels, column), every_code)
+
+    def _complete_booleans(self, columns: list[int]) -> dict[int, Categories]:
+        """The `Categories` of those of some ascending columns that hold booleans without gaps, read together."""
+        wanted = np.array(columns, np.intp)
+        wanted = wanted[self.table.boolean[wanted]]
+        if not len(wanted):
+            return {}
+        cells = self.table.plain_cells(wanted).T.take(self.rows, axis=1)
+        lowest = cells.min(axis=1)  # NaN if there is a gap
+        highest = cells.max(axis=1)
+        codes = np.full((len(wanted), self.table.n_rows), NO_CLASS, np.int32)
+        codes[:, self.rows if len(self.rows) < self.table.n_rows else slice(None)] = cells > lowest[:, None]
+        both = label_array([False, True])
+        return {
+            j: Categories(both[int(low) : int(high) + 1], own)
+            for j, low, high, own in zip(wanted.tolist(), lowest.tolist(), highest.tolist(), codes)
+            if low == low
+        }
 
     def categories(self, j: int) -> Categories:
         """The values that a categorical column takes in the rows that count, and those rows' codes."""

@@ -1,5 +1,6 @@
 """scikit-learn's linear classifiers and SVMs as one of our own banks, which scores them faster."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from .._models.learners.bank import Bank
 from .._models.learners.encoding import Encoding
 from .._models.learners.kernel.kernel_bank import KernelBank, pooled
 from .._models.learners.linear.linear_bank import LinearBank
+from .._models.products import sparse_product
 from ..typing import Floats, Integers, SVMKernel
 from .conventions import is_libsvm, is_stock
 
@@ -61,7 +63,13 @@ class FastScores(NamedTuple):
         """(n, 1): how far the estimators' own scores of each row may be from `scores`."""
         if self.reach is None:
             return np.full((len(table), 1), self.floor)
-        size = (abs(table.numbers()) @ self.reach + self.base) ** self.power
+        X = table.numbers()
+        if table.sparse:  # SciPy's abs would copy the indices too
+            sizes = copy.copy(X)
+            sizes.data = np.abs(X.data)
+            size = sparse_product(sizes, self.reach[:, None], np.full(1, self.base, np.float64))[0][:, 0] ** self.power
+        else:
+            size = (abs(X) @ self.reach + self.base) ** self.power
         bound = self.floor + self.factor * size + _UNDERFLOW
         return np.fmin(bound, np.inf)[:, None]  # which turns NaN into infinity
 

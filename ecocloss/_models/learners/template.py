@@ -115,7 +115,7 @@ class BuiltInTemplate(Template, Stored):
 
 def _is_a_dummy(data: TrainingSet, j: int) -> bool:
     """To scikit-learn a boolean column is numbers, and its tools pass it on as any others: with noise, or averaged."""
-    column = data.table.column(j)
-    if not data.in_estimator or j in data.declared or column.declared:
+    if not data.in_estimator or j in data.declared:
         return False
-    return all(type(value) is bool for value in column.distinct(3))
+    column = data.table.column(j)
+    return not column.declared and all(type(value) is bool for value in column.distinct(3))
