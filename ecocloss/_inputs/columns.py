@@ -15,10 +15,13 @@ from .spelling import worst_cell
 
 _FIRST_SCAN = 1 << 10  # rows, among which all the values that are wanted often are
 _LONGEST_SCAN = 1 << 16  # rows, whose codes stay in the L2 cache
+_FEW_TEXTS = 1 << 9  # which Python tells apart in less time than pandas or Polars takes to start
 
 
 class Column:
     """A column held in a NumPy array. Subclasses read other libraries' columns in their own storage."""
+
+    _coded: tuple[Array, list[Any]] | None = None  # see `keep_codes`
 
     def __init__(self, values: Any, name: str, part_of: "Column | None" = None) -> None:
         self.values = values
@@ -26,7 +29,10 @@ class Column:
         self._part_of = part_of
 
     def __getitem__(self, rows: slice) -> "Column":
-        return type(self)(self.values[rows], self.name, self.whole)
+        block = type(self)(self.values[rows], self.name, self.whole)
+        if self._coded:
+            block._coded = self._coded[0][rows], self._coded[1]
+        return block
 
     @property
     def whole(self) -> "Column":
@@ -100,6 +106,12 @@ class Column:
 
     def factorize(self) -> tuple[Integers, list[Any]]:
         """Codes and Python values such that row i holds ``values[codes[i]]``. Values may repeat."""
+        if self._coded:
+            codes, values = self._coded
+            if len(codes) == len(self.whole):
+                return codes.astype(np.intp), list(values)
+            own, first = scalar.factorize(codes)
+            return own, [values[code] for code in codes[first].tolist()]
         codes, values = self._factorize()
         if not set(map(type, values)) <= {str, int, float, bool, bytes, type(None)}:
             values = list(map(_unwrapped, values))
@@ -107,6 +119,11 @@ class Column:
                 if (type(value).__hash__ is None or isinstance(value, complex)) and not is_missing(value):
                     raise TypeError(f"{self.name} must hold text, real numbers or booleans, got {value!r}")
         return codes, values
+
+    def keep_codes(self) -> None:
+        """Factorize a whole column once and for all, since it and its blocks are going to be read many times."""
+        codes, values = self.factorize()
+        self._coded = codes.astype(np.min_scalar_type(len(values))), values
 
     def tolist(self) -> list[Any]:
         """The cells as Python values."""
@@ -126,7 +143,7 @@ class Column:
                 return ascending
         found: dict[Any, None] = {}
         start = 0
-        step = _FIRST_SCAN
+        step = len(self) if self._coded else _FIRST_SCAN
         while start < len(self) and (enough is None or len(found) < enough):
             rows = slice(start, start + step)
             codes, values = self[rows].factorize()
@@ -143,6 +160,11 @@ def _factorize_booleans(flags: Array) -> tuple[Integers, list[Any]]:
     values = flags[:1].tolist()
     codes = flags != flags[:1]
     return codes.astype(np.intp), [*values, not values[0]] if codes.any() else values
+
+
+def _factorize_texts(texts: list[Any]) -> tuple[Integers, list[Any]]:
+    index = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    return np.fromiter(map(index.__getitem__, texts), np.intp, len(texts)), list(index)
 
 
 def holds_integers(values: Any) -> bool:
@@ -184,12 +206,20 @@ class _PandasColumn(Column):
         return floats(np.asarray(self.values, dtype=object), self.name)
 
     def _factorize(self) -> tuple[Integers, list[Any]]:
-        if self.declared:  # it has codes already, which pandas takes several times as long to renumber
-            codes, first = scalar.factorize(self.values.codes)
-            used = self.values.codes[first]
-            labels = iter(self.values.categories.take(used[used >= 0]).tolist())
+        kind = self.values.dtype.name
+        if kind == "category":  # it has codes already, which pandas takes several times as long to renumber
+            own = self.values.codes
+            codes, first = scalar.factorize(own)
+            used = own[first]
+            categories = self.values.categories
+            if len(categories) <= _FEW_TEXTS:
+                listed = [*categories.tolist(), np.nan]  # the code of a gap is -1
+                return codes, [listed[code] for code in used.tolist()]
+            labels = iter(categories.take(used[used >= 0]).tolist())
             return codes, [next(labels) if code >= 0 else np.nan for code in used.tolist()]
-        if self.values.dtype.name == "boolean" and not self.values.isna().any():
+        if kind in ("str", "string") and len(self) <= _FEW_TEXTS:
+            return _factorize_texts(self.values.to_numpy(object).tolist())
+        if kind == "boolean" and not self.values.isna().any():
             return _factorize_booleans(self.values.to_numpy(bool))
         codes, values = self.values.factorize(use_na_sentinel=False)
         return codes, values.tolist()
@@ -218,6 +248,13 @@ class _PolarsColumn(Column):
         block = self.values
         if is_a(block.dtype, "polars", "Boolean") and not block.null_count():
             return _factorize_booleans(block.to_numpy())
+        if self.categorical:
+            if len(block) <= _FEW_TEXTS:
+                return _factorize_texts(block.to_list())
+            codes, first = scalar.factorize(block.hash().to_numpy())  # several times as fast as ranking
+            values = block[first.tolist()]
+            if values[codes.astype(np.uint32)].equals(block):  # unless two values share a hash
+                return codes, values.to_list()
         ranks = block.rank("dense").fill_null(0).to_numpy() if block.count() else np.zeros(len(block))
         codes, first = scalar.factorize(ranks)
         return codes, block.gather(first).to_list()

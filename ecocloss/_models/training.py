@@ -200,6 +200,7 @@ class TrainingSet:
                 self.all_categories[j] = booleans[j]
                 continue
             column = self.table.column(j)
+            column.keep_codes()
             levels, codes = values_present(column, self.rows)
             if infinite := [i for i, level in enumerate(levels) if level in (np.inf, -np.inf)]:
                 row = self.rows[np.isin(codes, infinite).argmax()]
@@ -214,11 +215,12 @@ class TrainingSet:
         wanted = wanted[self.table.boolean[wanted]]
         if not len(wanted):
             return {}
-        cells = self.table.plain_cells(wanted).T.take(self.rows, axis=1)
+        rows = self.rows if len(self.rows) < self.table.n_rows else slice(None)
+        cells = np.ascontiguousarray(self.table.plain_cells(wanted)[rows].T)
         lowest = cells.min(axis=1)  # NaN if there is a gap
         highest = cells.max(axis=1)
         codes = np.full((len(wanted), self.table.n_rows), NO_CLASS, np.int32)
-        codes[:, self.rows if len(self.rows) < self.table.n_rows else slice(None)] = cells > lowest[:, None]
+        codes[:, rows] = cells > lowest[:, None]
         both = label_array([False, True])
         return {
             j: Categories(both[int(low) : int(high) + 1], own)

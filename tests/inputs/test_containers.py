@@ -1,6 +1,7 @@
 """Less usual ways to hold the same data."""
 
 import enum
+import itertools
 
 import dask.array as da
 import numpy as np
@@ -18,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import ecocloss as ec
+from ecocloss._inputs.columns import as_column
 from ecocloss.sklearn import NaiveBayesClassifier
 
 both = pytest.mark.parametrize("fit", [ec.fit_ecoc, ec.fit_naive_bayes])
@@ -146,3 +148,31 @@ def test_labels_in_a_polars_frame_and_masked_cells_for_an_outside_learner(iris):
     assert_array_equal(
         model.neg_loss(hidden), ec.fit_ecoc(gaps, y, learner=make_pipeline(SimpleImputer(), SVC())).neg_loss(gaps)
     )
+
+
+def _text_series(cells):
+    yield from (
+        pl.Series(cells, dtype=kind) for kind in (pl.String, pl.Categorical, pl.Enum(sorted(set(cells) - {None})))
+    )
+    yield from (pd.Series(cells, dtype=kind) for kind in ("string", "category", object))
+
+
+@pytest.mark.parametrize(("n", "n_levels"), [(1, 3), (40, 3), (3000, 3), (3000, 900)])
+def test_text_is_coded_in_order_of_appearance_at_any_length(n, n_levels):
+    pool = [None, "", *(f"a long name of level {k}" for k in range(n_levels))]
+    cells = [pool[k] for k in np.random.default_rng(n).integers(len(pool), size=n)]
+    for series, kept in itertools.product(_text_series(cells), [False, True]):
+        column = as_column(series, "x")
+        if kept:
+            column.keep_codes()
+        for rows in slice(None), slice(n // 3, n // 2), slice(1, None):
+            codes, values = column[rows].factorize()
+            values = [value if isinstance(value, str) else None for value in values]
+            assert [values[code] for code in codes] == cells[rows]
+            assert values == list(dict.fromkeys(cells[rows]))
+
+
+def test_polars_texts_that_share_a_hash_are_told_apart(monkeypatch):
+    monkeypatch.setattr(pl.Series, "hash", lambda self: pl.Series(np.zeros(len(self), np.uint64)))
+    cells = ["b", None, "a"] * 400
+    assert as_column(pl.Series(cells), "x").tolist() == cells

@@ -4,12 +4,13 @@ A row has a weight, of which only ratios matter, and a size: the number of rows 
 count under ``weighting="counts"``, and otherwise 1.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._inputs.arrays import gaps, is_sparse, least
+from ..._inputs.arrays import Array, gaps, is_sparse, least
 from ..._inputs.checks import RowError, logger
 from ..._inputs.levels import Levels
 from ..._inputs.weights import shares
@@ -159,23 +160,37 @@ def fit_categorical(data: TrainingSet, columns: Sequence[int], smoothing: float)
     members = _members(data)
     rows, classes, weights = _end_to_end(data, members)
     in_table = data.rows[rows]
+    by_size = defaultdict(list)  # columns with as many levels share an array, which is checked and smoothed in one go
     for j in columns:
-        levels, codes = data.all_categories[j]
-        codes = codes.take(in_table)
-        counts = _counts(classes, codes, weights, K, len(levels)) if least(codes) >= 0 else None
-        if counts is None or not counts.any(axis=0).all():  # the column has gaps, or a fold lacks some of its levels
-            levels, codes = data.categories(j)
-            levels = Levels(levels).values
-            own_rows, own_classes, own_weights = _end_to_end(data, [own[codes[own] >= 0] for own in members])
-            counts = _counts(own_classes, codes[own_rows], own_weights, K, len(levels))
-        _smooth(counts, smoothing)
-        densities[j] = unchecked(CategoricalDensity, levels=levels, probability=counts)
+        by_size[len(data.all_categories[j].levels)].append(j)
+    for m, group in by_size.items():
+        starts = classes * m
+        counts = np.zeros((len(group), K, m))
+        for own, j in zip(counts, group):
+            codes = data.all_categories[j].codes.take(in_table)
+            if least(codes) >= 0:
+                own[:] = _counts(starts + codes, weights, K, m)
+        are_whole: Any = counts.max(axis=1).all(axis=1)  # no gaps, and no level that a fold lacks
+        _smooth(counts.reshape(len(group) * K, m), smoothing)
+        for j, own, is_whole in zip(group, counts, are_whole.tolist()):
+            levels = data.all_categories[j].levels
+            if not (is_whole and m):
+                levels, own = _counts_present(data, j, members)
+                _smooth(own, smoothing)
+            densities[j] = unchecked(CategoricalDensity, levels=levels, probability=own)
     return densities
 
 
-def _counts(classes: Integers, codes: Integers, weights: Floats, K: int, m: int) -> Floats:
-    """(K, m): each class's weight on each level."""
-    return np.bincount(classes * m + codes, weights, K * m).reshape(K, m).astype(np.float64, copy=False)
+def _counts_present(data: TrainingSet, j: int, members: list[Integers]) -> tuple[Array, Floats]:
+    """The levels that the rows of column j have, and their `_counts` in the rows without a gap."""
+    levels, codes = data.categories(j)
+    rows, classes, weights = _end_to_end(data, [own[codes[own] >= 0] for own in members])
+    return Levels(levels).values, _counts(classes * len(levels) + codes[rows], weights, len(members), len(levels))
+
+
+def _counts(places: Integers, weights: Floats, K: int, m: int) -> Floats:
+    """(K, m): each class's weight on each level, given each row's flat place in that array."""
+    return np.bincount(places, weights, K * m).reshape(K, m).astype(np.float64, copy=False)
 
 
 def _end_to_end(data: TrainingSet, members: list[Integers]) -> tuple[Integers, Integers, Floats]:
