@@ -20,8 +20,8 @@ TERMS = {
     "logloss": lambda m: -np.log(m),
     "hinge": lambda m: np.maximum(1 - m, 0),
     "exponential": lambda m: np.exp(-m),
-    "logit": lambda m: np.log1p(np.exp(-m)),
-    "binodeviance": lambda m: np.log1p(np.exp(-2 * m)),
+    "logit": lambda m: np.log(1 + np.exp(-m)),
+    "binodeviance": lambda m: np.log(1 + np.exp(-2 * m)),
     "quadratic": lambda m: (1 - m) ** 2,
 }
 # The functions of class scores, by the name of the model's method that each is like.

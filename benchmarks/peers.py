@@ -42,10 +42,10 @@ class Blas:
         elif self.loss == "exponential":
             minus = np.exp(s)
             plus = 1 / minus
-        else:
-            minus = np.abs(s)
-            np.log1p(np.exp(np.negative(minus, out=minus), out=minus), out=minus)
-            minus += np.maximum(s, 0)
+        else:  # not log1p, which NumPy vectorises only for AVX-512
+            minus = np.exp(s)
+            minus += 1
+            np.log(minus, out=minus)
             plus = minus - s
         out = np.matmul(plus, self.plus, out=out)
         out += minus @ self.minus
@@ -120,7 +120,7 @@ def _loop(scores: Any, loss: int, starts: Any, terms: Any, weight: Any, values: 
                 g[B + j] = rising
         else:
             for j in range(B):
-                shared = math.log1p(math.exp(-abs(s[j])))
+                shared = math.log(1 + math.exp(-abs(s[j])))
                 g[j] = shared + max(0.0, -s[j])
                 g[B + j] = shared + max(0.0, s[j])
         best = -1e308

@@ -52,7 +52,7 @@ def linear_scores(X not None, centre not None, weights not None, out not None):
                 k = 0
                 while k < B:
                     count = group_of(B - k)
-                    start = NULL if p else slopes + source.columns * B + k
+                    start = <const double*>NULL if p else slopes + source.columns * B + k
                     if count == GROUP:
                         bad = either(bad, add_products_of(x, slopes + j * B + k, B, start, part(sums, k, GROUP)))
                     elif count == 2:
