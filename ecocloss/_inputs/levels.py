@@ -142,6 +142,31 @@ class LevelCodes:
             lowest = self._lowest(codes)
         return codes, lowest >= self.FIRST
 
+    @cached_property
+    def of_booleans(self) -> Array:
+        """(2, q): the codes of False and of True."""
+        codes = np.empty((2, len(self.columns)), np.uint32)
+        scalar.code_levels(np.indices(codes.shape, np.uint8)[0], self._spans, self._entries, codes)
+        return codes
+
+    @cached_property
+    def _lacking(self) -> list[Integers]:
+        """The places of the predictors that lack the level False, and of those that lack True."""
+        return [np.flatnonzero(codes == self.UNSEEN) for codes in self.of_booleans]
+
+    def booleans(self, table: Table) -> Array | None:
+        """The (n, q) cells, if they are all booleans, and each is a level."""
+        if not table.boolean[self.columns].all():
+            return None
+        cells = table.plain_cells(self.columns)
+        if cells.dtype.kind == "f" and np.isnan(cells).any():
+            return None
+        cells = cells.astype(bool, copy=False)
+        no_false, no_true = self._lacking
+        if (len(no_false) and not cells[:, no_false].all()) or (len(no_true) and cells[:, no_true].any()):
+            return None
+        return cells
+
     def _lowest(self, codes: Array) -> int:
         return int(least(codes.ravel("K"))) if len(codes) else self.FIRST
 

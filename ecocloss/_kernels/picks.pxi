@@ -1,9 +1,9 @@
 # Sums of the rows of a table that a sparse matrix, or the levels of categorical predictors, pick.
 #
-# Here the vectors run along a row of the table. Each sum is taken in the order of the cells, and products are rounded
-# before they are added, so every build gives the same bits.
+# Here the vectors run along a row of the table. Each sum is taken in a fixed order, and products are rounded before
+# they are added, so every build gives the same bits.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 cdef enum:
@@ -125,69 +125,125 @@ def sparse_scores(
     return not any_lane(bad)
 
 
-cdef inline void add_levels_of(
-    const char* codes, Py_ssize_t down, Py_ssize_t across, Py_ssize_t n_columns, const double* table, size_t width,
-    vec* sums, Py_ssize_t count,
+# Levels are summed four columns at a time, and each such sum is then added to the total. Four booleans can therefore
+# look their sum up in a table of all sixteen, and get the same bits in a quarter of the time.
+
+cdef enum:  # what the cells are
+    CODES, BOOLEANS, ADJACENT_BOOLEANS
+
+
+cdef inline size_t four_booleans(const char* cells, Py_ssize_t across, Py_ssize_t count, int kind) noexcept nogil:
+    """The first is the lowest bit."""
+    cdef Py_ssize_t j
+    cdef uint32_t bits = 0
+    if kind == ADJACENT_BOOLEANS and count == 4:  # the product moves each byte's bit into the top byte
+        memcpy(&bits, cells, 4)
+        return <uint32_t>((bits & 0x01010101U) * 0x01020408U) >> 24
+    for j in range(count):
+        bits |= (cells[j * across] & 1) << j
+    return bits
+
+
+cdef inline void add_four(
+    int kind, Cells cells, Py_ssize_t column, Py_ssize_t n_columns, Picked table, vec* total, Py_ssize_t count
 ) noexcept nogil:
-    """To `count` vectors of sums for each of ABREAST rows."""
+    """Up to four columns, to `count` vectors of sums for each of ABREAST rows."""
     cdef Py_ssize_t i, j, v
+    cdef const char* own
     cdef const double* row
+    cdef vec four[HELD]
+    for i in range(ABREAST):
+        own = cells.data + i * cells.down + column * cells.across
+        for j in range(n_columns if kind == CODES else 1):
+            if kind == CODES:
+                row = row_for(table, (<const uint32_t*>(own + j * cells.across))[0])
+            else:
+                row = row_for(table, 4 * column + four_booleans(own, cells.across, n_columns, kind))
+            for v in range(count):
+                four[v] = four[v] + read_step(row + v * LANES, LANES) if j else read_step(row + v * LANES, LANES)
+        for v in range(count):
+            total[i * count + v] += four[v]
+
+
+cdef inline void add_columns(int kind, Cells cells, Picked table, vec* sums, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t group, v, rest = cells.columns % 4
     cdef vec total[HELD]
+    table.places = NULL  # which the compiler then knows
     for v in range(ABREAST * count):
         total[v] = sums[v]
-    for j in range(n_columns):
-        for i in range(ABREAST):
-            row = table + (<const uint32_t*>(codes + i * down + j * across))[0] * width
-            for v in range(count):
-                total[i * count + v] = total[i * count + v] + read_step(row + v * LANES, LANES)
+    for group in range(cells.columns // 4):
+        add_four(kind, cells, 4 * group, 4, table, total, count)
+    if rest:
+        add_four(kind, cells, cells.columns - rest, rest, table, total, count)
     for v in range(ABREAST * count):
         sums[v] = total[v]
 
 
-def add_levels(const uint32_t[:, :] codes not None, table not None, out not None):
-    """out[i] += table[codes[i, j]], for each j in turn. The table's rows are padded to a multiple of eight."""
-    cdef Cells rows = cells_of(table, 2, False)
-    cdef const double* entries = doubles_of(rows)
-    cdef Py_ssize_t n = codes.shape[0], q = codes.shape[1], down = codes.strides[0], across = codes.strides[1]
-    cdef Matrix target = view_to_fill(out, n, view(out).columns)
-    cdef Py_ssize_t i, k, row, first, count, together, K = target.columns
-    cdef uint32_t highest = 0
+cdef inline void add_rows(int kind, Cells cells, Picked table, Matrix target) noexcept nogil:
+    cdef Py_ssize_t i, k, row, count, together, first = 0, K = target.columns
+    cdef Cells some = cells
     cdef vec sums[HELD]
     cdef double* own
-    cdef const char* corner
-    check(rows.columns == 8 * pieces(K, 8), "the table must be as wide as out, rounded up to a multiple of eight")
-    if not n or not q:
-        return
-    check(codes.is_c_contig() or codes.is_f_contig(), "the codes must be contiguous")
-    cdef const uint32_t* flat = &codes[0, 0]
-    with nogil:
-        for i in range(n * q):
-            highest = max(highest, flat[i])
-    check(highest < rows.rows, "each code must be the number of a row of the table")
     for k in range(HELD):
         sums[k] = splat(0)
+    while first < K:
+        count = min(HELD // ABREAST, pieces(K - first, LANES))
+        row = 0
+        while row < cells.rows:
+            together = ABREAST if row + ABREAST <= cells.rows else 1  # a row that is left over stands for all of them
+            some.data = cells.data + row * cells.down
+            some.down = cells.down if together > 1 else 0
+            for i in range(together):
+                own = <double*>(sums + i * count)
+                for k in range(min(count * LANES, K - first)):
+                    own[k] = (<double*>(target.data + (row + i) * target.down + (first + k) * target.across))[0]
+            if count == 1:
+                add_columns(kind, some, table, sums, 1)
+            elif count == 2:
+                add_columns(kind, some, table, sums, 2)
+            else:
+                add_columns(kind, some, table, sums, 3)
+            for i in range(together):
+                own = <double*>(sums + i * count)
+                for k in range(min(count * LANES, K - first)):
+                    (<double*>(target.data + (row + i) * target.down + (first + k) * target.across))[0] = own[k]
+            row += together
+        first += count * LANES
+        table.cells += count * LANES
+
+
+cdef Picked padded_table(table, Py_ssize_t K) except *:
+    cdef Cells rows = cells_of(table, 2, False)
+    check(rows.columns == 8 * pieces(K, 8), "the table must be as wide as out, rounded up to a multiple of eight")
+    return Picked(doubles_of(rows), rows.rows, rows.columns, NULL, rows.rows)
+
+
+def add_levels(const uint32_t[:, :] codes not None, table not None, out not None):
+    """out[i] += table[codes[i, j]], for every j. The table's rows are padded to a multiple of eight."""
+    cdef Cells cells = cells_of(codes.base, 2, False)
+    cdef Matrix target = view_to_fill(out, cells.rows, view(out).columns)
+    cdef Picked rows = padded_table(table, target.columns)
+    cdef Py_ssize_t i
+    cdef uint32_t highest = 0
+    if not cells.rows or not cells.columns:
+        return
+    check(codes.is_c_contig() or codes.is_f_contig(), "the codes must be contiguous")
     with nogil:
-        first = 0
-        while first < K:
-            count = min(HELD // ABREAST, pieces(K - first, LANES))
-            row = 0
-            while row < n:
-                together = ABREAST if row + ABREAST <= n else 1  # a row that is left over stands for all of them
-                corner = <const char*>flat + row * down
-                for i in range(together):
-                    own = <double*>(sums + i * count)
-                    for k in range(min(count * LANES, K - first)):
-                        own[k] = (<double*>(target.data + (row + i) * target.down + (first + k) * target.across))[0]
-                i = down if together > 1 else 0
-                if count == 1:
-                    add_levels_of(corner, i, across, q, entries + first, rows.columns, sums, 1)
-                elif count == 2:
-                    add_levels_of(corner, i, across, q, entries + first, rows.columns, sums, 2)
-                else:
-                    add_levels_of(corner, i, across, q, entries + first, rows.columns, sums, 3)
-                for i in range(together):
-                    own = <double*>(sums + i * count)
-                    for k in range(min(count * LANES, K - first)):
-                        (<double*>(target.data + (row + i) * target.down + (first + k) * target.across))[0] = own[k]
-                row += together
-            first += count * LANES
+        for i in range(cells.rows * cells.columns):
+            highest = max(highest, (<const uint32_t*>cells.data)[i])
+    check(highest < rows.rows, "each code must be the number of a row of the table")
+    with nogil:
+        add_rows(CODES, cells, rows, target)
+
+
+def add_booleans(const uint8_t[:, :] flags not None, table not None, out not None):
+    """The same for bytes of 0 or 1, with sixteen rows of the table for every four columns."""
+    cdef Cells cells = cells_of(flags.base, 2, False)
+    cdef Matrix target = view_to_fill(out, cells.rows, view(out).columns)
+    cdef Picked rows = padded_table(table, target.columns)
+    check(rows.rows == <size_t>(16 * pieces(cells.columns, 4)), "the table must have sixteen rows for four columns")
+    with nogil:
+        if cells.across == 1 and NATIVE_ORDER == b"<":
+            add_rows(ADJACENT_BOOLEANS, cells, rows, target)
+        else:
+            add_rows(BOOLEANS, cells, rows, target)

@@ -232,9 +232,10 @@ def _two_spellings(counts: Mapping[Any, int], name: str) -> Iterator[str]:
 def _text_columns(data: TrainingSet) -> Iterator[tuple[Column, dict[Any, int]]]:
     """The columns that are read as categories only because they hold text, with the count of each text."""
     for j, (levels, codes) in data.all_categories.items():
-        column = data.table.column(j)
-        if len(levels) and isinstance(levels[0], str | bytes) and not (j in data.declared or column.declared):
-            yield column, _counted(data, levels.tolist(), codes[data.rows])
+        if len(levels) and isinstance(levels[0], str | bytes) and j not in data.declared:
+            column = data.table.column(j)
+            if not column.declared:
+                yield column, _counted(data, levels.tolist(), codes[data.rows])
 
 
 def _counted(data: TrainingSet, values: Iterable[Any], codes: Integers) -> dict[Any, int]:

@@ -28,3 +28,12 @@ def level_table(weights: Floats) -> Floats:
     table = np.zeros((LevelCodes.FIRST + m, K + -K % 8))
     table[LevelCodes.FIRST :, :K] = weights
     return table
+
+
+def boolean_table(table: Floats, codes: Array) -> Floats:
+    """As `add_booleans` reads it, from a `level_table` and the (2, q) `codes` of False and of True."""
+    padded = np.pad(codes, ((0, 0), (0, -codes.shape[1] % 4)), constant_values=LevelCodes.MISSING)
+    sums = np.zeros((padded.shape[1] // 4, 16, table.shape[1]))
+    for bit in range(4):
+        sums += table[padded[np.arange(16) >> bit & 1, bit::4].T]
+    return sums.reshape(-1, table.shape[1])

@@ -50,6 +50,7 @@ def entries():
         "normalise": (vector.normalise, [numbers(N, 3), numbers(N, 3), numbers(N, 2)], [], [1, 2]),
         "linear_scores": (vector.linear_scores, [numbers(N, 5), numbers(5), numbers(6, 2), numbers(N, 2)], [], [3]),
         "sparse_scores": (vector.sparse_scores, [*csr, None, numbers(5, 2), numbers(2), numbers(N, 2)], [0, 1], [6]),
+        "add_booleans": (vector.add_booleans, [np.ones((N, 5), np.uint8), numbers(32, 8), numbers(N, 1)], [], [2]),
         "add_levels": (vector.add_levels, [codes[:, :1].copy(), numbers(1, 8), numbers(N, 1)], [], [2]),
         "clear_largest": (vector.clear_largest, [numbers(N, 1), classes(N), 0.0, 1.0, 0.0], [], [1]),
         "code_levels": (scalar.code_levels, [numbers(N, 2), spans, codes[:4, 0].copy(), codes], [1], [3]),

@@ -48,16 +48,29 @@ def test_a_sparse_product_is_the_sum_in_the_order_of_the_cells(width, build):
 
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("order", "CF")
-def test_levels_are_added_in_the_order_of_the_columns(width, order, build):
+def test_levels_are_added_four_columns_at_a_time(width, order, build):
     rng = np.random.default_rng(width)
     table = rng.normal(size=(11, width + -width % 8))
-    codes = rng.integers(11, size=(7, 5)).astype(np.uint32, order=order)
+    codes = rng.integers(11, size=(7, 10)).astype(np.uint32, order=order)
     out = np.array(rng.normal(size=(7, width)), order=order)
-    expected = sum((table[column, :width] for column in codes.T), out)
+    expected = sum((sum(table[codes.T[j : j + 4], :width]) for j in (0, 4, 8)), out)
     ec._kernels.vector.add_levels(codes, table, out)
     assert_array_equal(out, expected)
     with pytest.raises(ValueError, match="a row of the table"):
         ec._kernels.vector.add_levels(codes, table[: codes.max()], out)
+
+
+@pytest.mark.parametrize(("p", "K"), [(1, 2), (3, 5), (4, 13), (41, 30)])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, pd.DataFrame, pl.DataFrame, lambda X: X[::-1][::-1]])
+def test_booleans_give_the_bits_that_zeros_and_ones_do(p, K, form, build):
+    rng = np.random.default_rng(p)
+    X = rng.random((200, p)) < 0.3
+    X[:100, 0] = False
+    for training in X[:100], ~X[:100], X[100:]:  # the first two lack a level
+        model = ec.fit_naive_bayes(training, np.arange(100) % K, check_data=False)
+        for rows in training[:7], X:
+            assert_array_equal(model.predict_proba(form(rows)), model.predict_proba(rows.astype(float)))
+            assert_array_equal(model.log_density(form(rows)), model.log_density(rows.astype(float)))
 
 
 def random_bank(n_learners, n_predictors):

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..._inputs.levels import LevelCodes, Levels
 from ..._inputs.tables import Table
 from ..._kernels import MET_INFINITY, MET_NAN, MET_NO_ANSWER
 from ...typing import Floats, Integers
-from ..products import level_table, sparse_product
+from ..products import boolean_table, level_table, sparse_product
 from .densities import KERNELS, LOG_UNDERFLOW, NOT_DENSE, KernelDensity, unbounded
 from .normal import FAR, NormalColumns, Square, relative_to_best
 from .packed import MixedDensities, PackedDensities, TokenDensities
@@ -279,8 +280,17 @@ class MixedLikelihood(Likelihood):
             return np.empty((len(table), 0))
         return table.numbers(self.normal.columns)
 
+    @cached_property
+    def _boolean_logs(self) -> Floats:
+        assert self.categorical is not None
+        return boolean_table(self.level_logs, self.categorical.of_booleans)
+
     def _add_categorical(self, joint: Joint, table: Table) -> None:
         if self.categorical is None:
+            return
+        flags = self.categorical.booleans(table)
+        if flags is not None:
+            _kernels.vector.add_booleans(flags.view(np.uint8), self._boolean_logs, joint.logs.T)
             return
         codes, all_known = self.categorical.encode(table)
         _kernels.vector.add_levels(codes, self.level_logs, joint.logs.T)
