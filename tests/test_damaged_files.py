@@ -19,7 +19,9 @@ from ecocloss import load
 
 import stored
 
-TABLE, FIXTURE = pickle.loads(Path(__file__).with_name("stored").joinpath("format3_saved.pickle").read_bytes())
+FOLDER = Path(__file__).with_name("stored")
+FIXTURES = {version: pickle.loads((FOLDER / f"format{version}_saved.pickle").read_bytes()) for version in (3, 4)}
+TABLE, FIXTURE = FIXTURES[4]
 ROUNDS = int(os.environ.get("ECOCLOSS_FUZZ_ROUNDS", 12))
 ODD = [
     None,
@@ -118,18 +120,21 @@ def within_caps():
         faulthandler.cancel_dump_traceback_later()
 
 
-@pytest.mark.parametrize("name", FIXTURE)
-def test_changed_entries_fields_and_shapes(name):
+@pytest.mark.parametrize(
+    ("version", "name"), [(version, name) for version in FIXTURES for name in FIXTURES[version][1]]
+)
+def test_changed_entries_fields_and_shapes(version, name):
+    table, fixture = FIXTURES[version]
     rng, refused = random.Random(name), 0
     with within_caps():
         for _ in range(ROUNDS):
             try:
-                thing = load(io.BytesIO(damaged(FIXTURE[name][0], rng)))
+                thing = load(io.BytesIO(damaged(fixture[name][0], rng)))
             except ValueError:
                 refused += 1
                 continue
             with contextlib.suppress(ValueError, TypeError):
-                stored.all_results(thing, TABLE)
+                stored.all_results(thing, table)
     assert refused
 
 

@@ -398,3 +398,16 @@ def test_saving_a_wide_naive_bayes_model_makes_no_object_for_each_column():
     model = ec.fit_naive_bayes(np.eye(4, 1000), [0, 0, 1, 1], distribution="mn")
     ec.save(model, io.BytesIO())
     assert "densities" not in vars(model)
+
+
+def test_a_kernel_svm_takes_no_more_entries_for_more_learners():
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    few, many = (ec.fit_ecoc(X, np.arange(120) % K, learner=ec.KernelSVM()) for K in (3, 12))
+    assert len(entries_of(saved(few))) == len(entries_of(saved(many)))
+    assert_array_equal(again(many).neg_loss(X), many.neg_loss(X))
+    entries = entries_of(saved(few))
+    description = entries["description.json"]
+    for wrong in b'"lengths": [1, ', b'"lengths": [-1, 1, ', b'"lengths": [0.0, ':
+        entries["description.json"] = description.replace(b'"lengths": [', wrong)
+        with pytest.raises(ValueError, match="cannot be split into the lengths"):
+            ec.load(io.BytesIO(zipped(entries)))

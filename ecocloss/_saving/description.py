@@ -7,6 +7,7 @@ which names its type.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,8 @@ class Describer:
             return {"bytes": value.hex()}
         if kind is list:
             return each(value)
+        if kind is tuple and _are_like_vectors(value):  # an entry of the file takes far longer than a short array
+            return {"vectors": {"joined": self._named(np.concatenate(value)), "lengths": list(map(len, value))}}
         if kind is tuple:
             return {"tuple": each(value)}
         if kind is dict:
@@ -83,6 +86,13 @@ class Describer:
         name = f"{len(self.arrays)}.npy"
         self.arrays[name] = array
         return name
+
+
+def _are_like_vectors(values: tuple[Any, ...]) -> bool:
+    """Whether they are several arrays of one axis, and of one type of number."""
+    if len(values) < 2 or not all(type(each) is np.ndarray and each.ndim == 1 for each in values):
+        return False
+    return len({each.dtype for each in values}) == 1 and values[0].dtype.kind in "iuf"
 
 
 @contextmanager
@@ -187,6 +197,8 @@ class Builder:
                 return self.read_array(name).reshape(())[()]
             case {"array": str(name)}:
                 return self.read_array(name)
+            case {"vectors": {"joined": str(name), "lengths": list(lengths)}}:
+                return _split(self.read_array(name), lengths)
             case {"cells": {"shape": list(shape), "values": list(values)}}:
                 check_shape(shape)
                 return np.fromiter(each(values), object).reshape(shape)
@@ -213,6 +225,12 @@ def check_shape(shape: Any) -> None:
     valid = all(type(length) is int and length >= 0 for length in shape)
     if not valid or (0 in shape and math.prod(filter(None, shape)) > 1 << 20):
         raise ValueError(f"an array has the shape {shape!r:.80}")
+
+
+def _split(joined: Array, lengths: list[Any]) -> tuple[Array, ...]:
+    if not all(type(length) is int and length >= 0 for length in lengths) or joined.shape != (sum(lengths),):
+        raise ValueError(f"an array of shape {joined.shape} cannot be split into the lengths {lengths!r:.80}")
+    return tuple(joined[start:end] for start, end in pairwise(accumulate(lengths, initial=0)))
 
 
 def _sparse_rows(arrays: list[Array], shape: tuple[int, int]) -> Any:

@@ -139,6 +139,9 @@ class CrossValidated(Stored, Generic[M]):
         for fold, (table, rows) in enumerate(zip(self._tables, self._places)):
             if table.n_rows != len(rows):
                 raise ValueError(f"held_out[{fold}] has {table.n_rows} rows, and folds gives that fold {len(rows)}")
+            width = models[fold].n_predictors
+            if width not in (None, table.n_columns):
+                raise ValueError(f"held_out[{fold}] has {table.n_columns} predictors, and its model has {width}")
 
     def __repr__(self) -> str:
         return f"<CrossValidated: {len(self.folds)} rows in {len(self.models)} folds of {self.models[0]!r}>"
