@@ -87,6 +87,7 @@ def draw_chart(results: list[Result], path: str) -> None:
     ax.axvline(1, color="black", linewidth=1)
     ax.set_yticks(places, codes)
     ax.invert_yaxis()
+    ax.margins(x=0.08)  # room for the longest bar's label
     ax.set(xlabel="speed of Decoder.decode over the fastest of three peers", ylabel="code, K x B")
     ax.legend(title="binary loss")
     figure.savefig(path, dpi=110)
