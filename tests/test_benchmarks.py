@@ -42,10 +42,9 @@ def public_calls():
             if inspect.isroutine(value):
                 yield name
             elif inspect.isclass(value):
-                for method, function in inspect.getmembers(value, inspect.isroutine):
-                    if not method.startswith("_") and (getattr(function, "__module__", "") or "").startswith(
-                        "ecocloss"
-                    ):
+                for method, function in inspect.getmembers(value, callable):
+                    is_ours = inspect.isroutine(function) and "ecocloss" in str(getattr(function, "__module__", ""))
+                    if is_ours and not method.startswith("_"):
                         yield f"{name}.{method}"
 
 
