@@ -189,6 +189,11 @@ def two_sided(coding: Coding) -> Array:
     return np.asarray((coding.max(axis=0) > 0) & (coding.min(axis=0) < 0))
 
 
+def pairs_of(coding: Coding) -> Array:
+    """(B, 2), for columns that each set one class against another: the +1 class and the -1 class."""
+    return np.stack([coding.argmax(axis=0), coding.argmin(axis=0)], axis=1)
+
+
 def _check_rows(coding: Coding, labels: Sequence[Any] | None) -> None:
     """Every row must differ from the others, and from a row of zeros."""
 

@@ -17,7 +17,7 @@ from .._inputs.weights import shares
 from .._kernels import baseline
 from .._running.blocks import ALONE, block_rows
 from ..typing import Floats, Integers, Matrix, Vector
-from .coding import Coding, as_coding, two_sided
+from .coding import Coding, as_coding, pairs_of, two_sided
 from .neg_losses import GivenBinaryScores
 
 _MANY_CLASSES = 256  # every lane holds a K x K triangle, so beyond this the narrowest vectors are used
@@ -75,7 +75,7 @@ class _OneVsOne:
 
     def __init__(self, coding: Coding, used: Array) -> None:
         self.K = len(coding)
-        sides = np.stack([coding.argmax(axis=0), coding.argmin(axis=0)], axis=1)
+        sides = pairs_of(coding)
         sides[~used] = 0, 1  # they have no weight, so any two classes will do
         self.sides = sides.ravel()
         self.block_size = _block_size(self.K, 4 * len(used))

@@ -12,7 +12,7 @@ from .._inputs.arrays import Array
 from .._kernels import RETRY
 from .._running.blocks import block_rows
 from ..typing import Floats, Integers
-from .coding import Coding
+from .coding import Coding, pairs_of
 from .rule import Rule
 
 # With fewer classes, or more zeros, the tables of the scan and of the look-up are not worth making.
@@ -45,8 +45,7 @@ class Plan:
 
     @cached_property
     def pairs(self) -> Integers:
-        """(B, 2), for a one-vs-one code: each column's +1 class and its -1 class."""
-        return np.stack([self.coding.argmax(axis=0), self.coding.argmin(axis=0)], axis=1)
+        return pairs_of(self.coding)
 
     @cached_property
     def max_rows(self) -> int:

@@ -132,9 +132,8 @@ class Encoding(Stored):
             return numbers, incomplete
         shape = len(table), self.width
         if table.sparse:  # the ignored columns come back, empty
-            return type(numbers)(
-                (numbers.data, self.number_columns[numbers.indices], numbers.indptr), shape
-            ), incomplete
+            columns = self.number_columns[numbers.indices]
+            return type(numbers)((numbers.data, columns, numbers.indptr), shape), incomplete
         cells = np.zeros(len(table) * self.width + 1)  # the last takes the 1 of a missing or unseen level
         coded = cells[:-1].reshape(shape)
         coded[:, self.number_columns] = numbers
