@@ -6,6 +6,7 @@
 cdef enum:
     SCREEN = 2 * TILE  # rows at a time, which as floats fill the same vectors as a tile
     FETCHES = SCREEN // 8  # for each column of a panel. Each is of eight scores, which in float64 are a cache line
+    SHARERS = 4  # panels of long rows that share the job of fetching as many more, since long runs arrive faster
 
 
 cdef struct Ahead:  # a walk through runs of consecutive scores
@@ -21,6 +22,7 @@ cdef inline Ahead ahead_of(
     """The walk to make while working on `width` columns at (row, column). It is in address order where possible."""
     cdef Py_ssize_t size = 4 if source.single else 8, down = source.down, across = source.across, step = 8 * size
     cdef Py_ssize_t start = row * down + column * across, rows = RUN * TILE, jump = across, run = FETCHES, done = 0
+    cdef Py_ssize_t turn
     if across == size:
         run = max(pieces(width, 8), FETCHES)
         jump = down
@@ -28,6 +30,12 @@ cdef inline Ahead ahead_of(
             start = (row + SCREEN) * down + column * SCREEN * size
             run = width * FETCHES
             jump = run * step
+        elif width == PANEL and source.columns >= 2 * SHARERS * PANEL:
+            turn = column // PANEL % SHARERS
+            row += turn * (SCREEN // SHARERS)
+            column += (SHARERS - turn) * PANEL
+            start = row * down + column * size if column < source.columns else (row + SCREEN) * down
+            run = SHARERS * PANEL // 8
         elif column + width < source.columns:
             start += width * size
         else:

@@ -114,7 +114,7 @@ INLINE floats shifted(floats x, floats biased, int up) {
         memcpy(&best, row, sizeof best);                                                                 \
         for (intptr_t next = 0; next < n; next += 2 * WIDTH) { /* two vectors meet, then the best */     \
             intptr_t j = next < n - 2 * WIDTH ? next : n - 2 * WIDTH; /* the last two overlap */         \
-            for (size_t line = 0; line < 2 * sizeof x; line += 64) prefetch(row + j, 2048 + line);       \
+            for (size_t line = 0; line < 2 * sizeof x; line += 64) prefetch_soon(row + j, 2048 + line);  \
             memcpy(&x, row + j, sizeof x);                                                               \
             memcpy(&y, row + j + WIDTH, sizeof y);                                                       \
             doubt |= (flags)(x != x) | (flags)(y != y);                                                  \

@@ -271,7 +271,7 @@ cdef inline void add_dense_bent_rows(
         following = cells + rows[min(k, count - 1)] * end * step
         even = odd = splat(0)
         for v in range(end):
-            prefetch(following + v * step, 2048)
+            prefetch_soon(following + v * step, 2048)
             even, odd = odd, muladd(load(following + v * step, single), vector[v], even)
             to[v] = muladd(load(row + v * step, single), factor, to[v])
         if k < count:

@@ -44,6 +44,7 @@ cdef extern from "vector.h" nogil:
     void write_columns(char*, Py_ssize_t stride, const vec*, int step)
     const char* beyond(const char*, Py_ssize_t offset)
     void prefetch(const char*, Py_ssize_t offset)
+    void prefetch_soon(const char*, Py_ssize_t offset)
 
 cdef enum:
     TILE = 16

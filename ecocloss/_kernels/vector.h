@@ -21,7 +21,11 @@
 
 /* An address to prefetch may lie outside its array, where pointer arithmetic is undefined. */
 #define beyond(address, offset) ((const char *)((uintptr_t)(address) + (offset)))
-#define prefetch(address, offset) __builtin_prefetch(beyond(address, offset))
+
+/* A later tile goes to the L2 cache, which can await more lines than the L1 and is not crowded by the working tiles.
+ * A loop that reads straight through memory needs its lines so soon that it takes them into the L1. */
+#define prefetch(address, offset) __builtin_prefetch(beyond(address, offset), 0, 2)
+#define prefetch_soon(address, offset) __builtin_prefetch(beyond(address, offset))
 
 typedef double vec __attribute__((vector_size(8 * LANES), may_alias));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
