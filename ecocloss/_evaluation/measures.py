@@ -78,7 +78,7 @@ class Measure:
         return Tally(len(self.classes)).add(truth, weights, None, truth, None).row_weights(truth, weights, self.prior)
 
     def _where_counted(self, truth: Integers, weights: Floats | None) -> Integers:
-        if (weights is None or weights.all()) and (not isinstance(self.prior, np.ndarray) or self.prior.all()):
+        if (weights is None or least(weights) > 0) and (not isinstance(self.prior, np.ndarray) or self.prior.all()):
             return truth
         return np.where(self.counted(truth, weights), truth, NO_CLASS)
 

@@ -1,5 +1,6 @@
 # Numbering the values of an array without sorting: any values by their bytes, and close integers by a table.
 
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
@@ -128,6 +129,26 @@ def distinct_integers(array not None):
     return [least + <Py_ssize_t>place for place in range(width + 1) if seen[place]]
 
 
+cdef bint count_up(Cells labels) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(1, labels.rows):
+        if integer_at(labels, i - 1) == PY_SSIZE_T_MAX or integer_at(labels, i) != integer_at(labels, i - 1) + 1:
+            return False
+    return True
+
+
+cdef Py_ssize_t subtract(Cells values, size_t least, size_t width, Py_ssize_t* places) noexcept nogil:
+    """Of contiguous values, so that it is vectorised. The result is negative if a place is not from 0 to `width`."""
+    cdef Py_ssize_t i
+    cdef size_t place, signs = 0
+    values.down = sizeof(Py_ssize_t)
+    for i in range(values.rows):
+        place = <size_t>integer_at(values, i) - least
+        places[i] = <Py_ssize_t>place
+        signs |= place | (width - place)
+    return <Py_ssize_t>signs
+
+
 def place_integers(array not None, known not None, out not None):
     """Fill `out` with each value's place among the distinct `known` ones. All three are intp.
 
@@ -139,6 +160,10 @@ def place_integers(array not None, known not None, out not None):
     cdef size_t width
     check(labels.rows >= 1, "some values must be known")
     least, width = extent(labels)
+    if values.down == sizeof(Py_ssize_t) and count_up(labels):
+        with nogil:
+            lowest = subtract(values, least, width, places)
+        return lowest >= 0
     if not is_worth_a_table(width, labels.rows):
         return False
     cdef Py_ssize_t* table = <Py_ssize_t*>calloc(width + 2, sizeof(Py_ssize_t))  # the last is for values outside

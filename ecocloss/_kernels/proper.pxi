@@ -23,30 +23,27 @@ cdef void to_surprises(double* p, Py_ssize_t count) noexcept nogil:
 
 cdef struct Seen:  # of some probabilities, for a vector of rows
     vec lowest, highest, total
-    vec squares  # in which NaN is 0
+    vec own  # that of the true class; NaN until it is met
+    vec squares  # of the others, in which NaN is 0
 
 
-cdef inline Seen with_value(Seen seen, vec value, bint squared) noexcept nogil:
+cdef inline Seen with_value(Seen seen, vec value, mask is_own, bint squared) noexcept nogil:
     seen.lowest = smaller(value, seen.lowest)
     seen.highest = larger(value, seen.highest)
     seen.total += value
+    seen.own = where(is_own, value, seen.own)
     if squared:
-        value = larger(value, splat(0))
+        value = where(is_own, splat(0), larger(value, splat(0)))
         seen.squares = muladd(value, value, seen.squares)
     return seen
 
 
-cdef inline void take_own(
-    Tiles tiles, Py_ssize_t column, const Py_ssize_t* truth, Py_ssize_t rows, double* own
-) noexcept nogil:
-    """Move each row's probability for its true class to `own`, if it is among the tiles. They start at `column`."""
+cdef inline vec as_numbers(const Py_ssize_t* classes) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double* cell
-    for i in range(rows):
-        if <size_t>(truth[i] - column) < <size_t>tiles.count:
-            cell = <double*>at(tiles, truth[i] - column) + i
-            own[i] = cell[0]
-            cell[0] = 0
+    cdef vec numbers
+    for i in range(LANES):
+        (<double*>&numbers)[i] = classes[i]
+    return numbers
 
 
 cdef inline bint score_rows(
@@ -55,32 +52,43 @@ cdef inline bint score_rows(
     """Fill `out` with the Brier scores, or else with the true classes' probabilities."""
     cdef Py_ssize_t t, p, row, rows, j, v
     cdef Tiles tiles
-    cdef Seen others[VECTORS]
-    cdef Seen seen
-    cdef vec own[VECTORS]
+    cdef Seen seen[VECTORS]
+    cdef Py_ssize_t padded[TILE]
+    cdef const Py_ssize_t* own_truth
+    cdef vec classes[VECTORS]
+    cdef vec terms[VECTORS]
+    cdef vec column, excess
     cdef mask doubtful = no_lanes()
     for t in range(pieces(source.rows, TILE)):
         row = t * TILE
         rows = min(<Py_ssize_t>TILE, source.rows - row)
+        own_truth = truth + row
+        if rows < TILE:
+            for j in range(TILE):
+                padded[j] = own_truth[j] if j < rows else NO_CLASS
+            own_truth = padded
         for v in range(VECTORS):
-            others[v] = Seen(splat(0), splat(0), splat(0), splat(0))
-            own[v] = splat(NAN)
+            classes[v] = as_numbers(own_truth + v * LANES)
+            seen[v] = Seen(splat(0), splat(0), splat(0), splat(NAN), splat(0))
+        column = splat(0)
         for p in range(pieces(source.columns, PANEL)):
             tiles = part(panel, 0, min(PANEL, source.columns - p * PANEL))
             gather(source, row, p * PANEL, tiles)
-            take_own(tiles, p * PANEL, truth + row, rows, <double*>own)
-            for v in range(VECTORS):
-                seen = others[v]
-                for j in range(tiles.count):
-                    seen = with_value(seen, at(tiles, j)[v], brier)
-                others[v] = seen
+            for j in range(tiles.count):
+                for v in range(VECTORS):
+                    seen[v] = with_value(seen[v], at(tiles, j)[v], equal(classes[v], column), brier)
+                column += splat(1)
         for v in range(VECTORS):
-            seen = with_value(others[v], own[v], False)
-            doubtful = either(doubtful, either(below(seen.lowest, splat(0)), below(splat(1), seen.highest)))
-            doubtful = either(doubtful, below(splat(slack), magnitude(seen.total - splat(1))))
+            excess = where(is_nan(seen[v].own), splat(0), magnitude(seen[v].total - splat(1)))
+            doubtful = either(doubtful, below(splat(slack), excess))
+            doubtful = either(doubtful, either(below(seen[v].lowest, splat(0)), below(splat(1), seen[v].highest)))
+            terms[v] = seen[v].own
             if brier:
-                own[v] = muladd(splat(1) - own[v], splat(1) - own[v], seen.squares)
-        memcpy(out + row, own, rows * sizeof(double))
+                terms[v] = muladd(splat(1) - terms[v], splat(1) - terms[v], seen[v].squares)
+        if rows == TILE:  # as a constant, so that it is no call
+            memcpy(out + row, terms, sizeof(terms))
+        else:
+            memcpy(out + row, terms, rows * sizeof(double))
     return any_lane(doubtful)
 
 

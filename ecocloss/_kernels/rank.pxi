@@ -157,6 +157,8 @@ def true_scores(scores not None, const Py_ssize_t[::1] truth not None, double[::
     check(all_within(truth, NO_CLASS, source.columns), "a true class is out of range")
     with nogil:
         for i in range(source.rows):
+            k = min(i + 128, source.rows - 1)  # far enough on for memory to answer
+            prefetch(source.data, k * source.down + truth[k] * source.across)
             if truth[i] == NO_CLASS:
                 out[i] = NAN
                 continue

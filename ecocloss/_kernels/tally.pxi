@@ -11,6 +11,9 @@ from libc.math cimport INFINITY, frexp, ldexp
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
+cdef extern from * nogil:
+    bint unlikely(bint)  # Cython's own hint
+
 cdef enum:
     SCALE, WEIGHT, TOTAL, UNASSIGNED
     FEW = 255  # classes
@@ -70,6 +73,46 @@ cdef void add_terms(double[:, ::1] sums, const Py_ssize_t[::1] truth, const doub
                 sums[k, TOTAL] += total[1] * (sums[k, SCALE] / HEAVIEST)
 
 
+cdef inline bint add_rows(
+    double* sums, Py_ssize_t K, const Py_ssize_t[::1] truth, const double* weights, const double* terms,
+    const Py_ssize_t* chosen, const double* cost, bint given,
+) noexcept nogil:
+    """Any case. The terms are `given`, or else those of `chosen`. Returns whether the weights are valid."""
+    cdef bint valid = True
+    cdef Py_ssize_t i, k
+    cdef double weight = 1, scaled, term, heaviest = HEAVIEST
+    cdef double[2] unit_cost = [0, 1]
+    cdef double* row
+    for i in range(truth.shape[0]):
+        k = truth[i]
+        if weights != NULL:
+            weight = weights[i]
+        row = sums + 4 * max(k, 0)
+        scaled = weight * row[SCALE]
+        if unlikely(not 0 < scaled <= heaviest or k == NO_CLASS):
+            if not 0 < weight < INFINITY:
+                valid &= weight == 0
+                continue
+            if k == NO_CLASS:
+                continue
+            if scaled:
+                make_room(row, weight)
+                scaled = weight * row[SCALE]
+            elif given and not -INFINITY < terms[i] < INFINITY:  # too light to register, but inf is inf
+                row[TOTAL] += terms[i]
+                continue
+        if given:
+            term = terms[i]
+        elif unlikely(chosen[i] < 0):
+            row[UNASSIGNED] += scaled
+            term = 0
+        else:  # a look-up, because a branch on being right would often be mispredicted
+            term = unit_cost[chosen[i] != k] if cost == NULL else cost[k * K + chosen[i]]
+        row[WEIGHT] += scaled
+        row[TOTAL] += scaled * term
+    return valid
+
+
 def tally(
     double[:, ::1] sums not None, const Py_ssize_t[::1] truth not None, const double[::1] weights,
     const double[::1] terms, const Py_ssize_t[::1] chosen, const double[:, ::1] cost,
@@ -80,12 +123,8 @@ def tally(
     """
     cdef bint weighted = weights is not None, given = terms is not None, costed = cost is not None
     cdef bint valid = True
-    cdef Py_ssize_t i, k
-    cdef double weight = 1, scaled, term
-    cdef double[2] unit_cost = [0, 1]
-    cdef double* row
     cdef Py_ssize_t n = truth.shape[0], K = sums.shape[0]
-    check(sums.shape[1] == 4, "a tally must have four sums for each class")
+    check(K >= 1 and sums.shape[1] == 4, "a tally must have four sums for each class")
     check(all_within(truth, NO_CLASS, K), "a true class is out of range")
     check(not weighted or weights.shape[0] == n, "there must be a weight for each row")
     if given:
@@ -95,40 +134,19 @@ def tally(
         if costed:  # otherwise a chosen class is only compared
             check(cost.shape[0] == cost.shape[1] == K, "the cost must have a row and a column for each class")
             check(all_within(chosen, RETRY, K), "a chosen class is out of range")
-    if not weighted and (given or not costed) and sums.shape[0] <= FEW:
-        with nogil:
-            if given:
-                add_terms(sums, truth, terms)
-            else:
-                count_errors(sums, truth, chosen)
+    if not n:
         return True
+    cdef const double* own_weights = &weights[0] if weighted else NULL
+    cdef const double* own_cost = &cost[0, 0] if costed and not given else NULL
     with nogil:
-        for i in range(truth.shape[0]):
-            k = truth[i]
-            if weighted:
-                weight = weights[i]
-                if not 0 < weight < INFINITY:
-                    valid &= weight == 0
-                    continue
-            if k == NO_CLASS:
-                continue
-            row = &sums[k, 0]
-            scaled = weight * row[SCALE]
-            if scaled > HEAVIEST:
-                make_room(row, weight)
-                scaled = weight * row[SCALE]
-            if given:
-                term = terms[i]
-                if scaled == 0 and not -INFINITY < term < INFINITY:  # too light to register, but inf is inf
-                    row[TOTAL] += term
-                    continue
-            elif chosen[i] < 0:
-                row[UNASSIGNED] += scaled
-                term = 0
-            else:  # a look-up, because a branch on being right would often be mispredicted
-                term = cost[k, chosen[i]] if costed else unit_cost[chosen[i] != k]
-            row[WEIGHT] += scaled
-            row[TOTAL] += scaled * term
+        if given and not weighted and K <= FEW:
+            add_terms(sums, truth, terms)
+        elif given:
+            valid = add_rows(&sums[0, 0], K, truth, own_weights, &terms[0], NULL, NULL, True)
+        elif not (weighted or costed) and K <= FEW:
+            count_errors(sums, truth, chosen)
+        else:
+            valid = add_rows(&sums[0, 0], K, truth, own_weights, NULL, &chosen[0], own_cost, False)
     return valid
 
 

@@ -20,10 +20,13 @@ def test_distinct_integers(values):
     assert found == (None if is_wide else sorted(set(values)))
 
 
-@given(INTEGERS, st.lists(st.integers(-5, 20), min_size=1, unique=True) | st.sampled_from([[2**63 - 1], [-(2**63)]]))
-def test_place_integers(values, known):
+CONSECUTIVE = st.sampled_from([range(21), range(-5, 21), range(3, 6), range(2**63 - 2, 2**63), [2**63 - 1], [-(2**63)]])
+
+
+@given(INTEGERS, st.lists(st.integers(-5, 20), min_size=1, unique=True) | CONSECUTIVE, st.sampled_from([1, 2]))
+def test_place_integers(values, known, step):
     out = np.empty(len(values), np.intp)
-    all_known = scalar.place_integers(np.array(values, np.intp), np.array(known, np.intp), out)
+    all_known = scalar.place_integers(np.array(values, np.intp).repeat(step)[::step], np.array(known, np.intp), out)
     assert all_known == (set(values) <= set(known))
     if all_known:
         assert out.tolist() == [known.index(value) for value in values]
@@ -31,6 +34,7 @@ def test_place_integers(values, known):
 
 def test_integers_too_far_apart_get_no_table():
     assert not scalar.place_integers(np.array(EXTREMES), np.array(EXTREMES), np.empty(2, np.intp))
+    assert not scalar.place_integers(np.array(EXTREMES), np.array(EXTREMES[::-1]), np.empty(2, np.intp))
 
 
 @pytest.mark.parametrize("K", [1, 7, 8, 9, 128, 129, 1000])
