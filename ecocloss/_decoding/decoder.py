@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from .._evaluation.scores import Scores
 from .._inputs.arrays import Array, real_array
 from .._inputs.checks import listing
 from .._inputs.labels import Classes, as_classes, classes_in
-from .._inputs.naming import axis_names, class_order
+from .._inputs.naming import axis_names, class_order, places_of
 from .._inputs.weights import relative_prior
 from .._running.blocks import Run
 from .._running.chunks import is_lazy
@@ -120,14 +120,23 @@ class Decoder(Stored):
         ----------
         scores, workers, out
             As for `ecocloss.decode`.
-        prior : (K,) array, mapping from class number or "uniform", optional
+        prior : (K,) array, mapping from class number (or from one of the `names`) or "uniform", optional
             A row in which every learner abstains goes to the class of largest prior; without one it is an error.
         """
         own = self._scores
         if prior is not None:
-            likeliest = _fixed_prior(prior, classes_in(range(own.width))).argmax()
+            likeliest = _fixed_prior(prior, self._keys_of(prior)).argmax()
             own = decoded(self._binary, self._plan, self._rule, int(likeliest))
         return map_rows(_PREDICTED_NUMBERS, own, read_rows(own, scores), Run(workers), out)
+
+    def _keys_of(self, prior: Any) -> Classes:
+        """The classes as a prior calls them: by their names, if they have some, unless it has just their numbers."""
+        numbers = classes_in(range(len(self.coding)))
+        if self.names is None:
+            return numbers
+        keys = list(prior) if isinstance(prior, Mapping) else axis_names(prior, 0)
+        is_numbered = not keys or (places_of(self.names, keys) is None and set(keys) == set(numbers))
+        return numbers if is_numbered else as_classes(list(self.names))
 
     def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Integers, Floats]:
         """The (n, k) best class numbers and their negated losses; see `ecocloss.top_k`.
@@ -306,8 +315,6 @@ def decode(
     [2]
     """
     decoder = Decoder(coding, binary_loss=binary_loss, decoding=decoding, score_type=score_type)
-    if prior is not None and decoder.names:
-        prior = _fixed_prior(prior, as_classes(list(decoder.names)))
     return decoder.decode(scores, prior=prior, workers=workers, out=out)
 
 

@@ -184,3 +184,19 @@ def test_a_mark_for_rows_to_ignore_is_no_class(mark):
 @pytest.mark.parametrize("labels", [[-1, 1], [-1, 0], [-1, 0, 1], [-100, 100], [-1, 5], [128, 255], list(range(256))])
 def test_ordinary_labels_are_no_marks(labels):
     assert ec.classification_loss(labels, np.eye(len(labels))) == 0
+
+
+@pytest.mark.parametrize("keyed", [dict, pd.Series])
+@pytest.mark.parametrize(
+    ("names", "prior"),
+    [
+        (["c", "a", "b"], {"a": 5, "b": 1, "c": 1}),
+        (["c", "a", "b"], {2: 1, 1: 5, 0: 1}),
+        ([2, 0, 1], {1: 1, 0: 5, 2: 1}),
+    ],
+)
+def test_a_decoder_and_the_function_read_a_prior_alike(keyed, names, prior):
+    coding = pd.DataFrame(ec.coding_matrix(3), index=names)
+    abstaining = [[np.nan] * 3]
+    assert ec.decode(abstaining, coding, prior=keyed(prior)) == 1
+    assert ec.Decoder(coding).decode(abstaining, prior=keyed(prior)) == 1
