@@ -14,11 +14,13 @@ import numpy as np
 
 from .._inputs.arrays import Array
 from .._inputs.checks import listing
-from .._inputs.columns import Column
+from .._inputs.columns import Column, as_column
 from .._inputs.repeats import CHANCE_ROWS, are_equal, columns_equal_to, followers, is_beyond_chance, numbered
 from .._inputs.spelling import Quantity, bare, both, differ_in_decimals, normal_form, read_quantity, worst_cell
-from .._inputs.tables import unsplit_hint
-from ..typing import Integers
+from .._inputs.tables import named_column, unsplit_hint
+from .._inputs.weights import shares
+from .._kernels import scalar
+from ..typing import Floats, Integers
 from .training import TrainingSet
 
 _FEW = 10  # this many distinct values make a sound category, whatever they look like
@@ -249,16 +251,52 @@ def _counted(data: TrainingSet, values: Iterable[Any], codes: Integers) -> dict[
 def _table_of_counts(data: TrainingSet) -> Iterator[str]:
     if data.weighting or len(data.all_categories) < data.table.n_columns or (data.weights % 1).any():
         return
-    mean_weight = (data.weights / len(data.weights)).sum()  # which cannot overflow this way
-    if mean_weight < 2 - 1e-9:  # lighter weights give much the same model either way
-        return
-    cells = np.column_stack([data.truth, *(codes[data.rows] for _, codes in data.all_categories.values())])
-    if len(np.unique(cells, axis=0)) == len(cells):
+    if _are_heavy(data.weights) and _predictors_of_cells(data) is not None:
         yield (
             "X looks like a table of counts: its predictors are all categorical, no two rows are alike, and "
             "sample_weight holds whole numbers. Pass weighting='counts' if a row stands for that many rows, "
             "or weighting='relative' if only the ratios of the weights matter"
         )
+
+
+def _cells_dealt_to_folds(data: TrainingSet) -> Iterator[str]:
+    """Folds given by row may be sites, which each have their own counts, and so repeat one another's rows."""
+    if data.counts is None or list(data.groupings) != ["folds"] or not _are_heavy(data.counts):
+        return
+    predictors = _predictors_of_cells(data)
+    if predictors is None:
+        return
+    folds = numbered(as_column(named_column(data.table.source, data.groupings["folds"], "folds"), "folds"))[data.rows]
+    _, firsts = scalar.factorize(predictors)
+    is_split = np.bincount(predictors, folds != folds[firsts][predictors]) > 0
+    if np.average(is_split[predictors], weights=shares(data.counts)) > 0.5:  # most cases, and no coincidence
+        yield (
+            "folds deals out the cells of a table of counts: no two rows are alike, and rows that differ only in their "
+            "label are in different folds. A model would be tested on the very cases that its counts lack. Repeat the "
+            "rows, as with np.repeat(X, counts, axis=0), and make folds of those"
+        )
+
+
+def _are_heavy(weights: Floats) -> bool:
+    """Lighter weights give much the same result whether or not they are counts."""
+    return (weights / len(weights)).sum() > 2 - 1e-9  # their mean, which cannot overflow this way
+
+
+def _predictors_of_cells(data: TrainingSet) -> Integers | None:
+    """A number for each row's predictors, if no two rows have both the same predictors and the same label."""
+    if data.table.sparse:
+        return None
+    predictors = np.zeros(len(data.rows), np.intp)
+    for j in range(data.table.n_columns):
+        try:
+            codes = data.all_categories[j].codes if j in data.all_categories else numbered(data.table.column(j))
+        except TypeError:  # such as dates, which another library's learner may read
+            return None
+        predictors, firsts = scalar.factorize(predictors * (len(codes) + 1) + codes[data.rows] + 1)
+        if len(firsts) == len(predictors):
+            break
+    _, firsts = scalar.factorize(predictors * len(data.classes) + data.truth)
+    return predictors if len(firsts) == len(predictors) else None
 
 
 # In order of cause: a file that was not split also looks like row ids.
@@ -272,4 +310,5 @@ _GUESSES = [
     _numbers_as_text,
     _odd_categories,
     _table_of_counts,
+    _cells_dealt_to_folds,
 ]

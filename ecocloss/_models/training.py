@@ -99,7 +99,8 @@ class TrainingSet:
         self.all_weights = None if weights is None else _checked_weights(weights, self.weighting)
 
         self.groups_apart: dict[str, Column] = {}
-        grouping = self._columns_of(groupings or {})
+        self.groupings = groupings or {}
+        grouping = self._columns_of(self.groupings)
         if grouping:
             self.table = _without(X, taken + grouping, documents=documents)
         self.declared = _named_predictors(categorical, self.table, grouping)

@@ -478,6 +478,25 @@ def test_a_table_of_counts_is_refused_and_its_repeated_rows_are_not(fit, folds):
     assert ec.cross_validate(fit, repeated, "state", rng=0).loss() == pytest.approx(0.021)
 
 
+@both
+@pytest.mark.parametrize("test", [["pos", "neg"] * 2, [1.5, 0.5] * 2])
+@pytest.mark.parametrize("by_name", [False, True])
+def test_the_cells_of_a_table_of_counts_are_not_dealt_to_folds(fit, test, by_name):
+    X = pd.DataFrame({"test": test, "state": ["ill", "ill", "well", "well"], "n": [99, 1, 20, 880]})
+    folds = [0, 1, 1, 0]
+    X, folds = (X.assign(part=folds), "part") if by_name else (X, folds)
+    with pytest.raises(ec.SuspectDataError, match="folds deals out the cells of a table of counts"):
+        ec.cross_validate(fit, X, "state", folds=folds, sample_weight="n", weighting="counts")
+
+
+def test_counted_rows_that_share_no_predictors_may_be_dealt_to_folds(iris):
+    X, y = iris
+    options = {"folds": ec.kfold(y, 5, rng=0), "sample_weight": np.full(150, 3), "weighting": "counts"}
+    X = X + np.arange(150)[:, None] * 1e-9
+    repeated = ec.cross_validate(ec.fit_naive_bayes, X.repeat(3, 0), y.repeat(3), folds=options["folds"].repeat(3))
+    assert ec.cross_validate(ec.fit_naive_bayes, X, y, **options).loss() == pytest.approx(repeated.loss())
+
+
 @pytest.mark.parametrize("options", [{"folds": "site"}, {"folds": 3, "groups": "site"}])
 def test_counts_at_whole_sites_are_the_repeated_rows(options):
     table = pd.DataFrame({"test": ["pos", "neg"] * 6, "state": ["ill", "ill", "well", "well"] * 3})

@@ -369,7 +369,7 @@ def test_counts_give_the_fit_of_the_repeated_rows(options, seed, gaps):
     assert_allclose(got.prior, expected.prior)
 
     folds = rng.permutation(n) % 2
-    got = ec.cross_validate(ec.fit_naive_bayes, X, y, folds=folds, **counted)
+    got = ec.cross_validate(ec.fit_naive_bayes, X, y, folds=folds, check_data=False, **counted)
     expected = ec.cross_validate(ec.fit_naive_bayes, X[repeated], y[repeated], folds=folds[repeated], **options)
     for pair in zip(got.models, expected.models, strict=True):
         assert_same_densities(*pair)
