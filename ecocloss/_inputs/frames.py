@@ -24,6 +24,7 @@ _CELL_KINDS |= {bool: _BOOLEANS, np.bool_: _BOOLEANS, type(None): _NUMBERS | _BO
 _PLAIN_TYPES = ("Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt32", "UInt16", "UInt8")
 _SHORT = 1 << 10  # a frame of no more rows is converted once, since each conversion has a cost for every column
 _SHORT_IF_APART = 1 << 13  # the same where each column is converted by itself, which makes that cost ten times as much
+_FEW_ROWS = 8  # which Polars gives as Python objects sooner than it unpacks each column of booleans
 _FEW_CELLS = 1 << 11  # which pandas converts in the time that it takes to select columns
 
 
@@ -355,6 +356,8 @@ class _Polars(_TypedFrame):
         return X[:, places.tolist()]
 
     def convert(self, X: Any, kinds: Array) -> Array:
+        if 0 < len(X) <= _FEW_ROWS and _BOOLEANS in kinds:
+            return np.array(X.rows(), np.float64)
         cells = X.to_numpy()
         return cells.astype(np.float64) if cells.dtype == object else cells  # booleans with None among them
 

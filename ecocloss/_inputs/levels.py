@@ -32,6 +32,8 @@ class Levels:
 
     def encode(self, column: Column, *, exactly: bool = False) -> Integers:
         """Level numbers, or MISSING or UNSEEN. Unless `exactly`, "Red" is the level "red", and 1 the level "1"."""
+        if len(column) == 1 and isinstance(cell := column.values[0], str) and cell in self.index:  # one record
+            return np.array([self.index[cell]], np.intp)
         codes = look_up(column, self.index)
         if exactly or not self.index or UNKNOWN not in codes:
             return codes

@@ -144,6 +144,23 @@ cdef inline size_t four_booleans(const char* cells, Py_ssize_t across, Py_ssize_
     return bits
 
 
+cdef inline void pick_abreast(
+    int kind, Cells cells, Py_ssize_t column, Py_ssize_t count, uint8_t* picks
+) noexcept nogil:
+    """The `four_booleans` of each of ABREAST rows."""
+    cdef Py_ssize_t i, j
+    cdef const char* corner = cells.data + column * cells.across
+    cdef uint32_t of_column, bits = 0
+    if kind == BOOLEANS and cells.down == 1:  # stored by column, as in a frame, so a word has a byte of each row
+        for j in range(count):
+            memcpy(&of_column, corner + j * cells.across, ABREAST)
+            bits |= (of_column & 0x01010101U) << j
+        memcpy(picks, &bits, ABREAST)
+    else:
+        for i in range(ABREAST):
+            picks[i] = four_booleans(corner + i * cells.down, cells.across, count, kind)
+
+
 cdef inline void add_four(
     int kind, Cells cells, Py_ssize_t column, Py_ssize_t n_columns, Picked table, vec* total, Py_ssize_t count
 ) noexcept nogil:
@@ -152,13 +169,16 @@ cdef inline void add_four(
     cdef const char* own
     cdef const double* row
     cdef vec four[HELD]
+    cdef uint8_t picks[ABREAST]
+    if kind != CODES:
+        pick_abreast(kind, cells, column, n_columns, picks)
     for i in range(ABREAST):
         own = cells.data + i * cells.down + column * cells.across
         for j in range(n_columns if kind == CODES else 1):
             if kind == CODES:
                 row = row_for(table, (<const uint32_t*>(own + j * cells.across))[0])
             else:
-                row = row_for(table, 4 * column + four_booleans(own, cells.across, n_columns, kind))
+                row = row_for(table, 4 * column + picks[i])
             for v in range(count):
                 four[v] = four[v] + read_step(row + v * LANES, LANES) if j else read_step(row + v * LANES, LANES)
         for v in range(count):

@@ -73,6 +73,15 @@ def test_booleans_give_the_bits_that_zeros_and_ones_do(p, K, form, build):
             assert_array_equal(model.log_density(form(rows)), model.log_density(rows.astype(float)))
 
 
+@pytest.mark.parametrize(("p", "K"), [(1, 2), (3, 5), (41, 9)])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, pd.DataFrame, pl.DataFrame])
+def test_so_they_do_for_linear_learners(p, K, form, build):
+    X = np.random.default_rng(p).random((200, p)) < 0.3
+    model = ec.fit_ecoc(X, np.arange(200) % K, check_data=False)
+    for rows in X[:1], X[:7], X:
+        assert_array_equal(model.binary_scores(form(rows)), model.binary_scores(rows.astype(float)))
+
+
 def random_bank(n_learners, n_predictors):
     """From columns that every learner has to some that none has. Only even ones are known, and column 2 was empty."""
     rng = np.random.default_rng(n_learners)

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..._inputs.levels import LevelCodes, Levels
 from ..._inputs.tables import Table
 from ..._kernels import MET_INFINITY, MET_NAN, MET_NO_ANSWER
 from ...typing import Floats, Integers
-from ..products import boolean_table, level_table, sparse_product
+from ..products import LevelWeights, sparse_product
 from .densities import KERNELS, LOG_UNDERFLOW, NOT_DENSE, KernelDensity, unbounded
 from .normal import FAR, NormalColumns, Square, relative_to_best
 from .packed import MixedDensities, PackedDensities, TokenDensities
@@ -211,9 +210,9 @@ class MixedLikelihood(Likelihood):
             elif len(density.levels):
                 levels[j] = Levels(density.levels)
                 probabilities.append(density.probability)
-        self.categorical = LevelCodes(levels) if levels else None
         with np.errstate(divide="ignore"):
-            self.level_logs = level_table(np.log(np.hstack(probabilities)).T)
+            level_logs = np.log(np.hstack(probabilities)).T
+        self.categorical = LevelWeights(LevelCodes(levels), level_logs) if levels else None
         self.reads_text = not all(each.are_numbers for each in levels.values())
         self.has_squares = bool(self.normal.columns or self.kernels)
         self.is_plain_normal = bool(self.normal.columns) and not (self.kernels or self.categorical or underflows)
@@ -280,21 +279,9 @@ class MixedLikelihood(Likelihood):
             return np.empty((len(table), 0))
         return table.numbers(self.normal.columns)
 
-    @cached_property
-    def _boolean_logs(self) -> Floats:
-        assert self.categorical is not None
-        return boolean_table(self.level_logs, self.categorical.of_booleans)
-
     def _add_categorical(self, joint: Joint, table: Table) -> None:
-        if self.categorical is None:
-            return
-        flags = self.categorical.booleans(table)
-        if flags is not None:
-            _kernels.vector.add_booleans(flags.view(np.uint8), self._boolean_logs, joint.logs.T)
-            return
-        codes, all_known = self.categorical.encode(table)
-        _kernels.vector.add_levels(codes, self.level_logs, joint.logs.T)
-        if not all_known:
+        codes = self.categorical.add(table, joint.logs.T) if self.categorical else None
+        if codes is not None:
             joint.incomplete |= (codes == LevelCodes.MISSING).any(axis=1)
             joint.unseen |= (codes == LevelCodes.UNSEEN).any(axis=1)
 

@@ -103,31 +103,30 @@ class Encoding(Stored):
         return tuple(names)
 
     @cached_property
-    def _level_codes(self) -> LevelCodes:
-        return LevelCodes(self._lookups)
+    def level_codes(self) -> LevelCodes | None:
+        """None if no predictor is categorical."""
+        return LevelCodes(self._lookups) if self._lookups else None
 
     @cached_property
     def number_columns(self) -> Integers:
         """The coded columns of the numeric predictors."""
         return self._starts[self._numeric]
 
-    def read(self, table: Table) -> tuple[Any, Array | None, Array | None]:
-        """The filled numbers; the `LevelCodes` of any categories; and which rows are to score NaN, if any."""
-        if table.sparse and self._lookups:
-            raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
-        numbers, incomplete = self._filled_numbers(table)
-        codes, all_known = self._level_codes.encode(table) if self._lookups else (None, True)
+    def omitted(self, filled: Array | None, codes: Array | None) -> Array | None:
+        """Which rows are to score NaN, if any, from those that had numbers `filled` and from any doubtful `codes`."""
         if not self.omit:
-            return numbers, codes, None
-        if codes is not None and not all_known:
-            is_gap = codes < LevelCodes.FIRST if self.omit_unseen else codes == LevelCodes.MISSING
-            gaps = np.logical_or.reduce(is_gap, axis=1)
-            incomplete = gaps if incomplete is None else incomplete | gaps
-        return numbers, codes, incomplete
+            return None
+        if codes is None:
+            return filled
+        is_gap = codes < LevelCodes.FIRST if self.omit_unseen else codes == LevelCodes.MISSING
+        gaps = np.logical_or.reduce(is_gap, axis=1)
+        return gaps if filled is None else filled | gaps
 
     def encode(self, table: Table) -> tuple[Any, Array | None]:
         """The coded rows, and which of them are to score NaN, if any. Sparse rows stay sparse."""
-        numbers, codes, incomplete = self.read(table)
+        numbers, filled = self.filled_numbers(table)
+        codes, all_known = self.level_codes.encode(table) if self.level_codes else (None, True)
+        incomplete = self.omitted(filled, None if all_known else codes)
         if self.is_plain:
             return numbers, incomplete
         shape = len(table), self.width
@@ -143,7 +142,10 @@ class Encoding(Stored):
             cells.put(places, 1, mode="clip")
         return coded, incomplete
 
-    def _filled_numbers(self, table: Table) -> tuple[Any, Array | None]:
+    def filled_numbers(self, table: Table) -> tuple[Any, Array | None]:
+        """The numeric predictors with their gaps filled, and which rows had any."""
+        if table.sparse and self._lookups:
+            raise TypeError("X must be dense, since some predictors are categorical; got a sparse matrix")
         numbers = table.numbers(self._numeric)
         cells = numbers.data if table.sparse else numbers
         if np.count_nonzero(np.isfinite(cells)) == cells.size:

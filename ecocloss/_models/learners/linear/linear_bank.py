@@ -12,7 +12,7 @@ from ...._inputs.tables import Table
 from ...._running.blocks import READ_IN_PLACE, block_rows
 from ...._stored import Stored, replaced
 from ....typing import Floats
-from ...products import level_table, sparse_product
+from ...products import LevelWeights, sparse_product
 from ..bank import Bank, EncodedBank, refuse_overflow
 from ..encoding import Encoding
 
@@ -102,10 +102,10 @@ class LinearBank(EncodedBank):
             scores, finite = self._planes[point].product(table.numbers())
             if finite:
                 return scores
-        numbers, codes, incomplete = self.encoding.read(table)
+        numbers, filled = self.encoding.filled_numbers(table)
         scores = self._coded_scores(numbers, point)
-        if codes is not None:
-            _kernels.vector.add_levels(codes, self._planes[point].levels, scores)
+        levels = self._planes[point].levels
+        incomplete = self.encoding.omitted(filled, levels.add(table, scores) if levels else None)
         refuse_overflow(scores, self.kind)
         if incomplete is not None:
             scores[incomplete] = np.nan
@@ -125,12 +125,13 @@ class LinearBank(EncodedBank):
         # mean nearest to 0, |centre - mean| <= 2 |mean|, so no learner loses more than its own rounding.
         centre = mean[np.abs(mean).argmin(axis=0), np.arange(p)] if mean.ndim == 2 else np.full(p, mean)
         numeric = self.encoding.number_columns
+        codes = self.encoding.level_codes
         planes = []
         for coef, intercept in zip(self.coef.reshape(-1, B, p), self.intercept.reshape(-1, B)):
             slopes = coef / self.scale if (self.scale != 1).any() else coef
             if mean.ndim == 2:
                 intercept = intercept + ((centre - mean) * slopes).sum(axis=1)
-            levels = level_table(slopes.T[self.encoding.indicators])
+            levels = LevelWeights(codes, slopes.T[self.encoding.indicators]) if codes else None
             if not self.encoding.is_plain:  # the other columns are not centred, as they hold only 0 and 1
                 intercept = intercept - np.delete(slopes, numeric, axis=1) @ np.delete(centre, numeric)
                 slopes = slopes[:, numeric]
@@ -139,9 +140,9 @@ class LinearBank(EncodedBank):
 
 
 class _Planes:
-    """B learners, laid out for scoring: their (B, q) slopes on the numeric predictors, and a `level_table`."""
+    """B learners, laid out for scoring: their (B, q) slopes on the numeric predictors, and on any levels."""
 
-    def __init__(self, centre: Floats, slopes: Floats, intercept: Floats, levels: Floats) -> None:
+    def __init__(self, centre: Floats, slopes: Floats, intercept: Floats, levels: LevelWeights | None) -> None:
         self.centre = centre
         self.weights = np.empty((len(centre) + 1, len(intercept)))
         self.weights[:-1] = slopes.T
