@@ -196,6 +196,14 @@ cdef inline double* dense_row(const Rows* X, Py_ssize_t i) noexcept nogil:
     return X.cells + row_number(X, i) * X.stride
 
 
+cdef inline void prefetch_row(const Rows* X, Py_ssize_t i) noexcept nogil:
+    """A dense row some way after row i. Those of one class lie scattered, so the CPU does not foresee them."""
+    cdef const char* later = <const char*>dense_row(X, min(i + 16, X.n - 1))
+    cdef Py_ssize_t line
+    for line in range(min(X.p // 8 + 2, 16)):  # the CPU follows a longer one by itself
+        prefetch(later, line * CACHE_LINE)
+
+
 cdef inline Rows some_rows(const Rows* X, const Py_ssize_t* order, Py_ssize_t n) noexcept nogil:
     return Rows(n, X.p, X.cells, X.stride, X.starts, X.columns, order)
 
@@ -481,6 +489,7 @@ cdef inline void visit_rows(int task, Moments m, const Rows* X, const double* v,
     cdef Py_ssize_t i, k, length
     for i in range(X.n):
         if not X.starts:
+            prefetch_row(X, i)
             visit_cells(task, m, dense_row(X, i), False, NULL, X.p, v[i], counts[i])
         elif X.columns:
             k = X.starts[row_number(X, i)]
