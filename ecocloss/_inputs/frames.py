@@ -160,7 +160,9 @@ class Frame(ABC):
 
         They are always stored by column, since a sum's last bit may depend on the layout.
         """
-        return np.asfortranarray(self.plain_cells(rows, columns), np.float64)
+        cells = self.plain_cells(rows, columns)
+        is_by_column = cells.dtype == np.float64 and cells.strides[0] == 8 and cells.strides[1] >= 8 * len(cells)
+        return cells if is_by_column else np.asfortranarray(cells, np.float64)  # a slice of the rows needs no copy
 
     def plain_cells(self, rows: slice, columns: Integers) -> Array:
         """The same, in any numeric type and layout."""
