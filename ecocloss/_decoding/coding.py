@@ -81,6 +81,7 @@ _FIXED = {
 _RANDOM = {"denserandom": (-1, 1), "sparserandom": (-1, 0, 0, 1)}
 _LONGEST = {"denserandom": "binarycomplete", "sparserandom": "ternarycomplete", "hadamard": "hadamard"}
 DESIGNS = tuple(_WIDTHS)
+DESIGNS_OF_ANY_LENGTH = tuple(_LONGEST)
 
 
 def coding_matrix(

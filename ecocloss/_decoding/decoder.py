@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._evaluation.outputs import Output, all_scores, apart, best_few, predictions
+from .._evaluation.outputs import PREDICTED_NUMBERS, Output, all_scores, apart, best_few
 from .._evaluation.rows import map_rows, read_rows
 from .._evaluation.scores import Scores
 from .._inputs.arrays import Array, real_array
@@ -25,8 +25,6 @@ from .coding import Coding, as_coding
 from .neg_losses import GivenBinaryScores, NegLosses, decoded
 from .plan import Plan
 from .rule import Rule
-
-_PREDICTED_NUMBERS = predictions()
 
 
 class Decoder(Stored):
@@ -127,7 +125,7 @@ class Decoder(Stored):
         if prior is not None:
             likeliest = _fixed_prior(prior, self._keys_of(prior)).argmax()
             own = decoded(self._binary, self._plan, self._rule, int(likeliest))
-        return map_rows(_PREDICTED_NUMBERS, own, read_rows(own, scores), Run(workers), out)
+        return map_rows(PREDICTED_NUMBERS, own, read_rows(own, scores), Run(workers), out)
 
     def _keys_of(self, prior: Any) -> Classes:
         """The classes as a prior calls them: by their names, if they have some, unless it has just their numbers."""

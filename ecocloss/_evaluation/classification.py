@@ -22,13 +22,12 @@ from .given import GivenLabels, GivenScores, column_order, holds_labels, require
 from .inferring import SAMPLED_FROM, classes_of_labels, classes_of_sample, classes_of_scores
 from .losses import EDGE, PREDICTION, Loss, as_loss
 from .measures import Confusion, Measure, checked_measure
-from .outputs import margins, predictions
+from .outputs import PREDICTED_NUMBERS, margins, predictions
 from .row_terms import RowTerms
 from .rows import Rows, map_rows, measure_rows, read_rows
 from .temperature import best_temperature, refuse_probabilities
 
 _ANY_SCORES = GivenScores()  # which serves to read them
-_PREDICTED_NUMBERS = predictions()
 
 
 def classification_loss(
@@ -184,7 +183,7 @@ def classify(y_score: Any, *, classes: Any = None, cost: Matrix | None = None) -
     K = rows.data.shape[-1]
     names = axis_names(y_score, -1) if classes is None else None
     if classes is None and not names and cost is None:
-        return map_rows(_PREDICTED_NUMBERS, GivenScores(K), rows, ALONE)
+        return map_rows(PREDICTED_NUMBERS, GivenScores(K), rows, ALONE)
     known = as_classes(names or range(K) if classes is None else classes)
     order = None if classes is None else column_order(y_score, known)
     scores = GivenScores(K, order, as_cost(cost, known.of_length(K)))

@@ -35,6 +35,9 @@ def _predicted(labels: Array | None, scores: Scores, block: Any) -> Array:
     return chosen if labels is None else labels.take(chosen)
 
 
+PREDICTED_NUMBERS = predictions()
+
+
 def all_scores(width: int) -> Output:
     return Output(_values, (width,), takes_out=True)
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.arrays import Array, least
-from .._inputs.checks import option
-from .._inputs.groups import check_counts, group_numbers, require_groups
+from .._inputs.groups import as_weighting, check_counts, group_numbers, require_groups
 from .._inputs.parameters import narrowed
 from .._running.chunks import is_lazy
 from .._stored import unchecked
@@ -35,7 +34,7 @@ class RowTerms(Measure):
         cross_validated: bool = False,
     ) -> None:
         super().__init__(measure.loss, measure.classes, measure.prior, measure.cost)
-        self.are_counts = weighting is not None and option(weighting, "weighting", ("relative", "counts")) == "counts"
+        self.are_counts = as_weighting(weighting) == "counts"
         if any(map(is_lazy, groupings)):
             raise TypeError(
                 "groups must be in memory, as the result is; pass the values of its Dask column, after .compute()"

@@ -85,7 +85,8 @@ def real_array(value: Any, name: str) -> Array:
     array = value if type(value) is np.ndarray else as_array(value, name)
     if array.dtype.kind not in "fiubO" and not np.can_cast(array.dtype, np.float64):
         kind = {"c": "complex numbers", "U": "text", "S": "text", "T": "text"}.get(array.dtype.kind, "values")
-        raise TypeError(f"{name} must hold real numbers, got {kind} of dtype {array.dtype}")
+        hint = "; drop it, or make numbers of it, such as days from some date" if array.dtype.kind in "mM" else ""
+        raise TypeError(f"{name} must hold real numbers, got {kind} of dtype {array.dtype}{hint}")
     return array
 
 

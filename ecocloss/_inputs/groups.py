@@ -1,14 +1,18 @@
 """What a caller says about how the rows were drawn: their `groups`, and weights that are counts."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from ..typing import Floats, Integers
+from ..typing import Floats, Integers, Weighting
 from .arrays import Array
-from .checks import RowError
+from .checks import RowError, option
 from .columns import Column, column_of_length
 from .labels import values_present
+
+
+def as_weighting(weighting: Any) -> Weighting | None:
+    return None if weighting is None else option(weighting, "weighting", get_args(Weighting))
 
 
 def group_numbers(groups: Any, n_rows: int, rows_of: str) -> Integers:

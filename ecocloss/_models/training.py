@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.arrays import Array, is_missing
-from .._inputs.checks import RowError, listing, logger, option
+from .._inputs.checks import RowError, listing, logger
 from .._inputs.columns import Column, column_of_length
 from .._inputs.frames import column_names
-from .._inputs.groups import as_groups, check_counts
+from .._inputs.groups import as_groups, as_weighting, check_counts
 from .._inputs.labels import Classes, as_classes, in_order, label_array, rows_by_class, values_present
 from .._inputs.naming import classes_named
 from .._inputs.repeats import group_columns, own_column
@@ -87,7 +87,7 @@ class TrainingSet:
         X = rows_first(X, observations_in)
         y = as_name(y, X)
         sample_weight = as_name(sample_weight, X)
-        self.weighting = None if weighting is None else option(weighting, "weighting", ("relative", "counts"))
+        self.weighting = as_weighting(weighting)
         self.in_estimator = in_estimator
 
         response = [] if in_estimator else own_column(X, y)

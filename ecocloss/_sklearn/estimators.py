@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from .._decoding.coding import DESIGNS_OF_ANY_LENGTH
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.checks import is_a, listing
 from .._inputs.columns import Column, as_column, column_of_length
@@ -50,8 +51,6 @@ from ..typing import (
 )
 from .conventions import USE_THE_SCORER, is_pipeline, layers, refuse_missing_labels
 from .scorer import class_names_in
-
-_DESIGNS_OF_ANY_LENGTH = "denserandom", "sparserandom", "hadamard"
 
 
 def _checked_labels(y: Any) -> Array:
@@ -337,7 +336,7 @@ class ECOCClassifier(_Classifier):
         del options["binary_loss"], options["decoding"]
         seed = options.pop("random_state")
         options["rng"] = check_random_state(None) if seed is None else seed  # NumPy's global generator
-        if not (isinstance(self.coding, str) and self.coding.lower() in _DESIGNS_OF_ANY_LENGTH):
+        if not (isinstance(self.coding, str) and self.coding.lower() in DESIGNS_OF_ANY_LENGTH):
             del options["n_learners"]  # a search may pair it with any coding
         self._fit(X, y, options, Run(options.pop("workers")))
         self._check_decoding()

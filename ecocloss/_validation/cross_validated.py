@@ -17,8 +17,9 @@ from .._evaluation.rows import Rows, map_rows, measure_rows, merged, read_rows, 
 from .._evaluation.scores import Scores
 from .._evaluation.tally import NoWeightError
 from .._inputs.arrays import Array
-from .._inputs.checks import RowError, flag, option
+from .._inputs.checks import RowError, flag
 from .._inputs.columns import column_of_length, holds_integers
+from .._inputs.groups import as_weighting
 from .._inputs.labels import UNKNOWN, Classes, rows_by_class
 from .._inputs.parameters import require, shaped
 from .._inputs.tables import Table
@@ -132,7 +133,7 @@ class CrossValidated(Stored, Generic[M]):
             truth=truth,
             weights=weights,
             groups=groups,
-            weighting=None if weighting is None else option(weighting, "weighting", ("relative", "counts")),
+            weighting=as_weighting(weighting),
             folds_are_groups=flag(folds_are_groups, "folds_are_groups"),
             prior_is_stated=flag(prior_is_stated, "prior_is_stated"),
         )

@@ -347,3 +347,10 @@ def test_a_column_whose_name_is_missing(fit, names):
     assert_allclose(fit(renamed, y).margin(renamed.iloc[:, ::-1], y), fit(frame, y).margin(frame, y))
     got, expected = (ec.cross_validate(fit, X, y, folds=2, rng=0) for X in (renamed, frame))
     assert_allclose(got.margin(), expected.margin())
+
+
+@pytest.mark.parametrize("fit", [ec.fit_ecoc, ec.fit_naive_bayes])
+def test_a_column_of_dates_is_named_with_the_way_round(fit):
+    frame = pd.DataFrame({"x": np.arange(8.0), "day": pd.date_range("2020", periods=8)})
+    with pytest.raises(TypeError, match="column 'day' must hold real numbers.*days from some date"):
+        fit(frame, np.arange(8) % 2)
