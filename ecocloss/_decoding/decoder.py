@@ -133,7 +133,7 @@ class Decoder(Stored):
         if self.names is None:
             return numbers
         keys = list(prior) if isinstance(prior, Mapping) else axis_names(prior, 0)
-        is_numbered = not keys or (places_of(self.names, keys) is None and set(keys) == set(numbers))
+        is_numbered = keys is None or (places_of(self.names, keys) is None and set(keys) == set(numbers))
         return numbers if is_numbered else as_classes(list(self.names))
 
     def top_k(self, scores: Any, k: int, *, workers: int = 1) -> tuple[Integers, Floats]:

@@ -200,3 +200,10 @@ def test_a_decoder_and_the_function_read_a_prior_alike(keyed, names, prior):
     abstaining = [[np.nan] * 3]
     assert ec.decode(abstaining, coding, prior=keyed(prior)) == 1
     assert ec.Decoder(coding).decode(abstaining, prior=keyed(prior)) == 1
+
+
+def test_a_priors_default_index_may_be_positions_or_the_decoders_names():
+    prior = pd.Series([1, 5, 1])
+    assert ec.Decoder(ec.coding_matrix(3), names=["c", "a", "b"]).decode([[np.nan] * 3], prior=prior) == 1
+    with pytest.raises(ValueError, match="may be positions"):
+        ec.Decoder(ec.coding_matrix(3), names=[2, 0, 1]).decode([[np.nan] * 3], prior=prior)
